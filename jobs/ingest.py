@@ -1,0 +1,48 @@
+"""Input files to clean tables."""
+
+from datetime import timedelta
+
+from firstbite.errors import UsageError
+from firstbite.ingest.load import LATER, load_input
+from firstbite.night import Night
+from firstbite.store.runs import CityOutcome, Failure
+
+TITLE = "Read the input"
+NEEDS_A_PASSING_CITY = False
+
+
+def run(night: Night) -> None:
+    counts = load_input(night.engine, night.input, night.settings, night.day)
+    for table, count in counts.items():
+        night.record.tables[table] = count.model_dump()
+        if count.rows_in:
+            night.note(f"{table}: {count}")
+        for finding in count.reasons:
+            night.note(f"  set aside: {finding}")
+        for finding in count.warnings:
+            night.note(f"  read as unknown: {finding}")
+    if not counts["impressions"].kept:
+        night.note(
+            "There is no impression log, so popularity is not corrected for exposure or position, the ranker learns "
+            "from orders alone, and exploration cannot learn from views."
+        )
+
+    has_later_orders = any(finding.reason == LATER for finding in counts["orders"].reasons)
+    first_launch = min(city.launch_date for city in night.cities.values())
+    if has_later_orders and not counts["orders"].kept and night.day < first_launch - timedelta(30):
+        raise UsageError(f"--date {night.day} is before every order, and the first launch is on {first_launch}.")
+    _choose_cities(night)
+
+
+def _choose_cities(night: Night) -> None:
+    outcomes = {name: CityOutcome() for name in night.cities}
+    for row in night.engine.rows("SELECT * FROM checked_cities WHERE city IS NOT NULL ORDER BY city, file, line"):
+        if row["city"].lower() not in map(str.lower, outcomes):
+            failure = Failure(check="cities.unusable", message=f"{row['file']}, row {row['line']}: {row['fate']}.")
+            outcomes[row["city"]] = CityOutcome(failures=[failure])
+    known = {name.lower(): name for name in outcomes}
+    for source, names in ("--city", night.only_cities), ("[cities] in the settings", night.settings.cities):
+        if unknown := [name for name in names if name.strip().lower() not in known]:
+            raise UsageError(f"{source} names {', '.join(unknown)}, but the calendar has {', '.join(outcomes)}.")
+    chosen = [known[name.strip().lower()] for name in night.only_cities] or outcomes
+    night.record.cities = {name: outcomes[name] for name in sorted(chosen)}

@@ -1,0 +1,1 @@
+"""A folder a model: its spec and its card."""

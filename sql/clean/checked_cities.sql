@@ -1,0 +1,28 @@
+-- Grain: one row of the launch calendar. In every checked_ table, `fate` is 'kept', 'duplicate' or why the row is set aside.
+WITH dates AS (
+    SELECT lower(city) AS city_key, min(launch_date) <> max(launch_date) OR min(timezone) <> max(timezone) AS conflicts
+    FROM raw_cities
+    GROUP BY lower(city)
+),
+
+judged AS (
+    SELECT
+        c.file, c.line, c.city, c.timezone, c.launch_date, c.warning,
+        CASE
+            WHEN c.problem IS NOT NULL THEN c.problem
+            WHEN z.timezone IS NULL THEN 'timezone is not a name such as Asia/Kolkata'
+            WHEN d.conflicts THEN 'the city has rows that disagree; keep one'
+        END AS problem
+    FROM raw_cities AS c
+    LEFT JOIN known_zones AS z ON c.timezone = z.timezone
+    LEFT JOIN dates AS d ON lower(c.city) = d.city_key
+)
+
+SELECT
+    file, line, city, timezone, launch_date, warning,
+    CASE
+        WHEN problem IS NOT NULL THEN problem
+        WHEN row_number() OVER (PARTITION BY lower(city), problem ORDER BY city) > 1 THEN 'duplicate'
+        ELSE 'kept'
+    END AS fate
+FROM judged

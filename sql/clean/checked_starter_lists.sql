@@ -1,0 +1,24 @@
+-- Grain: one input row of starter lists.
+WITH placed AS (
+    SELECT
+        s.file, s.line, c.city, s.area, lower(s.meal) AS meal, s.rank, s.restaurant, s.cuisine, s.dish, s.max_price,
+        s."from", s.until, s.warning,
+        CASE
+            WHEN s.problem IS NOT NULL THEN s.problem
+            WHEN c.city IS NULL THEN 'city is not in the cities table'
+        END AS problem
+    FROM raw_starter_lists AS s
+    LEFT JOIN cities AS c ON lower(s.city) = lower(c.city)
+)
+
+SELECT
+    file, line, city, area, meal, rank, restaurant, cuisine, dish, max_price, "from", until, warning,
+    CASE
+        WHEN problem IS NOT NULL THEN problem
+        WHEN row_number() OVER (
+            PARTITION BY city, area, meal, rank, restaurant, cuisine, dish, max_price, "from", until, problem
+            ORDER BY file, line
+        ) > 1 THEN 'duplicate'
+        ELSE 'kept'
+    END AS fate
+FROM placed

@@ -1,0 +1,27 @@
+-- Grain: one input row of users. A user outside the calendar's cities is kept with no city: their diet still counts.
+WITH placed AS (
+    SELECT
+        u.file, u.line, u.user_id, c.city, u.area, u.diet, u.favourite_cuisines, lower(u.gender) AS gender,
+        u.birth_year, u.problem, u.warning,
+        CASE
+            WHEN u.signed_up_at_is_utc THEN u.signed_up_at
+            ELSE to_utc_timestamp(u.signed_up_at, coalesce(c.timezone, 'UTC'))
+        END AS signed_up_at
+    FROM raw_users AS u
+    LEFT JOIN cities AS c ON lower(u.city) = lower(c.city)
+)
+
+SELECT
+    file, line, user_id, city, signed_up_at, area, diet, favourite_cuisines, gender, birth_year, warning,
+    CASE
+        WHEN problem IS NOT NULL THEN problem
+        -- Between copies, veg wins. The rest only breaks ties.
+        WHEN row_number() OVER (
+            PARTITION BY user_id, problem
+            ORDER BY
+                diet DESC NULLS LAST, signed_up_at NULLS LAST, city NULLS LAST, area NULLS LAST,
+                favourite_cuisines NULLS LAST, gender NULLS LAST, birth_year NULLS LAST
+        ) > 1 THEN 'duplicate'
+        ELSE 'kept'
+    END AS fate
+FROM placed

@@ -1,0 +1,43 @@
+-- Grain: a log, city, day and measure: a share that should hold steady from day to day, as `hits` out of `trials`.
+WITH customers AS (
+    SELECT
+        city, day, min(restaurant_id) AS restaurant_id,
+        max((status = 'cancelled')::INT) AS cancelled,
+        min((user_id IS NULL)::INT) AS guest,
+        min((area IS NULL AND lat IS NULL)::INT) AS unplaced
+    FROM orders
+    GROUP BY city, day, coalesce('user ' || user_id, 'guest ' || order_id)
+),
+
+by_restaurant AS (
+    SELECT city, day, count(*) AS people, sum(cancelled) AS cancelled, sum(guest) AS guests, sum(unplaced) AS unplaced
+    FROM customers
+    GROUP BY city, day, restaurant_id
+),
+
+days AS (
+    SELECT
+        city, day, sum(people) AS people, max(people) AS top_restaurant, sum(cancelled) AS cancelled,
+        sum(guests) AS guests, sum(unplaced) AS unplaced
+    FROM by_restaurant
+    GROUP BY city, day
+),
+
+fates AS (
+    SELECT 'orders' AS log, city, day, fate FROM checked_orders
+    UNION ALL
+    SELECT 'impressions', city, day, fate FROM checked_impressions
+)
+
+SELECT 'orders' AS log, city, day, 'cancelled' AS measure, cancelled::BIGINT AS hits, people::BIGINT AS trials FROM days
+UNION ALL
+SELECT 'orders', city, day, 'guests', guests::BIGINT, people::BIGINT FROM days
+UNION ALL
+SELECT 'orders', city, day, 'unplaced', unplaced::BIGINT, people::BIGINT FROM days
+UNION ALL
+SELECT 'orders', city, day, 'top_restaurant', top_restaurant::BIGINT, people::BIGINT FROM days
+UNION ALL
+SELECT log, city, day, 'set_aside', count(*) FILTER (WHERE fate <> 'kept'), count(*)
+FROM fates
+WHERE city IS NOT NULL AND day <= $day AND fate <> 'duplicate'
+GROUP BY log, city, day

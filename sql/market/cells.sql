@@ -1,0 +1,37 @@
+-- Grain: a square of the map and a restaurant, with its weighted orders from there.
+-- Squares are about 500 m across. Those with too few known people pool into 2 km squares, or are left out.
+WITH fine AS (
+    SELECT
+        vantage, user_id, restaurant_id, weight,
+        floor(lat * 200) AS north, floor(lon * 200) AS east
+    FROM seen_orders
+    WHERE is_delivered AND lat IS NOT NULL
+),
+
+crowded AS (
+    SELECT vantage, north, east
+    FROM fine
+    GROUP BY vantage, north, east
+    HAVING count(DISTINCT user_id) >= $min_people
+),
+
+squared AS (
+    SELECT
+        f.vantage, f.user_id, f.restaurant_id, f.weight,
+        CASE WHEN c.north IS NULL THEN floor(f.north / 4) * 4 + 2 ELSE f.north + 0.5 END::DOUBLE / 200 AS lat,
+        CASE WHEN c.north IS NULL THEN floor(f.east / 4) * 4 + 2 ELSE f.east + 0.5 END::DOUBLE / 200 AS lon
+    FROM fine AS f
+    LEFT JOIN crowded AS c ON f.vantage = c.vantage AND f.north = c.north AND f.east = c.east
+),
+
+published AS (
+    SELECT vantage, lat, lon
+    FROM squared
+    GROUP BY vantage, lat, lon
+    HAVING count(DISTINCT user_id) >= $min_people
+)
+
+SELECT s.vantage, s.lat, s.lon, s.restaurant_id, sum(s.weight::DECIMAL(18, 8))::DOUBLE::FLOAT AS orders
+FROM squared AS s
+INNER JOIN published AS p ON s.vantage = p.vantage AND s.lat = p.lat AND s.lon = p.lon
+GROUP BY s.vantage, s.lat, s.lon, s.restaurant_id

@@ -1,0 +1,26 @@
+-- Grain: a user who gets a list of their own, with the meal and place that it is made for. Personal data.
+WITH usual_meals AS (
+    SELECT vantage, user_id, meal, count(*) AS orders
+    FROM histories
+    GROUP BY vantage, user_id, meal
+    QUALIFY row_number() OVER (PARTITION BY vantage, user_id ORDER BY count(*) DESC, meal) = 1
+),
+
+customers AS (
+    SELECT h.vantage, h.user_id, m.meal, m.orders, nullif(h.area_key, '') AS area, h.lat, h.lon
+    FROM histories AS h
+    INNER JOIN usual_meals AS m ON h.vantage = m.vantage AND h.user_id = m.user_id
+    WHERE h.orders_ago = 1 AND h.days_ago < 90
+),
+
+newcomers AS (
+    SELECT v.vantage, u.user_id, u.area
+    FROM vantages AS v
+    INNER JOIN users AS u ON v.city = u.city
+    ANTI JOIN customers AS c ON v.vantage = c.vantage AND u.user_id = c.user_id
+    WHERE u.favourite_cuisines IS NOT NULL AND coalesce(u.signed_up_at::DATE BETWEEN $day - 90 AND $day, true)
+)
+
+SELECT vantage, orders, user_id, meal, area, lat, lon FROM customers
+UNION ALL
+SELECT vantage, 0, user_id, NULL, area, NULL, NULL FROM newcomers

@@ -1,0 +1,17 @@
+-- Grain: a city. What the release gate compares from one release to the next.
+WITH recent_orders AS (
+    SELECT city, count(*) AS orders FROM orders WHERE day > $day - 28 GROUP BY city
+),
+
+recent_views AS (
+    SELECT city, sum(weight::DECIMAL(18, 8))::DOUBLE AS views FROM views WHERE day > $day - 28 GROUP BY city
+)
+
+SELECT
+    r.city, count(*) AS restaurants, coalesce(min(o.orders), 0) AS orders,
+    floor(coalesce(min(v.views), 0))::BIGINT AS views, median(r.price) AS median_price
+FROM seen_restaurants AS s
+INNER JOIN restaurants AS r ON s.restaurant_id = r.restaurant_id
+LEFT JOIN recent_orders AS o ON r.city = o.city
+LEFT JOIN recent_views AS v ON r.city = v.city
+GROUP BY r.city

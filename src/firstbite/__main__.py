@@ -1,0 +1,3 @@
+from firstbite.cli import main
+
+main()

@@ -1,0 +1,46 @@
+"""A vantage is a city at the end of a day. One set of queries sums up any number of them at once."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
+from datetime import date
+
+import pyarrow as pa
+
+from firstbite.aggregate.position import position_exponent
+from firstbite.engines.duck import Engine
+from firstbite.features.market import MARKET_TABLES
+from firstbite.features.people import PEOPLE_TABLES
+
+_STEPS = ("seen_restaurants", "seen_orders", "areas", "reach", "tenures", "exposures", "expected_orders")
+
+
+@dataclass(frozen=True)
+class Vantage:
+    city: str
+    first_day: date  # Orders before it are not seen.
+    last_day: date
+    listed_by: date = date(9000, 1, 1)  # Restaurants listed after it are not seen.
+    hidden: tuple[str, ...] = field(default=(), repr=False)  # Restaurants that are seen as if listed tomorrow.
+
+
+def build_markets(
+    engine: Engine, vantages: Sequence[Vantage], skipped_days: Collection[tuple[str, date]] = ()
+) -> list[dict[str, pa.Table]]:
+    """The market and people tables of each vantage. In the engine, `vantage` is its place in the sequence."""
+    engine.put(
+        "vantages",
+        {"vantage": int, "city": str, "first_day": date, "last_day": date, "listed_by": date},
+        [(n, one.city, one.first_day, one.last_day, one.listed_by) for n, one in enumerate(vantages)],
+    )
+    hidden = [(n, restaurant) for n, one in enumerate(vantages) for restaurant in one.hidden]
+    engine.put("hidden_restaurants", {"vantage": int, "restaurant_id": str}, hidden)
+    engine.put("skipped_days", {"city": str, "day": date}, skipped_days)
+
+    engine.build("market/position_counts")
+    exponents = [(city, position_exponent(counts)) for city, counts in engine.split("position_counts", "city").items()]
+    engine.put("position_decay", {"city": str, "exponent": float}, exponents)
+
+    results = (*MARKET_TABLES, *PEOPLE_TABLES)
+    engine.build(*(f"market/{name}" for name in dict.fromkeys((*_STEPS, *results))))
+    parts = {name: engine.split(name) for name in results}
+    return [{name: parts[name][n] for name in results} for n in range(len(vantages))]

@@ -1,0 +1,1 @@
+"""Turning the night's tables into the files of a release."""

@@ -1,0 +1,32 @@
+"""The command line. Commands import what they need when they run, so that --help and status stay quick."""
+
+import logging
+import os
+import sys
+
+import typer
+
+from firstbite.cli import feeds, pipeline, releases
+from firstbite.errors import FirstbiteError
+
+app = typer.Typer(
+    help="Cold-start recommendations for a multi-city marketplace.",
+    epilog="Exit codes: 0 done, 1 a fault of ours, 2 wrong usage, 3 data or model rejected, 4 input not there yet.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for commands in (pipeline.commands, feeds.commands, releases.commands):
+    app.add_typer(commands)
+
+
+def main() -> None:
+    # Without this, LightGBM's idle threads spin, and two runs on one machine each take five times as long.
+    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+    logging.basicConfig(format="%(message)s", level=logging.WARNING)
+    try:
+        app(prog_name="firstbite")
+    except FirstbiteError as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(error.exit_code)

@@ -1,0 +1,69 @@
+"""The commands that rank."""
+
+import json
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from firstbite import progress
+from firstbite.cli import options
+from firstbite.errors import FirstbiteError, UsageError
+
+commands = typer.Typer()
+
+MAX_REQUEST_CHARACTERS = 5_000_000
+
+
+@commands.command()
+def rank(
+    store: options.Store,
+    requests: Annotated[
+        typer.FileText,
+        typer.Argument(encoding="utf-8-sig", errors="replace", help="JSON Lines, or - for standard input."),
+    ],
+    top: Annotated[int, typer.Option(min=1, max=1000, help="The length of a feed.")] = 10,
+    no_explore: Annotated[bool, typer.Option("--no-explore", help="No exploration and no random slice.")] = False,
+    day: options.OptionalDate = None,
+    impressions: Annotated[Path | None, typer.Option(help="Also write the rows to log, as JSON Lines.")] = None,
+    _config: options.UnusedConfig = None,
+) -> None:
+    """Print one feed a line. A bad request is reported, and the others still get their feeds."""
+    from firstbite.client import Client
+    from firstbite.store.city_log import require_cities
+    from firstbite.store.files import Files
+
+    require_cities(Files(store))
+    client, exit_code = Client(store, date=day), 0
+    with ExitStack() as stack:
+        try:
+            log = stack.enter_context(impressions.open("w", encoding="utf-8")) if impressions else None
+        except OSError as error:
+            raise UsageError(f"Cannot write {impressions}: {error.strerror}.") from None
+        for number, line in enumerate(requests, start=1):
+            if not line.strip():
+                continue
+            try:
+                request = _parse(line)
+                feed = client.feed(request, top, explore=not no_explore)
+            except FirstbiteError as error:
+                progress.say(f"Error: line {number}: {error}")
+                exit_code = max(exit_code, error.exit_code)
+                continue
+            print(json.dumps(feed))
+            if log:
+                log.writelines(f"{json.dumps(row)}\n" for row in client.impressions(request, feed))
+    raise typer.Exit(exit_code)
+
+
+def _parse(line: str) -> dict[str, object]:
+    if len(line) > MAX_REQUEST_CHARACTERS:
+        raise UsageError(f"The request is over {MAX_REQUEST_CHARACTERS:,} characters long.")
+    if "\ufffd" in line:
+        raise UsageError("The line is not in UTF-8. Save the file as UTF-8.")
+    try:
+        request: dict[str, object] = json.loads(line)
+    except (ValueError, RecursionError) as error:
+        raise UsageError(f"The line is not JSON ({error}). Write one request object a line.") from None
+    return request

@@ -1,0 +1,36 @@
+"""The options that several commands share."""
+
+import datetime as dt
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+
+def _date(text: str) -> dt.date:
+    try:
+        day = dt.datetime.strptime(text, "%Y-%m-%d").date()
+    except ValueError:
+        raise typer.BadParameter(f"{text!r} is not a date. Write it as YYYY-MM-DD, such as 2027-03-20.") from None
+    if not 1990 <= day.year <= 2200:
+        raise typer.BadParameter(f"{text!r} is not between the years 1990 and 2200.")
+    return day
+
+
+def date_option(name: str, description: str) -> object:
+    return typer.Option(name, parser=_date, metavar="YYYY-MM-DD", help=description)
+
+
+_LAST_DAY = date_option("--date", "The last complete day, in each city's own time zone.")
+
+Input = Annotated[str, typer.Option("--input", metavar="FOLDER", help="The folder of exports.")]
+Store = Annotated[str, typer.Option("--store", metavar="FOLDER", help="The folder that holds the releases.")]
+City = Annotated[str, typer.Option("--city", help="The city, as the calendar names it.")]
+Date = Annotated[dt.date, _LAST_DAY]
+OptionalDate = Annotated[dt.date | None, _LAST_DAY]
+Config = Annotated[
+    Path | None, typer.Option("--config", metavar="FILE", help="Settings. Default: firstbite.toml in the input folder.")
+]
+# The contract lets scripts pass --config to any command, also to those that need only the store.
+UnusedConfig = Annotated[Path | None, typer.Option("--config", hidden=True)]
+Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]

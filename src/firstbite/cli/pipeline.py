@@ -1,0 +1,74 @@
+"""The commands that read input."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import typer
+
+from firstbite import progress
+from firstbite.cli import options
+from firstbite.config import load_settings
+from firstbite.store.files import Files, local_folder
+
+if TYPE_CHECKING:
+    from firstbite.store.runs import RunRecord
+
+commands = typer.Typer()
+
+_RESULTS = {
+    "live": "published {release_id}",
+    "held": "stored {release_id}; the city is held on {live_release_id} until `firstbite resume`",
+    "stored": "stored {release_id}; the later {live_release_id} stays live",
+}
+
+
+@commands.command()
+def demo(
+    folder: Annotated[Path, typer.Argument(help="Where the simulated input and the store go.")] = Path(
+        "firstbite-demo"
+    ),
+    config: options.Config = None,
+) -> None:
+    """Simulate a launch, run the real pipeline on it, and show feeds."""
+    from firstbite.simulate.demo import run_demo
+
+    run_demo(folder, load_settings(config, folder))
+
+
+@commands.command()
+def run(
+    input_folder: options.Input,
+    store: options.Store,
+    day: options.Date,
+    city: Annotated[list[str] | None, typer.Option(help="Publish only this city. May be repeated.")] = None,
+    config: options.Config = None,
+    engine: Annotated[Literal["duckdb"], typer.Option(help="What runs the SQL.")] = "duckdb",
+    retrain: Annotated[bool, typer.Option("--retrain", help="Train now, though it is not due.")] = False,
+    override: Annotated[
+        list[str] | None, typer.Option(metavar="CHECK", help="Publish despite this check, this once. It is recorded.")
+    ] = None,
+) -> None:
+    """Build, validate and publish a release for each city. Trains what is missing or due."""
+    folder, files = local_folder(input_folder), Files(store)
+    settings = load_settings(config, folder)
+    with progress.step("Start"):
+        from firstbite.runner import NIGHTLY, run_jobs
+
+    record = run_jobs(
+        NIGHTLY, folder, files, day, settings, cities=city or (), overrides=override or (), retrain=retrain
+    )
+    _print_outcomes(record)
+    progress.say(f"Data Docs: {files.root / record.folder / 'data_docs' / 'index.html'}")
+    raise typer.Exit(record.exit_code)
+
+
+def _print_outcomes(record: "RunRecord") -> None:
+    for city, outcome in record.cities.items():
+        if outcome.blocking:
+            kept = f"{outcome.live_release_id} stays live" if outcome.live_release_id else "it has no release yet"
+            print(f"{city}: blocked; {kept}")
+        else:
+            print(f"{city}: {_RESULTS[outcome.result].format(**dict(outcome))}")
+        for failure in outcome.failures:
+            level = "Overridden" if failure.is_overridden else "Error"
+            progress.say(f"{level}: {city}: {failure.message} [{failure.check}]")

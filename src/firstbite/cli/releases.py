@@ -1,0 +1,142 @@
+"""The commands that look at the store, or change what is live in it."""
+
+import json
+from contextlib import suppress
+from datetime import UTC, datetime
+from typing import Annotated
+
+import typer
+
+from firstbite import progress
+from firstbite.cli import options
+from firstbite.errors import StoreError, UsageError
+from firstbite.store import prune as pruning
+from firstbite.store.city_log import CityLog, fallbacks, published_cities, require_cities
+from firstbite.store.diff import diff_releases
+from firstbite.store.files import Files
+from firstbite.store.formats import LogEntry, ReleaseRef
+from firstbite.store.releases import read_manifest, read_restaurants
+from firstbite.store.runs import recent_runs
+from firstbite.store.status import city_status
+
+commands = typer.Typer()
+
+Restaurant = Annotated[str, typer.Option("--restaurant", help="The restaurant's id.")]
+_DIFF_LINES = 15
+
+
+@commands.command()
+def status(store: options.Store, as_json: options.Json = False, _config: options.UnusedConfig = None) -> None:
+    """Show what is live in each city, how old it is, and what is wrong."""
+    files = Files(store)
+    runs = list(recent_runs(files))
+    names = {*published_cities(files), *(runs[0].cities if runs else ())} or require_cities(files)
+    cities = {city: city_status(files, city, runs, datetime.now(UTC)) for city in sorted(names)}
+    if as_json:
+        # Scripts take every city under "cities" to be servable.
+        live = {city: one for city, one in cities.items() if one["release_id"]}
+        waiting = {city: one["problems"] for city, one in cities.items() if city not in live}
+        print(json.dumps({"cities": live, "unpublished": waiting}, indent=2))
+        return
+    for city, one in cities.items():
+        facts = [one["release_id"] or "no release"]
+        if one["exploration_share"] is not None:
+            facts += [f"{one['days_behind']} days behind", f"exploration {one['exploration_share']:.0%}"]
+            facts.append(f"model {one['model_id']}")
+        facts += ["HELD until `firstbite resume`"] * one["held"]
+        facts += [f"blocked: {', '.join(blocked)}"] if (blocked := one.get("blocked_restaurants")) else []
+        print(f"{city}: {', '.join(facts)}", *(f"  ! {problem}" for problem in one["problems"]), sep="\n")
+
+
+@commands.command()
+def rollback(store: options.Store, city: options.City, _config: options.UnusedConfig = None) -> None:
+    """Go back one release, and hold there until `resume`."""
+    entry = CityLog.find(Files(store), city).rollback()
+    print(f"{entry.city}: {entry.live.release_id} is live, and held until `firstbite resume`")
+
+
+@commands.command()
+def resume(store: options.Store, city: options.City, _config: options.UnusedConfig = None) -> None:
+    """Lift a hold. The newest release that was not rolled back goes live."""
+    entry = CityLog.find(Files(store), city).resume()
+    print(f"{entry.city}: {entry.live.release_id} is live, and new releases go live again")
+
+
+@commands.command()
+def block(
+    store: options.Store, city: options.City, restaurant: Restaurant, _config: options.UnusedConfig = None
+) -> None:
+    """Take a restaurant out of all feeds now."""
+    files = Files(store)
+    entry = CityLog.find(files, city).block(restaurant.strip())
+    print(f"{entry.city}: {restaurant} is blocked")
+    # An id that the release lacks is blocked all the same, since it may be in tomorrow's.
+    with suppress(StoreError):
+        if restaurant.strip() not in read_restaurants(files, read_manifest(files, entry.live)):
+            progress.say(f"Warning: the live release has no restaurant with the id {restaurant!r}. Check the id.")
+
+
+@commands.command()
+def unblock(
+    store: options.Store, city: options.City, restaurant: Restaurant, _config: options.UnusedConfig = None
+) -> None:
+    """Let a blocked restaurant back into feeds."""
+    log = CityLog.find(Files(store), city)
+    was_blocked = restaurant.strip() in log.current().blocked
+    log.unblock(restaurant.strip())
+    print(f"{log.city}: {restaurant} {'is no longer' if was_blocked else 'was not'} blocked")
+
+
+@commands.command()
+def diff(
+    store: options.Store,
+    city: options.City,
+    old: Annotated[str | None, typer.Argument(help="A release id or date. Default: the one before NEW.")] = None,
+    new: Annotated[str | None, typer.Argument(help="A release id or date. Default: the live one.")] = None,
+    as_json: options.Json = False,
+    _config: options.UnusedConfig = None,
+) -> None:
+    """Show what changed between two releases."""
+    files = Files(store)
+    entry = CityLog.find(files, city).current()
+    if old is None and not fallbacks(entry):
+        raise UsageError(f"{entry.city} has no release before the live one to compare it with.")
+    found = diff_releases(
+        files, _named(entry, old) if old else fallbacks(entry)[0], _named(entry, new) if new else entry.live
+    )
+    if as_json:
+        print(json.dumps(found, indent=2))
+        return
+    print(f"{entry.city}: {found['from']} -> {found['to']}")
+    for name, change in found["changes"].items():
+        print(f"{name}: {change['from']} -> {change['to']}")
+    for kind in ("added", "removed", "edited"):
+        if ids := found[f"restaurants_{kind}"]:
+            print(f"{len(ids)} restaurants {kind}: {', '.join(ids[:_DIFF_LINES])}{' ...' * (len(ids) > _DIFF_LINES)}")
+    print(f"The top ten changed in {len(found['lists_changed'])} of {found['lists']} lists")
+    for one in found["lists_changed"][:_DIFF_LINES]:
+        moves = [f"+{restaurant}" for restaurant in one["entered"]] + [f"-{restaurant}" for restaurant in one["left"]]
+        print(f"  {one['area'] or 'whole city'}, {one['meal']}, {one['diet']}: {' '.join(moves) or 'reordered'}")
+
+
+def _named(entry: LogEntry, name: str) -> ReleaseRef:
+    for release in reversed(entry.releases):
+        if name in (release.release_id, str(release.date)):
+            return release
+    raise UsageError(f"{entry.city} has no release {name!r}. `firstbite status --json` lists those that are kept.")
+
+
+@commands.command()
+def prune(
+    store: options.Store,
+    grace_hours: Annotated[
+        float, typer.Option(min=0, help="Spare anything newer: a run in progress may be about to publish it.")
+    ] = pruning.GRACE_HOURS,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="List, and delete nothing.")] = False,
+    _config: options.UnusedConfig = None,
+) -> None:
+    """Delete the releases, models and run records that nothing refers to. Each run does this too."""
+    files = Files(store)
+    require_cities(files)
+    paths = pruning.prune(files, grace_hours, dry_run=dry_run)
+    print(*paths, f"{len(paths)} {'would be ' * dry_run}deleted", sep="\n")

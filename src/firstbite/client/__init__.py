@@ -1,0 +1,65 @@
+"""The client that a feed service embeds."""
+
+import os
+import threading
+from collections.abc import Mapping
+from datetime import date
+from typing import Any
+
+from pydantic import ValidationError
+
+from firstbite.client.city import CityFollower
+from firstbite.client.feed import Feed, build_feed, impression_rows
+from firstbite.client.release import ReleaseLoader
+from firstbite.errors import UsageError, describe
+from firstbite.features.request import Request
+from firstbite.store.city_log import CityLog, published_cities
+from firstbite.store.files import Files
+
+MAX_TOP = 1_000
+
+
+class Client:
+    """Ranks feeds from a store's live releases. One client serves all cities, and threads may share it.
+
+    `date` reads that day's releases in place of the live ones. With `personal=False` it reads only public/,
+    so it knows no stored diet or history, and requests must carry them.
+    """
+
+    def __init__(self, store: str | os.PathLike[str], *, date: date | None = None, personal: bool = True) -> None:
+        self._files = Files(store)
+        self._loader = ReleaseLoader(self._files, personal=personal)
+        self._date = date
+        self._cities: dict[str, CityFollower] = {}
+        self._lock = threading.Lock()
+
+    def feed(self, request: Mapping[str, Any], top: int = 10, *, explore: bool = True) -> Feed:
+        if not 1 <= top <= MAX_TOP:
+            raise UsageError(f"top must be from 1 to {MAX_TOP}.")
+        parsed = parse_request(request)
+        serving = self._city(parsed.city).serving()
+        return build_feed(serving.release, parsed, top=top, explore=explore, out_from=serving.out_from)
+
+    def impressions(self, request: Mapping[str, Any], feed: Mapping[str, Any]) -> list[dict[str, Any]]:
+        """Rows for the impressions table, one a card. Log those that reach the screen."""
+        return impression_rows(parse_request(request), feed)
+
+    def refresh(self) -> None:
+        """Loads every city's release now. Feeds do that as they need to; call this to keep it off their path."""
+        for city in published_cities(self._files):
+            self._city(city).refresh()
+
+    def _city(self, name: str) -> CityFollower:
+        key = name.lower()
+        if key not in self._cities:
+            with self._lock:
+                if key not in self._cities:
+                    self._cities[key] = CityFollower(CityLog.find(self._files, name), self._loader, self._date)
+        return self._cities[key]
+
+
+def parse_request(request: Mapping[str, Any]) -> Request:
+    try:
+        return Request.model_validate(request)
+    except ValidationError as error:
+        raise UsageError(f"The request is not valid: {describe(error)}.") from None

@@ -1,0 +1,95 @@
+"""Follows one city's log: swaps in new releases, and keeps the last good one when the store fails."""
+
+import logging
+import threading
+import time
+from dataclasses import dataclass
+from datetime import date
+
+import numpy as np
+
+from firstbite.client.release import Release, ReleaseLoader
+from firstbite.errors import FirstbiteError, StoreError
+from firstbite.features.arrays import Array
+from firstbite.store.city_log import CityLog, fallbacks, release_of
+from firstbite.store.formats import LogEntry
+
+logger = logging.getLogger("firstbite")
+_RETRY_SECONDS = 5.0
+_RELIST_SECONDS = 30.0
+
+
+@dataclass(frozen=True)
+class Serving:
+    """Replaced as a whole, so that a request never sees half of a swap."""
+
+    release: Release
+    out_from: Array
+
+    @classmethod
+    def of(cls, release: Release, entry: LogEntry) -> "Serving":
+        catalogue = release.market.catalogue
+        out_from = np.where(catalogue.mask(entry.blocked), -np.inf, np.inf)
+        for restaurant, moment in entry.closures.items():
+            if (place := catalogue.index.get(restaurant)) is not None:
+                out_from[place] = min(out_from[place], moment.timestamp())
+        return cls(release, out_from)
+
+
+class CityFollower:
+    def __init__(self, log: CityLog, loader: ReleaseLoader, pinned: date | None) -> None:
+        self._log, self._loader, self._pinned = log, loader, pinned
+        self._lock = threading.Lock()
+        self._number = log.read()[0]
+        self._failed_number, self._due = 0, 0.0
+        self._serving = self._first_good(log.current())
+
+    def serving(self) -> Serving:
+        """Looking for the log's next entry costs one system call, so a block holds from the very next feed."""
+        number = self._number
+        has_news = number + 1 != self._failed_number and self._log.files.exists(self._log.path(number + 1))
+        # While one thread loads, the others go on serving.
+        if (has_news or time.monotonic() >= self._due) and self._lock.acquire(blocking=False):
+            try:
+                self._follow()
+            finally:
+                self._lock.release()
+        return self._serving
+
+    def refresh(self) -> None:
+        with self._lock:
+            self._follow()
+
+    def _follow(self) -> None:
+        try:
+            self._failed_number = self._number + 1
+            number, entry = self._log.read()
+            if entry is None:
+                raise StoreError(f"The log of {self._log.city} is gone from the store.")
+            self._number, self._failed_number = number, 0
+            # Blocks and closures hold even if the new release turns out to be damaged.
+            self._serving = Serving.of(self._serving.release, entry)
+            wanted = release_of(entry, self._pinned) if self._pinned else entry.live
+            if wanted.release_id != self._serving.release.manifest.release_id:
+                self._serving = Serving.of(self._loader.load(wanted), entry)
+            self._due = time.monotonic() + _RELIST_SECONDS
+        except FirstbiteError as error:
+            self._due = time.monotonic() + _RETRY_SECONDS
+            self._warn(error, self._serving.release)
+
+    def _first_good(self, entry: LogEntry) -> Serving:
+        errors = []
+        for wanted in [release_of(entry, self._pinned)] if self._pinned else [entry.live, *fallbacks(entry)]:
+            try:
+                release = self._loader.load(wanted)
+            except StoreError as error:
+                errors.append(error)
+                continue
+            if errors:
+                self._warn(errors[0], release)
+            self._due = time.monotonic() + (_RETRY_SECONDS if errors else _RELIST_SECONDS)
+            return Serving.of(release, entry)
+        raise errors[0]
+
+    def _warn(self, error: FirstbiteError, release: Release) -> None:
+        logger.warning("%s is served from release %s instead. %s", self._log.city, release.manifest.release_id, error)

@@ -1,0 +1,54 @@
+"""A release in memory, loaded from files whose checksums have been verified."""
+
+from dataclasses import dataclass
+from weakref import WeakValueDictionary
+
+from firstbite.features.catalogue import Catalogue
+from firstbite.features.market import MARKET_TABLES, Market
+from firstbite.features.people import PEOPLE_TABLES, People, RowsByUser
+from firstbite.features.ranker import Ranker
+from firstbite.store.files import Files
+from firstbite.store.formats import FileRef, Manifest, ModelRef, ReleaseRef, Restaurants, parse
+from firstbite.store.parquet import from_parquet
+from firstbite.store.releases import read_manifest
+
+
+@dataclass(frozen=True)
+class Release:
+    manifest: Manifest
+    market: Market
+    people: People
+    ranker: Ranker
+
+
+class ReleaseLoader:
+    """Cities share a model and the profiles, so those are loaded once for as long as a release holds them."""
+
+    def __init__(self, files: Files, *, personal: bool = True) -> None:
+        self._files, self._personal = files, personal
+        self._rankers: WeakValueDictionary[str, Ranker] = WeakValueDictionary()
+        self._profiles: WeakValueDictionary[str, RowsByUser] = WeakValueDictionary()
+
+    def load(self, release: ReleaseRef) -> Release:
+        manifest = read_manifest(self._files, release)
+        contents = {
+            name: file.read(self._files)
+            for name, file in manifest.files.items()
+            if name != "profiles.parquet" and (self._personal or file.path.startswith("public/"))
+        }
+        restaurants = parse(Restaurants, contents["restaurants.json"], "restaurants.json").restaurants
+        names = (*MARKET_TABLES, *(PEOPLE_TABLES if self._personal else ()))
+        tables = {name: from_parquet(contents[f"{name}.parquet"]) for name in names}
+        market = Market(Catalogue(manifest.city, restaurants), manifest.date, tables)
+        people = People(market, self._load_profiles(manifest.files["profiles.parquet"]), tables)
+        return Release(manifest, market, people, self.load_ranker(manifest.model))
+
+    def load_ranker(self, model: ModelRef) -> Ranker:
+        contents = {name: file.read(self._files) for name, file in model.files.items()}
+        return self._rankers.get(model.model_id) or self._rankers.setdefault(model.model_id, Ranker.load(contents))
+
+    def _load_profiles(self, file: FileRef) -> RowsByUser:
+        if not self._personal:
+            return RowsByUser(None)
+        loaded = self._profiles.get(file.sha256)
+        return loaded or self._profiles.setdefault(file.sha256, RowsByUser(from_parquet(file.read(self._files))))

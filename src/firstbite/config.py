@@ -1,0 +1,144 @@
+"""The settings in firstbite.toml. Every one has a default; docs/configuration.md explains them."""
+
+import tomllib
+from datetime import date
+from pathlib import Path
+from typing import Annotated, Literal, Self
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, PositiveFloat, PositiveInt, ValidationError
+from pydantic import model_validator as validator
+
+from firstbite.errors import UsageError, describe
+
+FILE_NAME = "firstbite.toml"
+
+
+def is_zone(name: str) -> bool:
+    try:
+        ZoneInfo(name)
+    except (ZoneInfoNotFoundError, ValueError, OSError):
+        return False
+    return name != "localtime"  # Some systems have it, and it would tie results to the machine.
+
+
+def _zone(name: str) -> str:
+    if not is_zone(name):
+        raise ValueError(f"{name!r} is not a time zone; use a name such as 'UTC' or 'Asia/Kolkata'")
+    return name
+
+
+def _meals(starts: dict[str, int]) -> dict[str, int]:
+    if not starts or len(set(starts.values())) < len(starts):
+        raise ValueError("each meal needs a starting hour of its own")
+    return dict(sorted(starts.items(), key=lambda meal: meal[1]))
+
+
+Share = Annotated[float, Field(ge=0, le=1)]
+Meals = Annotated[dict[str, Annotated[int, Field(ge=0, le=23)]], AfterValidator(_meals)]
+TableName = Literal["cities", "restaurants", "orders", "users", "impressions", "actions", "starter_lists"]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
+
+
+class TableMapping(Section):
+    """How one of your exports differs from the input table."""
+
+    file: str | None = None
+    columns: dict[str, str] = {}
+    constants: dict[str, str] = {}
+    values: dict[str, dict[str, str]] = {}
+    date_order: Literal["day-first", "month-first"] | None = None
+
+
+class Input(Section):
+    timezone: Annotated[str, AfterValidator(_zone)] | None = None
+    attribution_minutes: PositiveInt = 60
+
+
+class Popularity(Section):
+    half_life_days: PositiveFloat = 28
+    history_days: PositiveInt = 365
+    prior_orders: PositiveFloat = 3
+    user_cap: PositiveFloat = 10
+    user_restaurant_cap: PositiveFloat = 2
+    daily_view_cap: PositiveInt = 300
+    list_depth: PositiveInt = 200
+    min_people: int = Field(default=5, ge=2)
+
+
+class Training(Section):
+    every_days: PositiveInt = 7
+    min_examples: int = Field(default=300, ge=50)
+    max_examples: int = Field(default=30_000, ge=100)
+
+
+class Exploration(Section):
+    weekly_shares: list[Share] = Field(default=[0.20, 0.16, 0.13, 0.10, 0.08, 0.06], min_length=1)
+    steady_share: Share = 0.05
+    cap: float = Field(default=0.20, ge=0, le=0.5)
+
+    @validator(mode="after")
+    def _under_the_cap(self) -> Self:
+        for name, highest in ("weekly_shares", max(self.weekly_shares)), ("steady_share", self.steady_share):
+            if name in self.model_fields_set and highest > self.cap:
+                raise ValueError(f"{name} goes above the cap of {self.cap}; lower it or raise the cap")
+        return self
+
+
+class Store(Section):
+    keep_releases: int = Field(default=45, ge=2)
+
+
+class City(Section):
+    closed_days: list[date] = []
+    exploration: dict[str, object] = {}
+
+
+class Settings(Section):
+    input: Input = Field(default_factory=Input)
+    tables: dict[TableName, TableMapping] = {}
+    meals: Meals = {"breakfast": 5, "lunch": 11, "snacks": 16, "dinner": 19}
+    popularity: Popularity = Field(default_factory=Popularity)
+    training: Training = Field(default_factory=Training)
+    exploration: Exploration = Field(default_factory=Exploration)
+    store: Store = Field(default_factory=Store)
+    cities: dict[str, City] = {}
+
+    @validator(mode="after")
+    def _cities_are_valid(self) -> Self:
+        for city in self.cities:
+            try:
+                self.exploration_in(city)
+            except ValidationError as error:
+                raise ValueError(f"cities.{city}.exploration: {describe(error)}") from None
+        return self
+
+    def city(self, name: str) -> City:
+        return next((own for city, own in self.cities.items() if city.lower() == name.lower()), City())
+
+    def exploration_in(self, city: str) -> Exploration:
+        shared = self.exploration.model_dump(exclude_unset=True)
+        return Exploration.model_validate(shared | self.city(city).exploration)
+
+
+def meal_by_hour(meals: dict[str, int]) -> list[str]:
+    """The meal of each hour from 0 to 23. The day's last meal runs on past midnight."""
+    return [min(meals, key=lambda meal: (hour - meals[meal]) % 24) for hour in range(24)]
+
+
+def load_settings(file: Path | None, input_folder: Path) -> Settings:
+    """Reads the named file, or else the firstbite.toml that lies with the input."""
+    path = file or input_folder / FILE_NAME
+    if file is None and not path.is_file():
+        return Settings()
+    try:
+        return Settings.model_validate(tomllib.loads(path.read_text(encoding="utf-8-sig")))
+    except OSError as error:
+        raise UsageError(f"Cannot read the settings in {path}: {error.strerror}. Check --config.") from None
+    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
+        raise UsageError(f"{path} is not valid TOML in UTF-8: {error}.") from None
+    except ValidationError as error:
+        raise UsageError(f"Wrong settings in {path}: {describe(error)}. See docs/configuration.md.") from None

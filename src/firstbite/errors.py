@@ -1,0 +1,42 @@
+"""Every expected failure, with its exit code. A message names the cause and the remedy."""
+
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from pydantic import ValidationError
+
+
+class FirstbiteError(Exception):
+    exit_code = 1
+
+
+class UsageError(FirstbiteError):
+    """Wrong arguments, configuration or request."""
+
+    exit_code = 2
+
+
+class RejectedError(FirstbiteError):
+    """Data or a model failed a check. Trying again with the same input will not help."""
+
+    exit_code = 3
+
+
+class NotReadyError(FirstbiteError):
+    """The input or the release is not there yet. Trying again later may help."""
+
+    exit_code = 4
+
+
+class StoreError(RejectedError):
+    """The store cannot be read or written, or holds a damaged file."""
+
+
+def describe(error: "ValidationError") -> str:
+    """Pydantic's findings on one line, without the values, which may be personal."""
+    findings = []
+    for finding in error.errors():
+        place = ".".join(map(str, finding["loc"]))
+        reason = "is not a known name" if finding["type"] == "extra_forbidden" else finding["msg"]
+        findings.append(f"{place}: {reason.removeprefix('Value error, ')}".removeprefix(": "))
+    return "; ".join(findings)

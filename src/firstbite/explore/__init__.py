@@ -1,0 +1,1 @@
+"""The launch calendar and exploration."""

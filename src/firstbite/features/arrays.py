@@ -1,0 +1,71 @@
+"""Small array tools that the features share."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import ArrayLike, NDArray
+
+Array = NDArray[Any]
+EARTH_KM = 6371.0088
+
+
+def points(lat: ArrayLike, lon: ArrayLike) -> Array:
+    """Places as x, y, z in km. Within a city a straight line between two is their distance. Unknown is NaN."""
+    north, east = np.radians(np.asarray(lat, float)), np.radians(np.asarray(lon, float))
+    return EARTH_KM * np.stack([np.cos(north) * np.cos(east), np.cos(north) * np.sin(east), np.sin(north)], axis=-1)
+
+
+def kilometres(these: Array, those: Array) -> Array:
+    """From each of (..., m, 3) to each of (..., n, 3), as (..., m, n)."""
+    squared = 2 * EARTH_KM**2 - 2 * (these @ those.swapaxes(-1, -2))
+    distances: Array = np.sqrt(np.maximum(squared, 0))
+    return distances
+
+
+def filled(values: Array, default: float) -> Array:
+    return np.where(np.isnan(values), default, values)
+
+
+def unit_rows(vectors: Array) -> Array:
+    unit: Array = vectors / (np.sqrt((vectors * vectors).sum(-1, keepdims=True)) + 1e-9)
+    return unit
+
+
+def numbers(table: pa.Table, column: str) -> Array:
+    """A column as floats, with NaN for null."""
+    return np.asarray(table[column].cast(pa.float64()).to_numpy())
+
+
+def places(table: pa.Table, column: str, index: Mapping[Any, int]) -> Array:
+    """Where each value of a column stands in the index, or -1."""
+    coded = table[column].combine_chunks().dictionary_encode(null_encoding="encode")
+    found = np.array([index.get(value, -1) for value in coded.dictionary.to_pylist()], dtype=np.int64)
+    return np.asarray(found[coded.indices.to_numpy()])
+
+
+class SparseGrid:
+    """A mostly empty matrix that looks up many cells in one call, which SciPy is slow to do for a single feed."""
+
+    _DENSE_CELLS = 4_000_000
+
+    def __init__(self, rows: Array, columns: Array, values: Array, shape: tuple[int, int]) -> None:
+        known = (rows >= 0) & (columns >= 0)
+        keys, values = rows[known] * shape[1] + columns[known], values[known].astype(np.float32)
+        self._width = shape[1]
+        self._keys: Array | None = None
+        if shape[0] * shape[1] <= self._DENSE_CELLS:
+            self._values = np.zeros(shape[0] * shape[1], np.float32)
+            self._values[keys] = values
+        else:
+            order = np.argsort(keys)
+            self._keys = np.append(keys[order], shape[0] * shape[1])
+            self._values = np.append(values[order], np.float32(0))
+
+    def get(self, rows: Array, columns: Array) -> Array:
+        wanted = rows * self._width + columns
+        if self._keys is None:
+            return np.asarray(self._values[wanted])
+        at = np.searchsorted(self._keys, wanted)
+        return np.where(self._keys[at] == wanted, self._values[at], np.float32(0))

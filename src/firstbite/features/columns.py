@@ -1,0 +1,154 @@
+"""The ranker's features, for training and serving alike. None is, or encodes, an id."""
+
+import numpy as np
+
+from firstbite.features.arrays import Array, filled, kilometres, unit_rows
+from firstbite.features.market import Market
+from firstbite.features.shoppers import Shoppers
+from firstbite.features.shortlist import UNKNOWN_KM, Shortlist
+
+Columns = dict[str, Array]  # Each is (requests, places), or (requests, 1) where it describes the request alone.
+
+_NEAR_CELLS = 24
+_PRIOR_ORDERS = 8  # How many nearby orders it takes to outweigh the area's list.
+
+
+def columns(market: Market, shoppers: Shoppers, picks: Shortlist) -> Columns:
+    found = _distance(market, shoppers, picks) | _listing(market, shoppers, picks)
+    found |= _popularity(market, shoppers, picks, found["log_distance"])
+    return found | _history(market, shoppers, picks) | _session(market, shoppers, picks)
+
+
+def _distance(market: Market, shoppers: Shoppers, picks: Shortlist) -> Columns:
+    km = filled(kilometres(shoppers.point[:, None], market.point[picks.restaurant])[:, 0], UNKNOWN_KM)
+    log_km = np.log(km + 0.1)
+    rivals = np.where(picks.is_real, log_km, 10)
+    usual, spread = market.stats["usual_log_km"][picks.restaurant], market.stats["spread_log_km"][picks.restaurant]
+    is_located = ~np.isnan(shoppers.point[:, :1])
+    return {
+        "log_distance": log_km,
+        "far": np.minimum(km, 20) / 10,
+        "distance_rank": np.log1p((rivals[:, None, :] < log_km[:, :, None]).sum(2)),
+        "beyond_nearest": log_km - rivals.min(1, keepdims=True),
+        "beyond_reach": ((log_km - usual) / np.maximum(spread, 0.1)).clip(0, 5) * is_located,
+        "location_quality": 1.0 * is_located + ~shoppers.is_guessed[:, None] + shoppers.is_pinpointed[:, None],
+    }
+
+
+def _listing(market: Market, shoppers: Shoppers, picks: Shortlist) -> Columns:
+    catalogue, at = market.catalogue, picks.restaurant
+    return {
+        "price": catalogue.price[at],
+        "price_extreme": np.abs(catalogue.price[at]),
+        "delivery_time": catalogue.delivery_time[at],
+        "neighbours": catalogue.neighbours[at],
+        "veg_match": 1.0 * (catalogue.is_veg[at] & shoppers.is_veg[:, None]),
+        "hour": (shoppers.hour[:, None] - 5) % 24,  # From early morning, so that a night stays in one piece.
+    }
+
+
+def _popularity(market: Market, shoppers: Shoppers, picks: Shortlist, log_km: Array) -> Columns:
+    at = picks.restaurant
+    cell = shoppers.area[:, None], shoppers.meal[:, None], at
+    found = {name: grid[cell] for name, grid in market.logs.items()}
+    found |= {
+        name: market.stats[name][at]
+        for name in ("customers", "age", "idle", "trend", "first_order_lift", "repeat_lift", "rating", "cancellations")
+    }
+    found["hour_lift"] = market.hour_lift[shoppers.hour[:, None], at]
+    found["is_unordered"] = 1.0 * (found["customers"] == 0)
+    found["area_customers"] = np.log1p(market.area_customers[shoppers.area, None])
+
+    share = np.exp(found["share"])
+    km = filled(kilometres(shoppers.point, market.cell_point), 1e3)
+    if km.shape[1] > _NEAR_CELLS:
+        cells = np.argpartition(km, _NEAR_CELLS, axis=1)[:, :_NEAR_CELLS]
+    else:
+        cells = np.broadcast_to(np.arange(km.shape[1]), km.shape)
+    km = np.take_along_axis(km, cells, 1)
+    orders = market.cell_orders.get(cells[:, :, None], at[:, None, :])
+    for name, reach_km in ("wide", 1.5), ("near", 0.35):
+        nearness = np.exp(-km / reach_km)
+        total = (nearness * market.cell_total[cells]).sum(1, keepdims=True)
+        share = ((nearness[:, None] @ orders)[:, 0] + _PRIOR_ORDERS * share) / (total + _PRIOR_ORDERS)
+        found[f"{name}_share"], found[f"{name}_orders"] = np.log(share + 1e-5), np.log1p(total)
+
+    # Whether the restaurants next door sell here, which is most of what can be known about a newcomer's reach.
+    spots = market.point[at]
+    next_door = np.exp(-filled(kilometres(spots, spots), 1e3)) * (picks.is_real * (found["customers"] > 0))[:, None]
+    next_door[:, np.arange(at.shape[1]), np.arange(at.shape[1])] = 0
+    expected = np.exp(found["appeal"] - log_km) * picks.is_real
+    expected /= expected.sum(1, keepdims=True) + 1e-9
+    sums = next_door @ np.stack([share, expected], axis=2)
+    found["next_door_lift"] = np.log((sums[..., 0] + 0.02) / (sums[..., 1] + 0.02))
+    return found
+
+
+def _history(market: Market, shoppers: Shoppers, picks: Shortlist) -> Columns:
+    catalogue, at = market.catalogue, picks.restaurant
+    past, real, count = shoppers.past.clip(0), shoppers.has_past, shoppers.order_count[:, None]
+    orders_ago = np.arange(past.shape[1])
+    recency = real * 0.9**orders_ago
+    recency /= recency.sum(1, keepdims=True) + 1e-9
+    km_from_then = filled(kilometres(shoppers.point[:, None], shoppers.past_point)[:, 0], 2)
+    # One product gives every weighted count of the user's orders at each restaurant.
+    weights = {
+        "times": real,
+        "recency": recency,
+        "lately": 0.5 ** (shoppers.past_days_ago / 21),
+        "last": np.broadcast_to(orders_ago == 0, real.shape),
+        "same_meal": shoppers.past_meal == shoppers.meal[:, None],
+        "same_place": np.exp(-km_from_then),
+    }
+    same = (at[:, :, None] == shoppers.past[:, None, :]).astype(np.float32)
+    sums = dict(
+        zip(weights, (same @ np.stack(list(weights.values()), 2, dtype=np.float32)).transpose(2, 0, 1), strict=True)
+    )
+
+    other = real[:, None] * (1 - same)
+    likeness = (catalogue.taste[at] @ catalogue.taste[past].swapaxes(1, 2)) * other
+    km = filled(kilometres(market.point[at], market.point[past]), 1e3)
+    together = market.co_orders.get(past[:, None, :], at[:, :, None])
+    distinct = (real & ((past[:, :, None] == shoppers.past[:, None, :]).argmax(2) == orders_ago)).sum(1, keepdims=True)
+    usual_price = (recency * catalogue.price[past]).sum(1, keepdims=True)
+    weighted = recency[:, :, None]
+    return {
+        "orders": np.log1p(count),
+        "loyalty": (count - distinct + 0.5) / (count + 1),
+        "ordered_before": 1.0 * (sums["times"] > 0),
+        "times_ordered": np.log1p(sums["times"]),
+        "own_share": sums["recency"],
+        "ordered_lately": np.log1p(sums["lately"]),
+        "ordered_last": sums["last"],
+        "ordered_at_meal": np.log1p(sums["same_meal"]),
+        "ordered_from_here": np.log1p(sums["same_place"]),
+        "cuisine_match": (likeness @ weighted)[..., 0],
+        "best_cuisine_match": likeness.max(2),
+        "near_own_places": ((np.exp(-km / 2) * other) @ weighted)[..., 0],
+        "co_ordered": np.log1p(50 * (together @ weighted)[..., 0]),
+        "price_gap": np.abs(catalogue.price[at] - usual_price) * (count > 0),
+    }
+
+
+def _session(market: Market, shoppers: Shoppers, picks: Shortlist) -> Columns:
+    taste = market.catalogue.taste
+    at = np.arange(len(shoppers))[:, None], picks.restaurant
+    browsed = shoppers.opened @ taste if shoppers.signal_count.any() else np.zeros((len(shoppers), taste.shape[1]))
+    strength = np.log1p(shoppers.opened.sum(1, keepdims=True))
+    return {
+        "favourite": shoppers.favourite[at],
+        # What someone said at sign-up matters less with each order that they place.
+        "early_favourite": shoppers.favourite[at] * 5 / (5 + shoppers.order_count[:, None]),
+        "opened": np.log1p(shoppers.opened[at]),
+        "like_opened": strength * (taste[picks.restaurant] @ unit_rows(browsed)[:, :, None])[..., 0],
+        "searched": np.log1p(shoppers.searched[at]),
+        "skipped": np.log1p(shoppers.skipped[at]),
+    }
+
+
+def matrix(found: Columns, names: list[str], shape: tuple[int, ...]) -> Array:
+    """(requests, places, features)"""
+    stacked = np.empty((len(names), *shape), np.float32)
+    for place, name in enumerate(names):
+        stacked[place] = found[name]
+    return np.ascontiguousarray(stacked.transpose(1, 2, 0))

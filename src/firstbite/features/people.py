@@ -1,0 +1,54 @@
+"""What is stored about each user: the personal tables of a release, indexed by user."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from firstbite.features.arrays import numbers, places, points
+from firstbite.features.market import Market
+
+# Each is built by the file of its name in sql/market/, and sorted by user, newest first.
+PEOPLE_TABLES = ("histories", "signals")
+
+
+class RowsByUser:
+    def __init__(self, table: pa.Table | None) -> None:
+        self._table = table
+        self._runs: dict[str, int] = {}
+        if table is not None:
+            runs = pc.run_end_encode(table["user_id"].combine_chunks())
+            self._runs = {user: run for run, user in enumerate(runs.values.to_pylist())}
+            self._starts = np.append(0, runs.run_ends.to_numpy())
+
+    def span(self, user_id: str | None) -> range:
+        run = self._runs.get(user_id or "")
+        return range(0) if run is None else range(self._starts[run], self._starts[run + 1])
+
+    def rows(self, user_id: str | None) -> list[dict[str, Any]]:
+        span = self.span(user_id)
+        return list(self._table.slice(span.start, len(span)).to_pylist()) if span and self._table else []
+
+
+class People:
+    """With no tables it knows nobody, which is how a service without access to personal/ runs."""
+
+    def __init__(self, market: Market, profiles: RowsByUser, tables: Mapping[str, pa.Table]) -> None:
+        self.profiles = profiles
+        self.signals = RowsByUser(tables.get("signals"))
+        self.histories = RowsByUser(tables.get("histories"))
+        orders = tables.get("histories", _NO_ORDERS)
+        # One more row at the end, which -1 finds: the padding of a short history.
+        self.restaurant = np.append(places(orders, "restaurant_id", market.catalogue.index), -1)
+        self.meal = np.append(places(orders, "meal", market.catalogue.meals), -1)
+        self.area = np.append(places(orders, "area_key", market.areas).clip(0), 0)
+        self.days_ago = np.append(numbers(orders, "days_ago"), 0)
+        self.point = points(np.append(numbers(orders, "lat"), np.nan), np.append(numbers(orders, "lon"), np.nan))
+
+
+_NO_ORDERS = pa.schema(
+    dict.fromkeys(["restaurant_id", "meal", "area_key"], pa.string())
+    | dict.fromkeys(["days_ago", "lat", "lon"], pa.float64())
+).empty_table()

@@ -1,0 +1,43 @@
+"""The portable ranker: a linear choice model, corrected by LightGBM trees."""
+
+from collections.abc import Mapping
+
+import lightgbm
+import numpy as np
+
+from firstbite.features.arrays import Array
+from firstbite.features.columns import Columns, matrix
+from firstbite.store.formats import Versioned, parse
+
+
+class RankerFile(Versioned):
+    linear_features: list[str]
+    shared_weights: list[float]
+    city_weights: dict[str, list[float]] = {}  # The shared weights, moved as far as the city's own orders justify.
+    tree_features: list[str] = []
+    trees: str | None = None  # In LightGBM's text format.
+
+
+class Ranker:
+    def __init__(self, file: RankerFile) -> None:
+        self.file = file
+        self._trees = lightgbm.Booster(model_str=file.trees) if file.trees else None
+
+    @classmethod
+    def load(cls, contents: Mapping[str, bytes]) -> "Ranker":
+        return cls(parse(RankerFile, contents["ranker.json"], "ranker.json"))
+
+    def contents(self) -> dict[str, bytes]:
+        return {"ranker.json": self.file.to_bytes()}
+
+    def scores(self, city: str, found: Columns) -> Array:
+        """(requests, places), on the scale of log odds."""
+        shape = found["log_distance"].shape
+        weights = np.array(self.file.city_weights.get(city, self.file.shared_weights))
+        scores: Array = matrix(found, self.file.linear_features, shape) @ weights
+        if self._trees:
+            rows = matrix(found, self.file.tree_features, shape).reshape(scores.size, -1)
+            # Waking a second thread costs more than scoring one feed.
+            correction = self._trees.predict(rows, raw_score=True, num_threads=1 if shape[0] == 1 else 0)
+            scores += np.asarray(correction).reshape(shape)
+        return scores

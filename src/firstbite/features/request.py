@@ -1,0 +1,55 @@
+"""A request for a feed. Past orders are replayed as requests too, so training sees what serving sees."""
+
+from datetime import datetime
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
+
+from firstbite.words import USER_DIETS, plain
+
+MAX_RECENT = 1_000
+MAX_CANDIDATES = 100_000
+Recent = Annotated[list[str], Field(max_length=MAX_RECENT)]
+
+
+class Request(BaseModel):
+    model_config = ConfigDict(
+        coerce_numbers_to_str=True, str_strip_whitespace=True, str_max_length=1_000, allow_inf_nan=False
+    )
+
+    request_id: str = Field(min_length=1)
+    city: str
+    at: datetime = Field(description="With no offset, it is on the city's clock.")
+    user_id: str | None = None
+    area: str | None = None
+    lat: float | None = Field(default=None, ge=-90, le=90)
+    lon: float | None = Field(default=None, ge=-180, le=180)
+    diet: Literal["veg", "non_veg"] | None = None
+    favourite_cuisines: Recent = Field(default_factory=list)
+    gender: str | None = None
+    birth_year: int | None = Field(default=None, ge=0, le=9999)
+    recent_orders: Recent = Field(default_factory=list)
+    recent_opens: Recent = Field(default_factory=list)
+    recent_open_seconds: list[float | None] = Field(default_factory=list, max_length=MAX_RECENT)
+    recent_searches: Recent = Field(default_factory=list)
+    recent_skips: Recent = Field(default_factory=list)
+    candidates: list[str] | None = Field(default=None, max_length=MAX_CANDIDATES)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _empty_is_absent(cls, fields: Any) -> Any:
+        if not isinstance(fields, dict):
+            return fields
+        return {name: value for name, value in fields.items() if value is not None and value != ""}
+
+    @field_validator("diet", mode="before")
+    @classmethod
+    def _any_spelling(cls, diet: object) -> object:
+        return USER_DIETS.get(plain(diet), diet)
+
+    @field_validator("at")
+    @classmethod
+    def _in_any_zone(cls, at: datetime) -> datetime:
+        if not 1900 <= at.year <= 9000:
+            raise ValueError("the year must be from 1900 to 9000")
+        return at

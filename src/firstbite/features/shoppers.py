@@ -1,0 +1,125 @@
+"""A batch of requests as arrays, each joined with what is stored about its user. A live feed is a batch of one."""
+
+from collections.abc import Sequence
+from itertools import chain, repeat
+from typing import Any
+
+import numpy as np
+
+from firstbite.features.arrays import Array, filled, kilometres, points
+from firstbite.features.market import WHOLE_CITY, Market
+from firstbite.features.people import People
+from firstbite.features.request import Request
+
+MAX_HISTORY = 40
+_MAX_SIGNALS = 10
+_MAX_FAVOURITES = 5
+_FADE = 0.8  # Each later action of a kind makes the earlier ones count this much.
+_STORED_SIGNAL = 0.5  # An action from an earlier day, against one from this session.
+_USUAL_SECONDS = 15
+
+
+class Shoppers:
+    def __init__(self, market: Market, people: People, requests: Sequence[Request]) -> None:
+        catalogue, count = market.catalogue, len(requests)
+        self.requests = requests
+        profiles = [next(iter(people.profiles.rows(request.user_id)), {}) for request in requests]
+        declared = [_Declared(request, profile) for request, profile in zip(requests, profiles, strict=True)]
+
+        zone = catalogue.zone
+        self.local_times = [r.at.astimezone(zone) if r.at.tzinfo else r.at.replace(tzinfo=zone) for r in requests]
+        self.at = np.array([time.timestamp() for time in self.local_times])
+        self.minute_of_week = np.array([(t.weekday() * 24 + t.hour) * 60 + t.minute for t in self.local_times], int)
+        self.hour = self.minute_of_week // 60 % 24
+        self.meal = catalogue.meal_of_hour[self.hour]
+
+        self.diets = [one.diet for one in declared]
+        self.is_veg = np.array([diet == "veg" for diet in self.diets], bool)
+        self.genders = [one.gender for one in declared]
+        self.birth_years = [one.birth_year for one in declared]
+
+        self._read_histories(market, people)
+        self._locate(market, [p["area"] if p.get("city") == catalogue.city.name else None for p in profiles])
+
+        # (requests, restaurants): how strongly each kind of signal points at each restaurant.
+        self.favourite, self.opened, self.searched, self.skipped = np.zeros((4, count, len(catalogue)), np.float32)
+        self.signal_count = np.zeros(count)
+        for row, (request, one) in enumerate(zip(requests, declared, strict=True)):
+            for cuisine in one.favourites[:_MAX_FAVOURITES]:
+                np.maximum(self.favourite[row], catalogue.about(cuisine), out=self.favourite[row])
+            self._read_signals(market, row, request, people.signals.rows(request.user_id))
+        self.has_favourites = (
+            self.favourite.any(1) if any(one.favourites for one in declared) else np.zeros(count, bool)
+        )
+
+    def __len__(self) -> int:
+        return len(self.requests)
+
+    def _read_histories(self, market: Market, people: People) -> None:
+        """(requests, orders), newest first. Orders since the release come with no meal or place."""
+        index = market.catalogue.index
+        recent = [[index[one] for one in r.recent_orders[::-1] if one in index][:MAX_HISTORY] for r in self.requests]
+        stored = [
+            people.histories.span(r.user_id)[: MAX_HISTORY - len(n)] for r, n in zip(self.requests, recent, strict=True)
+        ]
+        width = max(1, *(len(new) + len(old) for new, old in zip(recent, stored, strict=True)))
+        rows = np.full((len(self), width), -1)
+        for row, (new, old) in enumerate(zip(recent, stored, strict=True)):
+            rows[row, len(new) : len(new) + len(old)] = old
+        self.past = people.restaurant[rows]
+        for row, new in enumerate(recent):
+            self.past[row, : len(new)] = new
+        self.has_past = self.past >= 0
+        self.order_count = self.has_past.sum(1)
+        self.past_meal, self.past_area = people.meal[rows], people.area[rows]
+        self.past_days_ago, self.past_point = people.days_ago[rows], people.point[rows]
+
+    def _locate(self, market: Market, home_areas: list[str | None]) -> None:
+        """The request's own point, else its area, else where the user last ordered to, else their declared area."""
+        spots = np.array([(r.lat, r.lon) if r.lat or r.lon else (None, None) for r in self.requests], float)
+        own = points(spots[:, 0], spots[:, 1])
+        self.is_pinpointed = ~np.isnan(own[:, 0])
+        self.area = np.array([market.area(request.area) for request in self.requests], int)
+        to_place = self.is_pinpointed & (self.area == WHOLE_CITY)
+        if to_place.any():
+            self.area[to_place] = filled(kilometres(own[to_place], market.area_point), np.inf).argmin(1)
+        self.is_guessed = ~self.is_pinpointed & np.array([request.area is None for request in self.requests], bool)
+        for row in np.flatnonzero(self.is_guessed):
+            known = self.past_area[row][self.past_area[row] != WHOLE_CITY]
+            self.area[row] = known[0] if len(known) else market.area(home_areas[row])
+        self.point: Array = np.where(self.is_pinpointed[:, None], own, market.area_point[self.area])
+
+    def _read_signals(self, market: Market, row: int, request: Request, stored: list[dict[str, Any]]) -> None:
+        if not (stored or request.recent_opens or request.recent_searches or request.recent_skips):
+            return
+        catalogue = market.catalogue
+        opens = zip(request.recent_opens, chain(request.recent_open_seconds, repeat(None)), strict=False)
+        sessions: dict[str, tuple[Array, list[tuple[str, float | None]]]] = {
+            "open": (self.opened, list(opens)),
+            "search": (self.searched, [(text, None) for text in request.recent_searches]),
+            "skip": (self.skipped, [(text, None) for text in request.recent_skips]),
+        }
+        for kind, (strength, session) in sessions.items():
+            signals = [(subject, seconds, 1.0) for subject, seconds in reversed(session)]
+            signals += [(one["subject"], one["seconds"], _STORED_SIGNAL) for one in stored if one["kind"] == kind]
+            for age, (subject, seconds, freshness) in enumerate(signals[:_MAX_SIGNALS]):
+                weight = freshness * _FADE**age
+                if kind != "search" and subject in catalogue.index:
+                    dwell = 1 if seconds is None else np.log1p(min(max(seconds, 0), 120)) / np.log1p(_USUAL_SECONDS)
+                    strength[row, catalogue.index[subject]] += weight * dwell
+                elif kind != "open" and (fit := catalogue.about(subject)).any():
+                    strength[row] += weight * fit
+                else:
+                    continue
+                self.signal_count[row] += weight
+
+
+class _Declared:
+    """What the user told us. The request's answer wins over the stored one."""
+
+    def __init__(self, request: Request, profile: dict[str, Any]) -> None:
+        stored_favourites = profile.get("favourite_cuisines")
+        self.diet: str | None = request.diet or profile.get("diet")
+        self.gender: str | None = request.gender.lower() if request.gender else profile.get("gender")
+        self.birth_year: int | None = request.birth_year or profile.get("birth_year")
+        self.favourites = request.favourite_cuisines or (stored_favourites.split(",") if stored_favourites else [])

@@ -1,0 +1,1 @@
+"""The checks between input and a live release."""

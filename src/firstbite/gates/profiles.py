@@ -1,0 +1,58 @@
+"""Sums up the input as small tables for the suites to judge. They hold no user's values."""
+
+from collections.abc import Mapping
+from datetime import date
+
+import pandas as pd
+
+from firstbite.config import Settings
+from firstbite.engines.duck import Engine
+from firstbite.gates import variation
+from firstbite.store.formats import City
+
+_LAUNCH_DAYS = 42  # No growth is too fast in a city's first six weeks.
+_ABANDONED_DAYS = 14  # An impression log that has been silent this long is no longer kept, and no longer judged.
+
+
+def profile_days(engine: Engine, settings: Settings, cities: Mapping[str, City], day: date) -> dict[str, pd.DataFrame]:
+    """For orders and for impressions: one row for each city and day, from the city's first event to the run's day."""
+    engine.build("gates/activity", "gates/mixes")
+    activity = dict(list(engine.frame("SELECT * FROM activity").groupby(["log", "city"])))
+    mixes = dict(list(engine.frame("SELECT * FROM mixes ORDER BY day").groupby(["log", "city"])))
+    profiles: dict[str, list[pd.DataFrame]] = {"orders": [], "impressions": []}
+    for log, found in profiles.items():
+        for name, city in cities.items():
+            if log == "orders" or (log, name) in mixes:
+                closed = pd.to_datetime(settings.city(name).closed_days)
+                days = _profile(activity.get((log, name)), mixes.get((log, name)), city, pd.Timestamp(day), closed)
+                found.append(days if log == "orders" else days[~(days.silent_days > _ABANDONED_DAYS)])
+    return {log: pd.concat(found, ignore_index=True) for log, found in profiles.items() if found}
+
+
+def _profile(
+    activity: pd.DataFrame | None, mixes: pd.DataFrame | None, city: City, last: pd.Timestamp, closed: pd.DatetimeIndex
+) -> pd.DataFrame:
+    launch = pd.Timestamp(city.launch_date)
+    if activity is None:
+        days = pd.DataFrame({"customers": 0, "silent_days": 0, "empty_days": max(0, (last - launch).days + 1)}, [last])
+    else:
+        # A day that was declared closed is neither judged nor part of any baseline.
+        calendar = pd.date_range(max(activity.day.min(), last - pd.Timedelta(days=800)), last).difference(closed)
+        hourly = activity.pivot(index="day", columns="hour", values="active")
+        hourly = hourly.reindex(index=calendar, columns=range(24)).fillna(0).astype(int)
+        days = variation.volume(hourly.sum(axis=1)).join(variation.cut_off(hourly))
+        days.loc[days.index < launch + pd.Timedelta(days=_LAUNCH_DAYS), "surge"] = None
+        # Test orders before a launch, and the first day itself, follow no pattern.
+        days.loc[days.index <= launch, ["silence_surprise", "drop_surprise", "cut_off_surprise"]] = 0
+    for measure, counts in [] if mixes is None else mixes.set_index("day").groupby("measure"):
+        counts = counts[~counts.index.isin(closed)]
+        days = days.join(variation.rise(counts.hits, counts.trials).add_prefix(f"{measure}_"))
+        if measure == "set_aside":  # A handful of rows says little about an export.
+            days["unusable_share"] = (counts.hits / (counts.trials + 10)).round(3)
+    return days.rename_axis("day").reset_index().assign(city=city.name)
+
+
+def profile_catalogues(engine: Engine) -> pd.DataFrame:
+    engine.build("gates/catalogues")
+    cities = engine.frame("SELECT * FROM catalogues ORDER BY city")
+    return cities.assign(unusable_share=(cities.set_aside / (cities.restaurants + cities.set_aside + 10)).round(3))

@@ -1,0 +1,84 @@
+"""Profiles a staged release from its stored bytes, through the real client."""
+
+from datetime import datetime, time, timedelta
+from itertools import product
+from typing import Any
+
+from firstbite.client.feed import build_feed
+from firstbite.client.release import Release, ReleaseLoader
+from firstbite.errors import StoreError
+from firstbite.features.request import Request
+from firstbite.store.files import Files
+from firstbite.store.formats import Manifest, ReadyList, ReadyLists, ReleaseRef, Restaurant
+from firstbite.store.releases import read_document
+
+_PROBED_AREAS = 4
+
+
+def profile_release(files: Files, loader: ReleaseLoader, staged: ReleaseRef, live: Manifest | None) -> dict[str, Any]:
+    try:
+        release = loader.load(staged)
+        lists = read_document(files, release.manifest, "lists.json", ReadyLists).lists
+    except StoreError as error:
+        return {"unreadable_files": 1, "load_error": str(error)}
+    market = release.market
+    restaurants = {one.restaurant_id: one for one in market.catalogue.restaurants}
+    wanted = set(product([name or None for name in market.area_names], market.catalogue.meals, ("any", "veg")))
+    flagged = {(one.area, one.meal, one.diet) for one in lists if one.no_supply != bool(one.restaurant_ids)}
+    feeds = _probe(release, lists)
+    shown = [(one.diet, one.restaurant_ids) for one in lists] + [(diet, ids) for diet, ids, _ in feeds]
+    return {
+        "unreadable_files": 0,
+        "lists_missing": len(wanted - flagged),
+        "listed_restaurants": len({restaurant for one in lists for restaurant in one.restaurant_ids}),
+        "rules_broken": sum(_breaks_a_rule(diet, ids, restaurants) for diet, ids in shown),
+        "feeds_empty": sum(has_supply and not ids for _, ids, has_supply in feeds),
+        **(_drift(release.manifest, live) if live else {}),
+    }
+
+
+def _probe(release: Release, lists: list[ReadyList]) -> list[tuple[str, list[str], bool]]:
+    """A new user's feed beside each of the first areas' lists: its diet, its restaurants, and whether some are open."""
+    city, catalogue = release.manifest.city, release.market.catalogue
+    served = max(release.manifest.date + timedelta(1), city.launch_date)
+    feeds = []
+    for one in lists[: _PROBED_AREAS * len(city.meals) * 2]:
+        at = datetime.combine(served, time(city.meals[one.meal], 59), catalogue.zone)
+        diet = "veg" if one.diet == "veg" else None
+        request = Request.model_validate(
+            {"request_id": "probe", "city": city.name, "at": at, "area": one.area, "diet": diet}
+        )
+        items = build_feed(release, request, top=10, explore=True)["items"]
+        # Only the whole city's list is sure to be in range of its request.
+        listed = (catalogue.restaurants[catalogue.index[r]] for r in one.restaurant_ids if r in catalogue.index)
+        has_supply = one.area is None and any(_is_serving(restaurant, at) for restaurant in listed)
+        feeds.append((one.diet, [item["restaurant_id"] for item in items], has_supply))
+    return feeds
+
+
+def _is_serving(restaurant: Restaurant, at: datetime) -> bool:
+    """Worked out apart from the client's own rules, which it checks."""
+    minute = (at.weekday() * 24 + at.hour) * 60 + at.minute
+    is_open = restaurant.open_minutes is None or any(start <= minute < end for start, end in restaurant.open_minutes)
+    return is_open and restaurant.listed_at <= at and (restaurant.closed_at is None or at < restaurant.closed_at)
+
+
+def _breaks_a_rule(diet: str, ids: list[str], restaurants: dict[str, Restaurant]) -> bool:
+    if len(set(ids)) < len(ids) or not restaurants.keys() >= set(ids):
+        return True
+    diets = [restaurants[one].diet for one in ids]
+    unknown = [one is None for one in diets]
+    return diet == "veg" and ("non_veg" in diets or unknown != sorted(unknown))
+
+
+def _drift(staged: Manifest, live: Manifest) -> dict[str, Any]:
+    new, old = staged.totals, live.totals
+    drift: dict[str, Any] = {}
+    # Both totals cover four weeks, so they are comparable only while those mostly overlap.
+    overlaps = (staged.date - live.date).days <= 7
+    for name, slack in {"restaurants": 5, **({"orders": 20, "views": 500} if overlaps else {})}.items():
+        now, before = getattr(new, name), getattr(old, name)
+        drift |= {name: now, f"live_{name}": before, f"{name}_kept": round((now + slack) / (before + slack), 3)}
+    if new.median_price and old.median_price:
+        drift["price_ratio"] = new.median_price / old.median_price
+    return drift

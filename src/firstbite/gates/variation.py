@@ -1,0 +1,87 @@
+"""Measures each day of one city's log against that city's own earlier days. The suites hold the limits.
+
+A surprise of 3 means that the city's ordinary ups and downs would give such a day once in a thousand.
+"""
+
+import numpy as np
+import pandas as pd
+from scipy import stats
+
+from firstbite.features.arrays import Array
+
+_BASELINE_DAYS = 28
+_MOST_SURPRISE = 99.0
+
+
+def _surprise(log_chance: Array) -> Array:
+    return np.asarray(np.minimum(-log_chance / np.log(10), _MOST_SURPRISE).round(1))
+
+
+def volume(active: pd.Series) -> pd.DataFrame:
+    """`active` is customers by day, from the city's first day with any."""
+    earlier = active.shift()
+    known_days = np.arange(len(active))
+    level = earlier.rolling(7, min_periods=1).median()
+    # A quiet weekday is judged against its own kind, and a launch that is settling against yesterday.
+    weekday = active.groupby(active.index.dayofweek).transform(lambda days: days.shift().rolling(4, 1).median())
+    usual = np.fmin(level, weekday.where(known_days >= 7, earlier))
+    # The median is 0 in a city with orders on a few days a week, where only a long silence means anything.
+    sparse = earlier.rolling(_BASELINE_DAYS, min_periods=7).mean()
+
+    steps = np.log(active + 1).diff().abs().shift().rolling(_BASELINE_DAYS, min_periods=6).median()
+    variance = ((steps * 1.48) ** 2 / 2 - 1 / (level + 1)).clip(0.12**2, 1).fillna(0.4**2)
+    size = 1 / variance
+
+    # A silence is judged as a whole, against the days before it. It must not become the new normal.
+    silence = (active > 0).cumsum()
+    silent_days = (active == 0).groupby(silence).cumsum()
+    rate = usual.where(silent_days == 1).groupby(silence).ffill()
+    long_rate = np.fmax(rate, sparse.where(silent_days == 1).groupby(silence).ffill() / 2)
+    silent_size = size.where(silent_days == 1).groupby(silence).ffill()
+    none = -silent_size * (np.log1p(rate / silent_size) + (silent_days - 1) * np.log1p(long_rate / silent_size))
+
+    # A fall of less than 40% is never blocked: rain or a cricket match can do that to any city.
+    fell = (active > 0) & (active < 0.6 * usual) & (known_days >= 3)
+    so_few = np.zeros(len(active))
+    so_few[fell] = stats.nbinom.logcdf(active[fell], size[fell], (size / (size + usual))[fell])
+
+    highest = active[active > 0].shift().rolling(_BASELINE_DAYS, min_periods=14).max()
+    return pd.DataFrame(
+        {
+            "customers": active,
+            "usual_customers": usual.where(active > 0, rate).round(),
+            "silent_days": silent_days,
+            "silence_surprise": _surprise(none.fillna(0).to_numpy()),
+            "drop_surprise": _surprise(so_few),
+            "surge": (active / (highest.reindex(active.index) + 10)).round(2),
+        }
+    )
+
+
+def cut_off(hourly: pd.DataFrame) -> pd.DataFrame:
+    """`hourly` is customers by day and hour. Finds days whose end, or start, is all but missing."""
+    before = hourly.cumsum(axis=1).to_numpy()
+    baseline = hourly.shift().rolling(_BASELINE_DAYS, min_periods=1).sum().fillna(0).cumsum(axis=1).to_numpy()
+    today, past = before[:, -1:], baseline[:, -1:]
+    # The first 24 columns are the part of the day after each hour, and the next 24 the part up to it.
+    seen = np.hstack([today - before, before])
+    share = (np.hstack([past - baseline, baseline]) + 0.5) / (past + 1)
+    day, part = np.nonzero((share >= 0.15) & (seen <= 0.1 * share * today) & (today > 0) & (past > 0))
+    # The hours' shares vary from day to day, so a baseline of any size is worth only so many customers.
+    trust = np.minimum(past[day, 0], 150)
+    chances = np.zeros(seen.shape)
+    a, b = share[day, part] * trust, (1 - share[day, part]) * trust
+    chances[day, part] = np.log(stats.betabinom.cdf(seen[day, part], today[day, 0], a, b) + 1e-300)
+    worst = chances.argmin(axis=1)
+    missing = [f"{'after' if part < 24 else 'before'} {part % 24 + 1:02d}:00" for part in worst]
+    return pd.DataFrame({"cut_off_surprise": _surprise(chances.min(axis=1)), "missing_hours": missing}, hourly.index)
+
+
+def rise(hits: pd.Series, trials: pd.Series) -> pd.DataFrame:
+    """How far a share has risen beyond four standard deviations of its usual level."""
+    share = hits / trials
+    past_hits, past_trials = (counts.shift().rolling(14, min_periods=3).sum() for counts in (hits, trials))
+    usual = (past_hits + 0.5) / (past_trials + 1)
+    spread = np.sqrt(usual * (1 - usual) / trials + share.shift().rolling(14, min_periods=3).var())
+    beyond = (hits - 1) / trials - usual - 4 * spread
+    return pd.DataFrame({"share": share, "usual": usual, "rise": beyond.clip(lower=0)}).round(3)

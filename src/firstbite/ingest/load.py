@@ -1,0 +1,147 @@
+"""Loads every input table into the engine, and accounts for each row."""
+
+from collections.abc import Iterator
+from datetime import date
+from pathlib import Path
+
+import pyarrow as pa
+from pydantic import BaseModel
+
+from firstbite.config import Settings, TableMapping, is_zone, meal_by_hour
+from firstbite.engines.duck import Engine
+from firstbite.errors import FirstbiteError, NotReadyError, RejectedError, UsageError
+from firstbite.ingest.files import SUFFIXES, find_files, read_file
+from firstbite.ingest.hours import UnreadableHoursError, parse_hours
+from firstbite.ingest.tables import TABLES, Table
+from firstbite.ingest.values import type_cells
+from firstbite.ingest.zone_check import refuse_utc_read_as_local
+
+LATER = "after the date of the run"  # The SQL files use these words too.
+_MOST_UNREADABLE = 0.2
+
+
+class Finding(BaseModel):
+    """One thing that is wrong with some rows, and the first place where it is."""
+
+    reason: str
+    rows: int
+    file: str
+    line: int
+
+    def __str__(self) -> str:
+        return f"{self.file}, row {self.line}{f' and {self.rows - 1:,} more' if self.rows > 1 else ''}: {self.reason}"
+
+
+class Counts(BaseModel):
+    """rows_in = kept + duplicates + set_aside"""
+
+    rows_in: int
+    kept: int
+    duplicates: int
+    set_aside: int
+    reasons: list[Finding]
+    warnings: list[Finding]  # Values that were read as unknown. Their rows are kept.
+
+    def __str__(self) -> str:
+        return f"{self.rows_in:,} rows = {self.kept:,} kept + {self.duplicates:,} duplicates + {self.set_aside:,} set aside"
+
+
+def load_input(engine: Engine, folder: Path, settings: Settings, day: date) -> dict[str, Counts]:
+    """Leaves a clean table under each input table's name. Raises one error that lists every file's faults."""
+    if not folder.is_dir():
+        raise NotReadyError(f"The input folder {folder} does not exist. Check --input, or wait for the export.")
+    if faults := list(_read_tables(engine, folder, settings, day)):
+        worst = min(faults, key=lambda fault: fault.exit_code)
+        raise type(worst)("\n".join(map(str, faults)))
+
+    zones = [row["timezone"] for row in engine.rows("SELECT DISTINCT timezone FROM raw_cities WHERE timezone <> ''")]
+    engine.put("known_zones", {"timezone": str}, zip(filter(is_zone, zones)))
+    engine.put("meal_hours", {"hour": int, "meal": str}, enumerate(meal_by_hour(settings.meals)))
+    hours = [row["text"] for row in engine.rows("SELECT DISTINCT opening_hours AS text FROM raw_restaurants")]
+    engine.put("unreadable_hours", {"text": str}, zip(filter(_is_unreadable, hours)))
+    for table in TABLES:
+        engine.build(f"clean/checked_{table.name}")
+        kept = f"FROM checked_{table.name} WHERE fate = 'kept'"
+        engine.view(table.name, f"SELECT * EXCLUDE (file, line, fate, warning) {kept}")
+    if settings.input.timezone is None:
+        refuse_utc_read_as_local(engine)
+    engine.build("clean/attributions", "clean/views")
+    counts = {str(table.name): _count(engine, table) for table in TABLES}
+    _refuse_unusable(engine, counts)
+    return counts
+
+
+def _read_tables(engine: Engine, folder: Path, settings: Settings, day: date) -> Iterator[FirstbiteError]:
+    for table in TABLES:
+        mapping = settings.tables.get(table.name, TableMapping())
+        names = {column.name for column in table.columns}
+        if unknown := sorted((mapping.columns.keys() | mapping.constants.keys() | mapping.values.keys()) - names):
+            yield UsageError(f"[tables.{table.name}] maps {', '.join(unknown)}; its columns are {sorted(names)}.")
+        paths = find_files(folder, table, mapping)
+        if not paths and (mapping.file or (table.required and not _needs_no_orders(engine, table, day))):
+            wanted = mapping.file or f"{table.name}{', '.join(SUFFIXES)} or a folder {table.name}/"
+            yield NotReadyError(f"{folder} has no {table.name} table. Put {wanted} there, or wait for the export.")
+        parts = [pa.schema({"file": pa.string(), "line": pa.int64(), "problem": pa.string()}).empty_table()]
+        for path in paths:
+            try:
+                cells = read_file(path, table, mapping)
+                parts.append(cells.append_column("file", pa.repeat(path.relative_to(folder).as_posix(), len(cells))))
+            except RejectedError as error:
+                yield error
+        try:
+            cells = pa.concat_tables(parts, promote_options="default")
+            type_cells(engine.connection, cells, table, mapping, settings.input.timezone)
+        except RejectedError as error:
+            yield error
+
+
+def _needs_no_orders(engine: Engine, table: Table, day: date) -> bool:
+    """Before the first launch there is no orders export to wait for."""
+    if table.name != "orders" or not engine.rows("FROM information_schema.tables WHERE table_name = 'raw_cities'"):
+        return False
+    return bool(engine.rows("SELECT min(launch_date) > $day AS early FROM raw_cities", day=day)[0]["early"])
+
+
+def _is_unreadable(hours: str | None) -> bool:
+    try:
+        parse_hours(hours or "24 hours")
+    except UnreadableHoursError:
+        return True
+    return False
+
+
+def _findings(engine: Engine, table: Table, column: str, condition: str) -> list[Finding]:
+    rows = engine.rows(f"""
+        SELECT {column} AS reason, count(*) AS rows, unnest(min({{'file': file, 'line': line}}))
+        FROM checked_{table.name} WHERE {condition} GROUP BY reason ORDER BY rows DESC, reason
+    """)
+    return [Finding(**row) for row in rows]
+
+
+def _count(engine: Engine, table: Table) -> Counts:
+    fates = {finding.reason: finding for finding in _findings(engine, table, "fate", "true")}
+    kept, duplicates = (fates.pop(fate).rows if fate in fates else 0 for fate in ("kept", "duplicate"))
+    return Counts(
+        rows_in=engine.rows(f"SELECT count(*) AS rows FROM raw_{table.name}")[0]["rows"],
+        kept=kept,
+        duplicates=duplicates,
+        set_aside=sum(finding.rows for finding in fates.values()),
+        reasons=list(fates.values()),
+        warnings=_findings(engine, table, "warning", "fate = 'kept' AND warning IS NOT NULL"),
+    )
+
+
+def _refuse_unusable(engine: Engine, counts: dict[str, Counts]) -> None:
+    """The gates judge rows by city and day. This catches faults that leave rows with neither."""
+    for table in TABLES:
+        count = counts[table.name]
+        if table.event_time:
+            undated = engine.rows(f"SELECT count(*) AS n FROM raw_{table.name} WHERE {table.event_time} IS NULL")
+            lost = undated[0]["n"]
+        else:  # A lost user may be a vegetarian. Lost restaurants and cities are judged city by city.
+            lost = count.set_aside if table.name == "users" or (table.required and not count.kept) else 0
+        if lost > _MOST_UNREADABLE * count.rows_in:
+            reasons = "; ".join(str(finding) for finding in count.reasons[:3] if finding.reason != LATER)
+            raise RejectedError(f"{lost:,} of the {count.rows_in:,} rows in {table.name} cannot be used. {reasons}.")
+        if table.required and not table.event_time and not count.rows_in:
+            raise RejectedError(f"The {table.name} table has a header but no rows. Export it again.")

@@ -1,0 +1,140 @@
+"""The input tables: their columns, and what a value in each may be."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Literal
+
+from firstbite.config import TableName
+from firstbite.words import ACTION_KINDS, RESTAURANT_DIETS, STATUSES, USER_DIETS
+
+Kind = Literal["id", "text", "list", "number", "amount", "whole", "time", "date", "word"]
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    kind: Kind = "text"
+    required: bool = False
+    # Unreadable values in a descriptive column become unknown. In any other, they set the row aside.
+    descriptive: bool = False
+    bounds: tuple[float, float] = (0, 1e12)
+    words: Mapping[str, str | None] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Table:
+    name: TableName
+    columns: tuple[Column, ...]
+    required: bool = False
+    event_time: str | None = None  # Set on logs; the other tables are snapshots.
+
+
+_PLACE = (
+    Column("lat", "number", descriptive=True, bounds=(-90, 90)),
+    Column("lon", "number", descriptive=True, bounds=(-180, 180)),
+)
+
+CITIES = Table(
+    "cities",
+    (Column("city", required=True), Column("timezone", required=True), Column("launch_date", "date", required=True)),
+    required=True,
+)
+RESTAURANTS = Table(
+    "restaurants",
+    (
+        Column("restaurant_id", "id", required=True),
+        Column("city", required=True),
+        Column("name"),
+        Column("area"),
+        Column("cuisines", "list"),
+        Column("price", "amount", descriptive=True),
+        Column("diet", "word", words=RESTAURANT_DIETS),
+        Column("menu_text"),
+        Column("opening_hours"),
+        *_PLACE,
+        Column("delivery_km", "number"),
+        Column("delivery_minutes", "number", descriptive=True),
+        Column("listed_at", "time"),
+        Column("closed_at", "time"),
+    ),
+    required=True,
+)
+ORDERS = Table(
+    "orders",
+    (
+        Column("order_id", "id", required=True),
+        Column("user_id", "id", required=True),
+        Column("restaurant_id", "id", required=True),
+        Column("ordered_at", "time", required=True),
+        Column("area"),
+        *_PLACE,
+        Column("status", "word", words=STATUSES),
+        Column("rating", "number", descriptive=True, bounds=(0, 5)),
+        Column("request_id", "id"),
+        Column("updated_at", "time"),
+    ),
+    required=True,
+    event_time="ordered_at",
+)
+USERS = Table(
+    "users",
+    (
+        Column("user_id", "id", required=True),
+        Column("city"),
+        Column("signed_up_at", "time", descriptive=True),
+        Column("area"),
+        Column("diet", "word", words=USER_DIETS),
+        Column("favourite_cuisines", "list"),
+        Column("gender"),
+        Column("birth_year", "whole", descriptive=True, bounds=(1900, 2100)),
+    ),
+)
+IMPRESSIONS = Table(
+    "impressions",
+    (
+        Column("request_id", "id", required=True),
+        Column("restaurant_id", "id", required=True),
+        Column("shown_at", "time", required=True),
+        Column("position", "whole", required=True, bounds=(1, 100_000)),
+        Column("user_id", "id"),
+        Column("area"),
+        *_PLACE,
+        Column("source"),
+        Column("propensity", "number", descriptive=True, bounds=(0, 1)),
+        Column("candidates", "list"),
+        Column("release_id"),
+        Column("experiment"),
+        Column("arm"),
+    ),
+    event_time="shown_at",
+)
+ACTIONS = Table(
+    "actions",
+    (
+        Column("user_id", "id", required=True),
+        Column("acted_at", "time", required=True),
+        Column("kind", "word", required=True, words=ACTION_KINDS),
+        Column("restaurant_id", "id"),
+        Column("text"),
+        Column("seconds", "number", descriptive=True),
+    ),
+    event_time="acted_at",
+)
+STARTER_LISTS = Table(
+    "starter_lists",
+    (
+        Column("city", required=True),
+        Column("area"),
+        Column("meal"),
+        Column("rank", "whole", bounds=(1, 100_000)),
+        Column("restaurant"),
+        Column("cuisine"),
+        Column("dish"),
+        Column("max_price", "amount"),
+        Column("from", "date"),
+        Column("until", "date"),
+    ),
+)
+
+# In this order each table is cleaned after the ones that it refers to.
+TABLES = (CITIES, RESTAURANTS, USERS, ORDERS, IMPRESSIONS, ACTIONS, STARTER_LISTS)

@@ -1,0 +1,1 @@
+"""Fitting models and deciding whether they go live."""

@@ -1,0 +1,107 @@
+"""Replays past orders as requests, through the same code that serves feeds."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import UTC, date
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from firstbite.aggregate.vantages import build_markets
+from firstbite.engines.duck import Engine
+from firstbite.features.arrays import Array
+from firstbite.features.catalogue import Catalogue
+from firstbite.features.columns import Columns, columns
+from firstbite.features.market import Market
+from firstbite.features.people import People, RowsByUser
+from firstbite.features.request import Request
+from firstbite.features.scoring import in_batches
+from firstbite.features.shoppers import Shoppers
+from firstbite.features.shortlist import eligible, shortlist
+from firstbite.learn.plan import Window
+
+_FIELDS = {"order": "recent_orders", "open": "recent_opens", "search": "recent_searches", "skip": "recent_skips"}
+
+
+@dataclass(frozen=True)
+class Choice:
+    request: Request
+    chosen: str
+    cards: dict[str, float]  # What was on screen, with the attention that its position gets. Empty with no view.
+
+
+@dataclass(frozen=True)
+class Examples:
+    """A batch of choices from one window. Arrays are (choices, places)."""
+
+    window: Window
+    columns: Columns
+    is_rival: Array  # Where a view is known, only its cards were on offer.
+    is_chosen: Array  # All false where the shortlist missed the order.
+    attention: Array  # The log of it, or 0 with no view.
+
+    @property
+    def is_new_user(self) -> Array:
+        return np.asarray(self.columns["orders"][:, 0] == 0)
+
+
+def replay(
+    engine: Engine,
+    windows: Sequence[Window],
+    catalogues: Mapping[str, Catalogue],
+    skipped: Collection[tuple[str, date]],
+) -> Iterator[Examples]:
+    tables = build_markets(engine, [window.vantage for window in windows], skipped)
+    engine.put(
+        "windows",
+        {"vantage": int, "last_day": date, "quota": int, "salt": str},
+        [(n, window.last_day, window.quota, str(window.is_cold)) for n, window in enumerate(windows)],
+    )
+    engine.build("market/profiles", "learn/choices", "learn/choice_events")
+    choices, events = engine.split("choices"), engine.split("choice_events")
+    profiles = RowsByUser(engine.fetch("SELECT * FROM profiles SEMI JOIN choices USING (user_id)").combine_chunks())
+    for n, window in enumerate(windows):
+        if len(choices[n]):
+            market = Market(catalogues[window.vantage.city], window.vantage.last_day, tables[n])
+            people = People(market, profiles, tables[n])
+            # Users with histories of a length share a batch, which saves padding.
+            made = sorted(
+                _choices(choices[n], events[n]), key=lambda one: len(people.histories.span(one.request.user_id))
+            )
+            for batch in in_batches(made, market):
+                yield _examples(window, market, people, batch)
+
+
+def _choices(choices: pa.Table, events: pa.Table) -> Iterator[Choice]:
+    by_choice: dict[int, list[dict[str, Any]]] = defaultdict(list)
+    for event in events.to_pylist():
+        by_choice[event["choice"]].append(event)
+    for row in choices.to_pylist():
+        own = by_choice[row["choice"]]
+        recent = {field: [e["subject"] for e in own if e["kind"] == kind] for kind, field in _FIELDS.items()}
+        request = Request.model_construct(
+            request_id=row["order_id"],
+            at=row["asked_at"].replace(tzinfo=UTC),
+            recent_open_seconds=[event["amount"] for event in own if event["kind"] == "open"],
+            favourite_cuisines=[],
+            **{name: row[name] for name in ("city", "user_id", "area", "lat", "lon")},
+            **recent,
+        )
+        yield Choice(request, row["restaurant_id"], {e["subject"]: e["amount"] for e in own if e["kind"] == "card"})
+
+
+def _examples(window: Window, market: Market, people: People, choices: Sequence[Choice]) -> Examples:
+    index = market.catalogue.index
+    shoppers = Shoppers(market, people, [choice.request for choice in choices])
+    attention = np.zeros((len(choices), len(index)), np.float32)
+    for row, choice in enumerate(choices):
+        attention[row, [index[card] for card in choice.cards]] = list(choice.cards.values())
+    # The cards join the usual shortlist, so that features which compare rivals mean what they do in serving.
+    picks = shortlist(market, shoppers, eligible(market, shoppers), required=attention > 0)
+    attention = np.take_along_axis(attention, picks.restaurant, 1)
+    is_rival = picks.is_real & ((attention > 0) | np.array([[not choice.cards] for choice in choices]))
+    is_chosen = is_rival & (picks.restaurant == np.array([[index[choice.chosen]] for choice in choices]))
+    found = {name: values.astype(np.float32) for name, values in columns(market, shoppers, picks).items()}
+    return Examples(window, found, is_rival, is_chosen, np.log(np.where(attention > 0, attention, 1)))

@@ -1,0 +1,99 @@
+"""Fits the ranker: shared linear weights, then each city's own, then trees on what is left."""
+
+from collections.abc import Mapping, Sequence
+
+import lightgbm
+import numpy as np
+
+from firstbite.features.arrays import Array
+from firstbite.features.columns import matrix
+from firstbite.features.ranker import Ranker, RankerFile
+from firstbite.learn.choice_model import Groups, fit_linear
+from firstbite.learn.examples import Examples
+from firstbite.learn.specs import RankerSpec
+
+_DIRECTIONS = {"rising": 1, "falling": -1, "free": 0, None: 0}
+_MOST_WEIGHT = 4  # For one example of a small city.
+
+
+def untrained_ranker(spec: RankerSpec) -> Ranker:
+    """Popularity and distance, with the user's own orders and taps where there are any."""
+    return Ranker(RankerFile(linear_features=list(spec.priors), shared_weights=list(spec.priors.values())))
+
+
+def usable(batch: Examples) -> Array:
+    """The choices that say anything: the order is among at least two rivals."""
+    return np.asarray(batch.is_chosen.any(1) & (batch.is_rival.sum(1) > 1))
+
+
+def fit_ranker(batches: Sequence[Examples], city_weights: Mapping[str, float], spec: RankerSpec) -> Ranker:
+    kept = [batch.is_rival & usable(batch)[:, None] for batch in batches]
+
+    def rows(names: list[str]) -> Array:
+        return np.concatenate([matrix(b.columns, names, k.shape)[k] for b, k in zip(batches, kept, strict=True)])
+
+    cities, city = np.unique(
+        np.repeat([b.window.vantage.city for b in batches], [usable(b).sum() for b in batches]), return_inverse=True
+    )
+    weight = np.array([city_weights[name] for name in cities]) / np.bincount(city) * len(city)
+    groups = Groups(
+        sizes=np.concatenate([k.sum(1)[k.any(1)] for k in kept]),
+        is_chosen=np.concatenate([b.is_chosen[k] for b, k in zip(batches, kept, strict=True)]),
+        weight=np.minimum(weight, _MOST_WEIGHT)[city],
+    )
+
+    # Position is a feature here and absent in serving. So it, and not the restaurant, is credited with its effect.
+    attention = np.concatenate([b.attention[k] for b, k in zip(batches, kept, strict=True)])
+    linear = np.column_stack([rows(list(spec.priors)), attention])
+    shared = fit_linear(groups, linear, np.array([*spec.priors.values(), 1.0]), spec.prior_strength)
+    scores = np.zeros(len(linear))
+    local = {}
+    for number, name in enumerate(cities):
+        own, own_rows = groups.subset(city == number), groups.by_row(city == number)
+        unweighted = Groups(own.sizes, own.is_chosen, np.ones(len(own.sizes)))
+        weights = fit_linear(unweighted, linear[own_rows], shared, spec.local_strength) if len(cities) > 1 else shared
+        scores[own_rows] = linear[own_rows] @ weights
+        local[str(name)] = weights[:-1].tolist()
+    del linear
+
+    return Ranker(
+        RankerFile(
+            linear_features=list(spec.priors),
+            shared_weights=shared[:-1].tolist(),
+            city_weights=local,
+            tree_features=spec.tree_features,
+            trees=_fit_trees(groups, rows(spec.tree_features), scores, spec),
+        )
+    )
+
+
+def _fit_trees(groups: Groups, features: Array, base: Array, spec: RankerSpec) -> str | None:
+    """Stops adding trees once they no longer help on every eighth choice, and returns none if they never did."""
+    is_check = np.arange(len(groups.sizes)) % 8 == 0
+    train, check, check_rows = groups.subset(~is_check), groups.subset(is_check), groups.by_row(is_check)
+    row_weight = train.by_row(train.weight)
+
+    def gradients(scores: Array, _: lightgbm.Dataset) -> tuple[Array, Array]:
+        chances = train.chances(scores)
+        return row_weight * (chances - train.is_chosen), row_weight * chances * (1 - chances)
+
+    parameters = spec.lightgbm | {
+        "objective": gradients,
+        "metric": "None",
+        "monotone_constraints": [_DIRECTIONS[spec.features[name].trees] for name in spec.tree_features],
+        "feature_pre_filter": False,
+        "deterministic": True,
+        "force_col_wise": True,
+        "seed": 0,
+        "verbosity": -1,
+    }
+    data = lightgbm.Dataset(features[~check_rows], init_score=base[~check_rows], feature_name=spec.tree_features)
+    trees = lightgbm.train(
+        parameters,
+        data,
+        spec.max_trees,
+        valid_sets=[data.create_valid(features[check_rows], init_score=base[check_rows])],
+        feval=lambda scores, _: ("loss", check.loss(scores), False),
+        callbacks=[lightgbm.early_stopping(15, verbose=False)],
+    )
+    return trees.model_to_string() if trees.best_score["valid_0"]["loss"] < check.loss(base[check_rows]) else None

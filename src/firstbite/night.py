@@ -1,0 +1,61 @@
+"""What the jobs of one run share, and the record that the run leaves."""
+
+import datetime as dt
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+
+from firstbite import progress
+from firstbite.aggregate.catalogues import clean_cities, clean_restaurants
+from firstbite.config import Settings
+from firstbite.engines.duck import Engine
+from firstbite.gates.suites import Judge
+from firstbite.store.files import Files
+from firstbite.store.formats import City, ModelRef, ReleaseRef, Restaurant
+from firstbite.store.runs import Failure, RunRecord
+
+
+@dataclass
+class Night:
+    input: Path
+    files: Files
+    day: dt.date
+    settings: Settings
+    engine: Engine
+    judge: Judge
+    record: RunRecord
+    only_cities: tuple[str, ...] = ()
+    overrides: tuple[str, ...] = ()
+    retrain: bool = False
+
+    # Filled in as the jobs go.
+    unsound_days: set[tuple[str, dt.date]] = field(default_factory=set)
+    model: ModelRef | None = None
+    markets: dict[str, dict[str, pa.Table]] = field(default_factory=dict)
+    staged: dict[str, ReleaseRef] = field(default_factory=dict)
+
+    @cached_property
+    def cities(self) -> dict[str, City]:
+        return clean_cities(self.engine, self.settings)
+
+    @cached_property
+    def restaurants(self) -> dict[str, list[Restaurant]]:
+        return clean_restaurants(self.engine)
+
+    @property
+    def passing(self) -> list[str]:
+        """The cities that this run is to publish and that no check has blocked so far."""
+        return [name for name, outcome in self.record.cities.items() if not outcome.blocking]
+
+    def note(self, message: str) -> None:
+        self.record.notes.append(message)
+        progress.say(message)
+
+    def fail(self, failures: Iterable[tuple[Any, Failure]]) -> None:
+        for row, failure in failures:
+            if outcome := self.record.cities.get(row["city"]):
+                outcome.failures.append(failure.model_copy(update={"is_overridden": failure.check in self.overrides}))

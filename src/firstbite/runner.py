@@ -1,0 +1,73 @@
+"""Runs a night's jobs in order, and leaves a record whatever happens."""
+
+import time
+import uuid
+from collections.abc import Sequence
+from contextlib import suppress
+from datetime import UTC, date, datetime
+from importlib import import_module
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from firstbite import progress
+from firstbite.config import Settings
+from firstbite.engines.duck import Engine
+from firstbite.errors import StoreError, UsageError
+from firstbite.gates.suites import Judge, overridable_checks
+from firstbite.night import Night
+from firstbite.store.files import Files
+from firstbite.store.runs import RunRecord
+
+NIGHTLY = ("ingest", "validate", "train", "popularity", "stage", "gate", "publish", "archive")
+CHECK = ("ingest", "validate")
+
+
+def run_jobs(
+    jobs: Sequence[str],
+    input_folder: Path,
+    files: Files,
+    day: date,
+    settings: Settings,
+    *,
+    cities: Sequence[str] = (),
+    overrides: Sequence[str] = (),
+    retrain: bool = False,
+) -> RunRecord:
+    if unknown := sorted(set(overrides) - set(overridable_checks())):
+        raise UsageError(f"{', '.join(unknown)} cannot be overridden. These can: {', '.join(overridable_checks())}.")
+    record = RunRecord(run_id=f"{datetime.now(UTC):%Y%m%dT%H%M%S%f}-{uuid.uuid4().hex[:4]}", date=day)
+    with Engine(day, settings) as engine, TemporaryDirectory(prefix="firstbite-") as docs:
+        night = Night(
+            input_folder,
+            files,
+            day,
+            settings,
+            engine,
+            Judge(Path(docs)),
+            record,
+            tuple(cities),
+            tuple(overrides),
+            retrain,
+        )
+        try:
+            for name in jobs:
+                _run_job(name, night)
+        except BaseException as error:
+            record.error = str(error) or type(error).__name__
+            # The first failure is the one to report. And a mistyped command should not leave a new store behind.
+            with suppress(StoreError):
+                if files.root.exists():
+                    record.save(files)
+            raise
+    record.save(files)
+    return record
+
+
+def _run_job(name: str, night: Night) -> None:
+    job = import_module(f"firstbite.jobs.{name}")
+    if job.NEEDS_A_PASSING_CITY and not night.passing:
+        return
+    started = time.perf_counter()
+    with progress.step(job.TITLE):
+        job.run(night)
+    night.record.seconds[name] = round(time.perf_counter() - started, 2)

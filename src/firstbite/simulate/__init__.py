@@ -1,0 +1,1 @@
+"""A made-up marketplace for the demo, the tests and the benchmarks."""

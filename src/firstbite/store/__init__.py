@@ -1,0 +1,1 @@
+"""Immutable files, and the logs that say which of them are live."""

@@ -1,0 +1,156 @@
+"""The JSON documents in the store. Their JSON Schemas are generated from these classes."""
+
+import datetime as dt
+import hashlib
+from typing import Literal, TypeVar
+
+from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, ValidationError
+
+from firstbite.config import Exploration
+from firstbite.errors import StoreError, describe
+from firstbite.store.files import Files
+
+
+class Document(BaseModel):
+    model_config = ConfigDict(frozen=True, defer_build=True)
+
+    def to_bytes(self) -> bytes:
+        return self.model_dump_json().encode()
+
+
+class Versioned(Document):
+    format: Literal[1] = Field(default=1, description="A reader must refuse a format that it does not know.")
+
+
+D = TypeVar("D", bound=Document)
+
+
+def parse(kind: type[D], data: bytes, path: str) -> D:
+    try:
+        return kind.model_validate_json(data)
+    except ValidationError as error:
+        raise StoreError(
+            f"{path} is damaged, or was written by a newer firstbite ({describe(error)[:200]}). "
+            "Restore the file from a backup, or upgrade."
+        ) from None
+
+
+class FileRef(Document):
+    path: str = Field(pattern=r"^(public|personal)(/[^./][^/]*)+$", description="From the root of the store.")
+    sha256: str
+    size: int
+
+    @classmethod
+    def of(cls, path: str, data: bytes) -> "FileRef":
+        return cls(path=path, sha256=hashlib.sha256(data).hexdigest(), size=len(data))
+
+    def read(self, files: Files) -> bytes:
+        data = files.read(self.path)
+        if hashlib.sha256(data).hexdigest() != self.sha256:
+            raise StoreError(f"{self.path} does not match its checksum. Run its date again, or roll back.")
+        return data
+
+
+class ModelRef(Document):
+    model_id: str
+    trained_through: dt.date | None = Field(description="Null for the untrained popularity-and-distance ranker.")
+    files: dict[str, FileRef]
+
+
+class City(Document):
+    name: str
+    timezone: str
+    launch_date: dt.date
+    meals: dict[str, int] = Field(description="The local hour at which each meal starts.")
+    exploration: Exploration
+
+    def launch_week(self, day: dt.date) -> int:
+        """Week 1 starts on the launch date. Any day before it is in week 0."""
+        return max(0, (day - self.launch_date).days // 7 + 1)
+
+    def exploration_share(self, day: dt.date) -> float:
+        """A pure function of the calendar and the day served."""
+        plan, week = self.exploration, max(1, self.launch_week(day))
+        return min(plan.cap, plan.weekly_shares[week - 1] if week <= len(plan.weekly_shares) else plan.steady_share)
+
+
+class Totals(Document):
+    """What the next release is compared with."""
+
+    restaurants: int
+    orders: int
+    views: int
+    median_price: float | None
+
+
+class Manifest(Versioned):
+    release_id: str
+    date: dt.date = Field(description="The last complete local day of data. The release serves the day after.")
+    city: City
+    totals: Totals
+    model: ModelRef
+    files: dict[str, FileRef]
+
+
+class ReleaseRef(Document):
+    release_id: str
+    date: dt.date
+    manifest: FileRef
+    rolled_back: bool = False
+
+
+class LogEntry(Versioned):
+    """The whole state of a city. The entry with the highest number is in force."""
+
+    city: str
+    action: Literal["publish", "closures", "rollback", "resume", "block", "unblock"]
+    at: AwareDatetime
+    note: str = ""
+    live: ReleaseRef
+    held: bool = Field(default=False, description="While true, new releases are stored but do not go live.")
+    blocked: list[str] = Field(default=[], description="Restaurants that no feed may show.")
+    closures: dict[str, AwareDatetime] = Field(default={}, description="Restaurants to leave out from that moment.")
+    releases: list[ReleaseRef] = Field(description="Every release that is kept, in the order of publishing.")
+
+
+class Restaurant(Document):
+    restaurant_id: str
+    name: str | None = None
+    area: str | None = None
+    cuisines: list[str] = []
+    price: float | None = None
+    diet: Literal["veg", "mixed", "non_veg"] | None = Field(default=None, description="Null is unknown.")
+    menu_text: str | None = None
+    open_minutes: list[tuple[int, int]] | None = Field(
+        default=None, description="[from, until) in local minutes after Monday 00:00. Null is unknown: treat as open."
+    )
+    lat: float | None = None
+    lon: float | None = None
+    delivery_km: float | None = Field(default=None, description="Great-circle range. Null is no limit.")
+    delivery_minutes: float | None = None
+    listed_at: AwareDatetime
+    closed_at: AwareDatetime | None = None
+
+
+class Restaurants(Versioned):
+    restaurants: list[Restaurant]
+
+
+class ReadyList(Document):
+    area: str | None = Field(description="Null is the whole city. Use it for any area that has no list.")
+    meal: str
+    diet: Literal["any", "veg"]
+    no_supply: bool = Field(description="True where no restaurant can serve this area, meal and diet.")
+    restaurant_ids: list[str] = Field(description="Best first.")
+
+
+class ReadyLists(Versioned):
+    lists: list[ReadyList]
+
+
+SCHEMAS: dict[str, type[Document]] = {
+    "log-entry": LogEntry,
+    "manifest": Manifest,
+    "restaurants": Restaurants,
+    "lists": ReadyLists,
+}

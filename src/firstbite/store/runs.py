@@ -1,0 +1,63 @@
+"""The record that each run leaves in private/runs/."""
+
+import datetime as dt
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any, Literal
+
+from pydantic import BaseModel
+
+from firstbite.errors import NotReadyError, RejectedError, StoreError
+from firstbite.store.files import Files
+
+FOLDER = "private/runs"
+
+
+class Failure(BaseModel):
+    check: str
+    message: str
+    may_pass_later: bool = False  # The input may simply not be there yet.
+    is_overridden: bool = False
+
+
+class CityOutcome(BaseModel):
+    result: Literal["live", "held", "stored", "blocked"] = "blocked"
+    release_id: str | None = None
+    live_release_id: str | None = None
+    failures: list[Failure] = []
+
+    @property
+    def blocking(self) -> list[Failure]:
+        return [failure for failure in self.failures if not failure.is_overridden]
+
+
+class RunRecord(BaseModel):
+    run_id: str
+    date: dt.date
+    error: str | None = None
+    cities: dict[str, CityOutcome] = {}
+    tables: dict[str, dict[str, Any]] = {}
+    seconds: dict[str, float] = {}
+    notes: list[str] = []
+
+    @property
+    def folder(self) -> str:
+        return f"{FOLDER}/{self.run_id}"
+
+    @property
+    def exit_code(self) -> int:
+        failures = [failure for outcome in self.cities.values() for failure in outcome.blocking]
+        if not failures:
+            return 0
+        return (NotReadyError if all(failure.may_pass_later for failure in failures) else RejectedError).exit_code
+
+    def save(self, files: Files) -> None:
+        files.write(f"{self.folder}/run.json", self.model_dump_json(indent=2).encode())
+
+
+def recent_runs(files: Files) -> Iterator[RunRecord]:
+    """Newest first. A reader with no access to private/ gets none, and a run that was killed left none."""
+    with suppress(StoreError):
+        for name in reversed(files.names(FOLDER)):
+            with suppress(StoreError, ValueError):
+                yield RunRecord.model_validate_json(files.read(f"{FOLDER}/{name}/run.json"))
