@@ -1,0 +1,39 @@
+"""Writes the simulated marketplace as a folder of input tables."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from datetime import date
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from firstbite.simulate.story import TIMEZONE, Town
+from firstbite.simulate.visits import simulate_day
+from firstbite.simulate.world import World
+
+
+def simulate_tables(
+    towns: Sequence[Town], first_day: date, last_day: date, *, scale: float = 1, seed: int = 0
+) -> dict[str, pd.DataFrame]:
+    parts: dict[str, list[pd.DataFrame]] = defaultdict(list)
+    for town in towns:
+        world = World(town, first_day, last_day, scale, seed)
+        parts["cities"].append(pd.DataFrame([{"city": town.name, "timezone": TIMEZONE, "launch_date": town.launch_date}]))
+        parts["restaurants"].append(world.restaurants)
+        parts["users"].append(world.users.drop(columns=["lat", "lon"])[world.joined <= np.datetime64(last_day)])
+        regulars = np.full(len(world.users), -1)
+        for day in pd.date_range(max(first_day, town.launch_date), last_day):
+            for name, rows in simulate_day(world, day.date(), regulars).items():
+                parts[name].append(rows)
+    return {name: pd.concat(frames, ignore_index=True) for name, frames in parts.items()}
+
+
+def write_tables(tables: dict[str, pd.DataFrame], folder: Path) -> None:
+    """What a launch team edits is CSV, and the logs are Parquet."""
+    folder.mkdir(parents=True, exist_ok=True)
+    for name, rows in tables.items():
+        if name in ("orders", "impressions", "actions"):
+            rows.to_parquet(folder / f"{name}.parquet", index=False)
+        else:
+            rows.to_csv(folder / f"{name}.csv", index=False)

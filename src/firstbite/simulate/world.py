@@ -1,0 +1,105 @@
+"""A town's restaurants and people. The pipeline gets their listings and profiles, and never their hidden values."""
+
+import zlib
+from datetime import date, timedelta
+
+import numpy as np
+import pandas as pd
+
+from firstbite.features.arrays import Array, kilometres, points
+from firstbite.simulate.story import CUISINES, Town
+
+_HOURS = {"07:00-23:00": (7, 23), "11am to 11pm": (11, 23), "07:00-15:00": (7, 15), "4pm to 12midnight": (16, 24)}
+_STYLES = ("Kitchen", "House", "Corner", "Express", "Junction", "Point")
+NAMES = np.array(list(CUISINES))
+
+
+class World:
+    def __init__(self, town: Town, first_day: date, last_day: date, scale: float, seed: int) -> None:
+        self.town = town
+        self.random = np.random.default_rng([seed, zlib.crc32(town.name.encode())])
+        turn = np.arange(len(town.areas)) * 2.4
+        spread = 0.017 * np.sqrt(np.arange(len(town.areas)))
+        self._centres = np.stack([town.lat + spread * np.sin(turn), town.lon + spread * np.cos(turn)], 1)
+        self._local = np.array([town.local_taste.get(name, 0) for name in CUISINES])
+        self._make_restaurants(max(20, round(town.restaurants * scale)), first_day, last_day)
+        self._make_people(round(town.people * scale), first_day, last_day)
+
+    def _places(self, count: int) -> tuple[Array, pd.DataFrame]:
+        area = self.random.integers(len(self.town.areas), size=count)
+        lat, lon = (self._centres[area] + self.random.normal(0, 0.006, (count, 2))).round(5).T
+        return area, pd.DataFrame({"city": self.town.name, "area": np.array(self.town.areas)[area], "lat": lat, "lon": lon})
+
+    def _make_restaurants(self, count: int, first_day: date, last_day: date) -> None:
+        random, kinds = self.random, list(CUISINES.values())
+        supply = np.exp(self._local) / np.exp(self._local).sum()
+        main, side = random.choice(len(kinds), (2, count), p=supply)
+        side = np.where(random.random(count) < 0.4, side, main)
+        self.serves = np.zeros((count, len(kinds)))
+        np.add.at(self.serves, (np.arange(count), main), 0.7)
+        np.add.at(self.serves, (np.arange(count), side), 0.3)
+        is_veg = random.random(count) < np.array([kind.veg_share for kind in kinds])[main]
+        is_early = np.array([kind.meals[0] for kind in kinds])[main] > 0
+        hours = np.where(is_early, random.choice([0, 0, 2], count), random.choice([0, 1, 1, 1, 3], count))
+        self.opens, self.closes = np.array(list(_HOURS.values()))[hours].T
+        start = max(first_day, self.town.launch_date)
+        joins = random.integers((last_day - start).days + 1, size=count)
+        is_late = random.random(count) < 0.08
+        self.listed = np.where(is_late, np.datetime64(start) + joins, np.datetime64(self.town.launch_date))
+        self.quality = random.normal(0, 0.6, count)  # No listing reveals it.
+        self.fame = 0.4 * self.quality + random.normal(0, 0.6, count) - 1.5 * is_late
+
+        self.restaurants = self._places(count)[1].assign(
+            restaurant_id=[f"{self.town.name[:3].lower()}-r{n:03d}" for n in range(count)],
+            name=[f"{kinds[m].dishes[n % 3].title()} {_STYLES[n % 6]} {n}" for n, m in enumerate(main)],
+            cuisines=[",".join(dict.fromkeys(NAMES[[m, s]])) for m, s in zip(main, side, strict=True)],
+            menu_text=[", ".join(dict.fromkeys(kinds[m].dishes + kinds[s].dishes[:1])) for m, s in zip(main, side, strict=True)],
+            price=(np.array([kind.price for kind in kinds])[main] * random.lognormal(0, 0.3, count)).round(-1),
+            diet=np.where(is_veg, "veg", np.where(random.random(count) < 0.25, "non_veg", "mixed")),
+            opening_hours=np.array(list(_HOURS))[hours],
+            delivery_km=random.choice([5, 7, 9], count),
+            delivery_minutes=random.integers(20, 50, count),
+            listed_at=np.where(is_late, self.listed.astype(str), ""),
+        )
+
+    def _make_people(self, count: int, first_day: date, last_day: date) -> None:
+        random = self.random
+        area, places = self._places(count)
+        age = random.integers(18, 56, count)
+        youth = np.outer((36 - age) / 12, [kind.youth for kind in CUISINES.values()])
+        by_area = random.normal(0, 0.35, (len(self.town.areas), len(CUISINES)))[area]
+        self.taste = 0.6 * self._local + youth + by_area + random.normal(0, 0.9, youth.shape)
+        self.budget = np.log(230) + random.normal(0, 0.35, count)
+        self.is_veg = random.random(count) < 0.3
+        self.appetite = random.gamma(2, 0.13, count).clip(max=0.9)  # The chance of a visit on any day.
+        if self.town.launch_date >= first_day:
+            joins = np.datetime64(self.town.launch_date) + random.exponential(12, count).astype(int)
+        else:
+            start = first_day - timedelta(2 * (last_day - first_day).days)
+            joins = np.datetime64(start) + random.integers((last_day - start).days + 1, size=count)
+        self.joined = joins
+        stated = np.argsort(-self.taste - random.normal(0, 0.6, youth.shape), axis=1)
+        answers = np.where(random.random(count) < 0.6, random.integers(1, 4, count), 0)
+        self.users = places.assign(
+            user_id=[f"{self.town.name[:3].lower()}-u{n:05d}" for n in range(count)],
+            signed_up_at=joins.astype(str),
+            diet=np.where(self.is_veg, "veg", "non_veg"),
+            favourite_cuisines=[",".join(NAMES[row[:n]]) for row, n in zip(stated, answers, strict=True)],
+            gender=random.choice(["female", "male"], count),
+            birth_year=first_day.year - age,
+        )
+
+    def distances(self, people: Array) -> Array:
+        homes = self.users.iloc[people]
+        return kilometres(points(homes.lat, homes.lon), points(self.restaurants.lat, self.restaurants.lon))
+
+    def available(self, people: Array, day: date, hour: Array) -> Array:
+        is_open = (self.opens <= hour[:, None]) & (hour[:, None] < self.closes) & (self.listed <= np.datetime64(day))
+        suits = ~(self.is_veg[people, None] & (self.restaurants.diet == "non_veg").to_numpy())
+        return np.asarray(is_open & suits & (self.distances(people) <= self.restaurants.delivery_km.to_numpy()))
+
+    def liking(self, people: Array, cravings: Array) -> Array:
+        """(visits, restaurants): the hidden pull of each restaurant, as log odds."""
+        price_gap = np.abs(np.log(self.restaurants.price.to_numpy()) - self.budget[people, None])
+        waiting = 0.2 * self.distances(people) + 0.015 * self.restaurants.delivery_minutes.to_numpy()
+        return np.asarray(cravings @ self.serves.T + self.quality - 0.8 * price_gap - waiting)
