@@ -41,8 +41,8 @@ def _choose_cities(night: Night) -> None:
             failure = Failure(check="cities.unusable", message=f"{row['file']}, row {row['line']}: {row['fate']}.")
             outcomes[row["city"]] = CityOutcome(failures=[failure])
     known = {name.lower(): name for name in outcomes}
-    for source, names in ("--city", night.only_cities), ("[cities] in the settings", night.settings.cities):
+    for source, names in ("--city", night.asked.cities), ("[cities] in the settings", night.settings.cities):
         if unknown := [name for name in names if name.strip().lower() not in known]:
             raise UsageError(f"{source} names {', '.join(unknown)}, but the calendar has {', '.join(outcomes)}.")
-    chosen = [known[name.strip().lower()] for name in night.only_cities] or outcomes
+    chosen = [known[name.strip().lower()] for name in night.asked.cities] or outcomes
     night.record.cities = {name: outcomes[name] for name in sorted(chosen)}

@@ -1,37 +1,32 @@
 """Trains when that is due, and picks the model for tonight's releases."""
 
-import hashlib
-
 from firstbite.client.release import ReleaseLoader
 from firstbite.errors import StoreError
-from firstbite.features.catalogue import Catalogue
-from firstbite.features.ranker import Ranker
 from firstbite.learn.promotion import compare
-from firstbite.learn.ranker import fit_ranker, untrained_ranker
-from firstbite.learn.specs import RankerSpec, ranker_spec
-from firstbite.learn.training import gather
+from firstbite.learn.specs import RankerSpec, ranker_spec, recipe
+from firstbite.learn.training import fit_model, gather, sound_days, untrained_model
 from firstbite.night import Night
+from firstbite.scorers.model import Model
 from firstbite.store.model_log import Attempt, ModelLog
 from firstbite.store.releases import write_model
 
-TITLE = "Train the ranker, if due"
+TITLE = "Train, if due"
 NEEDS_A_PASSING_CITY = True
 
 
 def run(night: Night) -> None:
-    spec, log, settings = ranker_spec(), ModelLog(night.files), night.settings
-    learning = settings.model_dump_json(include={"meals", "popularity", "training"})
-    recipe = hashlib.sha256((spec.model_dump_json() + learning).encode()).hexdigest()[:12]
-    night.model, live = log.live_on(night.day), untrained_ranker(spec)
-    is_due = night.retrain or log.is_due(night.day, settings.training.every_days, recipe)
+    log, settings = ModelLog(night.files), night.settings
+    spec = ranker_spec(settings.models)
+    night.model, live = log.live_on(night.day), untrained_model(spec, settings)
+    is_due = night.asked.retrain or log.is_due(night.day, settings.training.every_days, recipe(settings))
     if night.model:
         try:
-            live = ReleaseLoader(night.files).load_ranker(night.model)
+            live = ReleaseLoader(night.files).load_model(night.model)
         except StoreError:
             night.note(f"The files of model {night.model.model_id} are damaged, so a new one is trained.")
             night.model, is_due = None, True
 
-    if is_due and (attempt := _train(night, spec, live, recipe)):
+    if is_due and (attempt := _train(night, spec, live)):
         log.record(attempt)
         night.model = attempt.model or night.model
     if night.model is None:
@@ -39,17 +34,17 @@ def run(night: Night) -> None:
         night.model = write_model(night.files, live.contents(), None)
 
 
-def _train(night: Night, spec: RankerSpec, live: Ranker, recipe: str) -> Attempt | None:
-    catalogues = {name: Catalogue(city, night.restaurants[name]) for name, city in night.cities.items()}
-    examples = gather(night.engine, night.settings, spec, catalogues, night.unsound_days)
-    if examples.size < night.settings.training.min_examples or not examples.held_out:
-        needed = night.settings.training.min_examples
+def _train(night: Night, spec: RankerSpec, live: Model) -> Attempt | None:
+    settings, daily = night.settings, sound_days(night.engine, night.unsound_days)
+    examples = gather(night.engine, settings, spec, night.catalogues, daily, night.unsound_days)
+    if not examples.is_enough(settings):
+        needed = settings.training.min_examples
         night.note(
             f"Too little data to train: {examples.size} usable orders before the held-out days, of {needed} needed."
         )
         return None
 
-    challenger = fit_ranker(examples.train, examples.city_weights, spec)
+    challenger = fit_model(examples, spec, settings)
     comparisons = compare(challenger, live, examples.held_out, spec.promotion)
     holds_up = all(comparison.holds_up for comparison in comparisons)
     figures = "; ".join(
@@ -58,4 +53,4 @@ def _train(night: Night, spec: RankerSpec, live: Ranker, recipe: str) -> Attempt
     verdict = "goes live" if holds_up else "does not hold up, so the old one stays"
     night.note(f"The new model {verdict}. NDCG@10 on held-out days: {figures}.")
     model = write_model(night.files, challenger.contents(), night.day) if holds_up else None
-    return Attempt(trained_through=night.day, recipe=recipe, model=model, comparisons=comparisons)
+    return Attempt(trained_through=night.day, recipe=recipe(settings), model=model, comparisons=comparisons)

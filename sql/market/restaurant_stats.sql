@@ -52,6 +52,12 @@ city AS (
     WHERE restaurant_id IS NULL AND located_people >= $min_people
 ),
 
+expected AS (
+    SELECT vantage, restaurant_id, sum(expected::DECIMAL(18, 8))::DOUBLE AS expected
+    FROM expected_orders
+    GROUP BY vantage, restaurant_id
+),
+
 reaches AS (
     SELECT
         t.vantage, t.restaurant_id,
@@ -64,6 +70,8 @@ reaches AS (
 
 SELECT
     t.vantage, t.restaurant_id,
+    coalesce(s.orders, 0)::FLOAT AS orders,
+    e.expected::FLOAT AS expected_orders,
     ln(1 + coalesce(s.customers, 0))::FLOAT AS customers,
     ln(1 + least(60, greatest(0, date_diff('day', t.start_day, v.last_day) + 1)))::FLOAT AS age,
     -- How many orders it would usually have had since its last one.
@@ -81,6 +89,7 @@ SELECT
     sqrt(greatest(0.01, r.mean_square - power(r.mean_log_km, 2)))::FLOAT AS spread_log_km
 FROM tenures AS t
 INNER JOIN vantages AS v ON t.vantage = v.vantage
+INNER JOIN expected AS e ON t.vantage = e.vantage AND t.restaurant_id = e.restaurant_id
 INNER JOIN reaches AS r ON t.vantage = r.vantage AND t.restaurant_id = r.restaurant_id
 LEFT JOIN sums AS s ON t.vantage = s.vantage AND t.restaurant_id = s.restaurant_id
 LEFT JOIN sums AS c ON t.vantage = c.vantage AND c.restaurant_id IS NULL

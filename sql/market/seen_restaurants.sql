@@ -8,6 +8,7 @@ FROM vantages AS v
 INNER JOIN restaurants AS r ON v.city = r.city
 INNER JOIN cities AS c ON v.city = c.city
 LEFT JOIN hidden_restaurants AS h ON v.vantage = h.vantage AND r.restaurant_id = h.restaurant_id
+ANTI JOIN absent_restaurants AS a ON r.restaurant_id = a.restaurant_id
 WHERE
     r.listed_day <= v.listed_by
     AND coalesce(from_utc_timestamp(r.closed_at, c.timezone)::DATE > v.last_day, true)

@@ -1,9 +1,11 @@
 -- Grain: a place in the ready-made list of an area, meal and diet.
+-- `shift` turns shrinking towards the city's average into shrinking towards the content model's guess.
 WITH supply AS (
-    SELECT p.vantage, p.area_key, p.meal, p.restaurant_id, p.share, r.diet
+    SELECT p.vantage, p.area_key, p.meal, p.restaurant_id, p.share * g.shift AS share, r.diet
     FROM popularity AS p
     INNER JOIN restaurants AS r ON p.restaurant_id = r.restaurant_id
     INNER JOIN cities AS c ON r.city = c.city
+    INNER JOIN content_guesses AS g ON p.restaurant_id = g.restaurant_id
     INNER JOIN open_meals AS m ON p.restaurant_id = m.restaurant_id AND p.meal = m.meal
     INNER JOIN reach AS h ON p.vantage = h.vantage AND p.area_key = h.area_key AND p.restaurant_id = h.restaurant_id
     -- Before launch, the lists are those of the launch day.

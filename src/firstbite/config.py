@@ -75,6 +75,35 @@ class Training(Section):
     max_examples: int = Field(default=30_000, ge=100)
 
 
+class ColdWarmParts(Section):
+    gate: bool = True
+    distillation: bool = True
+    auxiliary: bool = True
+
+
+class Models(Section):
+    """A model that is off is neither trained nor run. Each one's card gives the figures behind its default."""
+
+    ranker: bool = True
+    cohorts: bool = True
+    content: bool = True
+    embeddings: bool = True
+    early_signals: bool = True
+    blend: bool = True
+    cold_warm: bool = False
+    dropout_net: bool = False
+    blend_k: PositiveFloat | None = None
+    cold_warm_parts: ColdWarmParts = Field(default_factory=ColdWarmParts)
+
+    @validator(mode="after")
+    def _have_what_they_need(self) -> Self:
+        if self.dropout_net and not self.embeddings:
+            raise ValueError("dropout_net needs embeddings = true")
+        if not (self.ranker or self.blend):
+            raise ValueError("with ranker = false the blend ranks the feed, so it needs blend = true")
+        return self
+
+
 class Exploration(Section):
     weekly_shares: list[Share] = Field(default=[0.20, 0.16, 0.13, 0.10, 0.08, 0.06], min_length=1)
     steady_share: Share = 0.05
@@ -103,6 +132,7 @@ class Settings(Section):
     meals: Meals = {"breakfast": 5, "lunch": 11, "snacks": 16, "dinner": 19}
     popularity: Popularity = Field(default_factory=Popularity)
     training: Training = Field(default_factory=Training)
+    models: Models = Field(default_factory=Models)
     exploration: Exploration = Field(default_factory=Exploration)
     store: Store = Field(default_factory=Store)
     cities: dict[str, City] = {}

@@ -1,7 +1,7 @@
 """What the jobs of one run share, and the record that the run leaves."""
 
 import datetime as dt
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -13,10 +13,20 @@ from firstbite import progress
 from firstbite.aggregate.catalogues import clean_cities, clean_restaurants
 from firstbite.config import Settings
 from firstbite.engines.duck import Engine
+from firstbite.features.catalogue import Catalogue
 from firstbite.gates.suites import Judge
 from firstbite.store.files import Files
 from firstbite.store.formats import City, ModelRef, ReleaseRef, Restaurant
 from firstbite.store.runs import Failure, RunRecord
+
+
+@dataclass(frozen=True)
+class Asked:
+    """What the caller wants of this run alone."""
+
+    cities: Sequence[str] = ()  # Empty is all of them.
+    overrides: Sequence[str] = ()
+    retrain: bool = False
 
 
 @dataclass
@@ -25,12 +35,10 @@ class Night:
     files: Files
     day: dt.date
     settings: Settings
+    asked: Asked
     engine: Engine
     judge: Judge
     record: RunRecord
-    only_cities: tuple[str, ...] = ()
-    overrides: tuple[str, ...] = ()
-    retrain: bool = False
 
     # Filled in as the jobs go.
     unsound_days: set[tuple[str, dt.date]] = field(default_factory=set)
@@ -46,6 +54,15 @@ class Night:
     def restaurants(self) -> dict[str, list[Restaurant]]:
         return clean_restaurants(self.engine)
 
+    @cached_property
+    def catalogues(self) -> dict[str, Catalogue]:
+        """Of every restaurant that a city has ever had, for replaying its past."""
+        return {
+            name: Catalogue(city, self.restaurants[name])
+            for name, city in self.cities.items()
+            if self.restaurants[name]
+        }
+
     @property
     def passing(self) -> list[str]:
         """The cities that this run is to publish and that no check has blocked so far."""
@@ -58,4 +75,6 @@ class Night:
     def fail(self, failures: Iterable[tuple[Any, Failure]]) -> None:
         for row, failure in failures:
             if outcome := self.record.cities.get(row["city"]):
-                outcome.failures.append(failure.model_copy(update={"is_overridden": failure.check in self.overrides}))
+                outcome.failures.append(
+                    failure.model_copy(update={"is_overridden": failure.check in self.asked.overrides})
+                )

@@ -2,8 +2,8 @@
 
 import time
 import uuid
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from datetime import UTC, date, datetime
 from importlib import import_module
 from pathlib import Path
@@ -14,7 +14,7 @@ from firstbite.config import Settings
 from firstbite.engines.duck import Engine
 from firstbite.errors import StoreError, UsageError
 from firstbite.gates.suites import Judge, overridable_checks
-from firstbite.night import Night
+from firstbite.night import Asked, Night
 from firstbite.store.files import Files
 from firstbite.store.runs import RunRecord
 
@@ -22,45 +22,46 @@ NIGHTLY = ("ingest", "validate", "train", "popularity", "stage", "gate", "publis
 CHECK = ("ingest", "validate")
 
 
-def run_jobs(
-    jobs: Sequence[str],
-    input_folder: Path,
-    files: Files,
-    day: date,
-    settings: Settings,
-    *,
-    cities: Sequence[str] = (),
-    overrides: Sequence[str] = (),
-    retrain: bool = False,
-) -> RunRecord:
-    if unknown := sorted(set(overrides) - set(overridable_checks())):
+@contextmanager
+def open_night(input_folder: Path, files: Files, day: date, settings: Settings, asked: Asked) -> Iterator[Night]:
+    if unknown := sorted(set(asked.overrides) - set(overridable_checks())):
         raise UsageError(f"{', '.join(unknown)} cannot be overridden. These can: {', '.join(overridable_checks())}.")
     record = RunRecord(run_id=f"{datetime.now(UTC):%Y%m%dT%H%M%S%f}-{uuid.uuid4().hex[:4]}", date=day)
     with Engine(day, settings) as engine, TemporaryDirectory(prefix="firstbite-") as docs:
-        night = Night(
-            input_folder,
-            files,
-            day,
-            settings,
-            engine,
-            Judge(Path(docs)),
-            record,
-            tuple(cities),
-            tuple(overrides),
-            retrain,
-        )
+        yield Night(input_folder, files, day, settings, asked, engine, Judge(Path(docs)), record)
+
+
+def run_night(input_folder: Path, files: Files, day: date, settings: Settings, asked: Asked | None = None) -> RunRecord:
+    with open_night(input_folder, files, day, settings, asked or Asked()) as night:
         try:
-            for name in jobs:
-                _run_job(name, night)
+            run_jobs(NIGHTLY, night)
         except BaseException as error:
-            record.error = str(error) or type(error).__name__
+            night.record.error = str(error) or type(error).__name__
             # The first failure is the one to report. And a mistyped command should not leave a new store behind.
             with suppress(StoreError):
                 if files.root.exists():
-                    record.save(files)
+                    night.record.save(files)
             raise
-    record.save(files)
-    return record
+    night.record.save(files)
+    return night.record
+
+
+@contextmanager
+def rehearse(
+    jobs: Sequence[str], input_folder: Path, day: date, settings: Settings, cities: Sequence[str] = ()
+) -> Iterator[Night]:
+    """Runs jobs against a store that is thrown away, for commands that only read."""
+    with (
+        TemporaryDirectory(prefix="firstbite-") as store,
+        open_night(input_folder, Files(store), day, settings, Asked(cities=cities)) as night,
+    ):
+        run_jobs(jobs, night)
+        yield night
+
+
+def run_jobs(jobs: Sequence[str], night: Night) -> None:
+    for name in jobs:
+        _run_job(name, night)
 
 
 def _run_job(name: str, night: Night) -> None:

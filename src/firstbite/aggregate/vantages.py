@@ -21,6 +21,7 @@ class Vantage:
     last_day: date
     listed_by: date = date(9000, 1, 1)  # Restaurants listed after it are not seen.
     hidden: tuple[str, ...] = field(default=(), repr=False)  # Restaurants that are seen as if listed tomorrow.
+    absent: tuple[str, ...] = field(default=(), repr=False)  # Restaurants that are not seen at all.
 
 
 def build_markets(
@@ -34,6 +35,7 @@ def build_markets(
     )
     hidden = [(n, restaurant) for n, one in enumerate(vantages) for restaurant in one.hidden]
     engine.put("hidden_restaurants", {"vantage": int, "restaurant_id": str}, hidden)
+    engine.put("absent_restaurants", {"restaurant_id": str}, zip({r for one in vantages for r in one.absent}))
     engine.put("skipped_days", {"city": str, "day": date}, skipped_days)
 
     engine.build("market/position_counts")

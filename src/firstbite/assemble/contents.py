@@ -10,11 +10,10 @@ import pyarrow as pa
 
 from firstbite.features.market import MARKET_TABLES, Market
 from firstbite.features.people import PEOPLE_TABLES, People
-from firstbite.features.ranker import Ranker
 from firstbite.features.request import Request
-from firstbite.features.scoring import in_batches, rank
-from firstbite.features.shoppers import Shoppers
-from firstbite.features.shortlist import SHORTLIST, rules
+from firstbite.features.shoppers import Shoppers, in_batches
+from firstbite.features.shortlist import rules, shortlist
+from firstbite.scorers.model import CityModel
 from firstbite.store.formats import ReadyList, ReadyLists, Restaurants
 from firstbite.store.parquet import to_parquet
 
@@ -37,17 +36,17 @@ def public_contents(market: Market, tables: Mapping[str, pa.Table], places: pa.T
 
 
 def personal_contents(
-    ranker: Ranker, market: Market, people: People, tables: Mapping[str, pa.Table], users: pa.Table
+    model: CityModel, people: People, tables: Mapping[str, pa.Table], users: pa.Table
 ) -> dict[str, bytes]:
     return {
-        "user_lists.parquet": to_parquet(_user_lists(ranker, market, people, users)),
+        "user_lists.parquet": to_parquet(_user_lists(model, people, users)),
         **{f"{name}.parquet": to_parquet(tables[name]) for name in PEOPLE_TABLES},
     }
 
 
-def _user_lists(ranker: Ranker, market: Market, people: People, users: pa.Table) -> pa.Table:
+def _user_lists(model: CityModel, people: People, users: pa.Table) -> pa.Table:
     """Each user's feed at their usual meal and last place. Opening hours are left to the reader."""
-    catalogue = market.catalogue
+    market, catalogue = model.market, model.market.catalogue
     served = max(market.day + timedelta(1), catalogue.city.launch_date)
     hours = catalogue.city.meals
     ids, last_meal = np.array(catalogue.ids, object), list(hours)[-1]
@@ -64,8 +63,8 @@ def _user_lists(ranker: Ranker, market: Market, people: People, users: pa.Table)
         shoppers = Shoppers(market, people, requests)
         met = rules(market, shoppers)
         allowed = met["in_range"] & met["diet"] & (catalogue.listed_at <= end_of_day)
-        picks, scores = rank(ranker, market, shoppers, allowed, SHORTLIST)
-        ordered = np.take_along_axis(picks.restaurant, picks.best_first(scores), 1)
+        picks = shortlist(market, shoppers, allowed)
+        ordered = np.take_along_axis(picks.restaurant, picks.best_first(model.scores(shoppers, picks)), 1)
         lists = [ids[row[:real]] for row, real in zip(ordered, picks.is_real.sum(1), strict=True)]
         parts.append(pa.table([[row["user_id"] for row in rows], meals, lists], schema=_USER_LISTS))
     return pa.concat_tables(parts).sort_by("user_id")

@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from firstbite.cli import feeds, pipeline, releases
+from firstbite.cli import feeds, measuring, pipeline, releases
 from firstbite.errors import FirstbiteError
 
 app = typer.Typer(
@@ -17,7 +17,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for commands in (pipeline.commands, feeds.commands, releases.commands):
+for commands in (pipeline.commands, feeds.commands, releases.commands, measuring.commands):
     app.add_typer(commands)
 
 

@@ -52,11 +52,10 @@ def run(
     folder, files = local_folder(input_folder), Files(store)
     settings = load_settings(config, folder)
     with progress.step("Start"):
-        from firstbite.runner import NIGHTLY, run_jobs
+        from firstbite.night import Asked
+        from firstbite.runner import run_night
 
-    record = run_jobs(
-        NIGHTLY, folder, files, day, settings, cities=city or (), overrides=override or (), retrain=retrain
-    )
+    record = run_night(folder, files, day, settings, Asked(city or (), override or (), retrain))
     _print_outcomes(record)
     progress.say(f"Data Docs: {files.root / record.folder / 'data_docs' / 'index.html'}")
     raise typer.Exit(record.exit_code)

@@ -6,9 +6,8 @@ from typing import Any
 from firstbite.client.release import Release
 from firstbite.features.arrays import Array
 from firstbite.features.request import Request
-from firstbite.features.scoring import rank
 from firstbite.features.shoppers import Shoppers
-from firstbite.features.shortlist import eligible
+from firstbite.features.shortlist import SHORTLIST, eligible, shortlist
 
 Feed = dict[str, Any]
 
@@ -20,7 +19,8 @@ def build_feed(release: Release, request: Request, *, top: int, explore: bool, o
     allowed = eligible(market, shoppers)
     if out_from is not None:
         allowed &= out_from > shoppers.at[0]
-    picks, scores = rank(release.ranker, market, shoppers, allowed, top)
+    picks = shortlist(market, shoppers, allowed, max(top, SHORTLIST))
+    scores = release.model.scores(shoppers, picks)
     is_personal = shoppers.order_count[0] or shoppers.signal_count[0] or shoppers.has_favourites[0]
 
     items = []

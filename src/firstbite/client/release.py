@@ -6,7 +6,7 @@ from weakref import WeakValueDictionary
 from firstbite.features.catalogue import Catalogue
 from firstbite.features.market import MARKET_TABLES, Market
 from firstbite.features.people import PEOPLE_TABLES, People, RowsByUser
-from firstbite.features.ranker import Ranker
+from firstbite.scorers.model import CityModel, Model
 from firstbite.store.files import Files
 from firstbite.store.formats import FileRef, Manifest, ModelRef, ReleaseRef, Restaurants, parse
 from firstbite.store.parquet import from_parquet
@@ -18,7 +18,7 @@ class Release:
     manifest: Manifest
     market: Market
     people: People
-    ranker: Ranker
+    model: CityModel
 
 
 class ReleaseLoader:
@@ -26,7 +26,7 @@ class ReleaseLoader:
 
     def __init__(self, files: Files, *, personal: bool = True) -> None:
         self._files, self._personal = files, personal
-        self._rankers: WeakValueDictionary[str, Ranker] = WeakValueDictionary()
+        self._models: WeakValueDictionary[str, Model] = WeakValueDictionary()
         self._profiles: WeakValueDictionary[str, RowsByUser] = WeakValueDictionary()
 
     def load(self, release: ReleaseRef) -> Release:
@@ -41,11 +41,11 @@ class ReleaseLoader:
         tables = {name: from_parquet(contents[f"{name}.parquet"]) for name in names}
         market = Market(Catalogue(manifest.city, restaurants), manifest.date, tables)
         people = People(market, self._load_profiles(manifest.files["profiles.parquet"]), tables)
-        return Release(manifest, market, people, self.load_ranker(manifest.model))
+        return Release(manifest, market, people, CityModel(self.load_model(manifest.model), market))
 
-    def load_ranker(self, model: ModelRef) -> Ranker:
+    def load_model(self, model: ModelRef) -> Model:
         contents = {name: file.read(self._files) for name, file in model.files.items()}
-        return self._rankers.get(model.model_id) or self._rankers.setdefault(model.model_id, Ranker.load(contents))
+        return self._models.get(model.model_id) or self._models.setdefault(model.model_id, Model.load(contents))
 
     def _load_profiles(self, file: FileRef) -> RowsByUser:
         if not self._personal:

@@ -26,7 +26,8 @@ class Engine:
     """A scratch database. Jobs hand each other named tables through it."""
 
     def __init__(self, day: date, settings: Settings) -> None:
-        self._parameters = {"day": day, **settings.input.model_dump(), **settings.popularity.model_dump()}
+        sections = settings.input, settings.popularity, settings.models
+        self._parameters = {"day": day} | {name: value for section in sections for name, value in section}
         self._spill = TemporaryDirectory(prefix="firstbite-")
         self.connection = duckdb.connect(
             config={"autoinstall_known_extensions": False, "temp_directory": self._spill.name}

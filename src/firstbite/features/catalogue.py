@@ -63,11 +63,11 @@ class Catalogue:
         """(requests, restaurants)"""
         return np.asarray(self._is_open[minute_of_week].take(self._schedule, axis=1))
 
-    def open_share(self) -> Array:
-        """(restaurants, meals): how much of each meal's hours, over the week, a restaurant is open."""
-        meal_of_minute = np.tile(np.repeat(self.meal_of_hour, 60), 7)
-        by_meal = [self._is_open[meal_of_minute == meal].mean(0) for meal in self.meals.values()]
-        return np.asarray(np.stack(by_meal, axis=1)[self._schedule])
+    def open_share(self, part_of_hour: Array) -> Array:
+        """(restaurants, parts): how much of each part of the day, such as a meal, a restaurant is open over a week."""
+        part_of_minute = np.tile(np.repeat(part_of_hour, 60), 7)
+        by_part = [self._is_open[part_of_minute == part].mean(0) for part in range(part_of_hour.max() + 1)]
+        return np.asarray(np.stack(by_part, axis=1)[self._schedule])
 
     def about(self, text: str) -> Array:
         """How well each restaurant fits a cuisine or a typed search, from 0 to 1."""

@@ -56,6 +56,8 @@ def _popularity(market: Market, shoppers: Shoppers, picks: Shortlist, log_km: Ar
         for name in ("customers", "age", "idle", "trend", "first_order_lift", "repeat_lift", "rating", "cancellations")
     }
     found["hour_lift"] = market.hour_lift[shoppers.hour[:, None], at]
+    cohorts = np.array([[market.cohorts.get(name, 0) for name in own] for own in shoppers.cohorts])
+    found["cohort_lift"] = market.cohort_lift[cohorts[:, :, None], at[:, None]].sum(1)
     found["is_unordered"] = 1.0 * (found["customers"] == 0)
     found["area_customers"] = np.log1p(market.area_customers[shoppers.area, None])
 
@@ -144,6 +146,11 @@ def _session(market: Market, shoppers: Shoppers, picks: Shortlist) -> Columns:
         "searched": np.log1p(shoppers.searched[at]),
         "skipped": np.log1p(shoppers.skipped[at]),
     }
+
+
+def softmax(scores: Array, is_real: Array) -> Array:
+    odds = np.exp(np.minimum(scores - np.where(is_real, scores, -50).max(1, keepdims=True), 0)) * is_real
+    return np.asarray(odds / (odds.sum(1, keepdims=True) + 1e-30))
 
 
 def matrix(found: Columns, names: list[str], shape: tuple[int, ...]) -> Array:

@@ -10,7 +10,7 @@ from firstbite.features.arrays import Array, SparseGrid, numbers, places, points
 from firstbite.features.catalogue import Catalogue
 
 # Each is built by the file of its name in sql/market/.
-MARKET_TABLES = ("areas", "popularity", "restaurant_stats", "hour_lifts", "cells", "co_orders")
+MARKET_TABLES = ("areas", "popularity", "restaurant_stats", "hour_lifts", "cells", "co_orders", "cohorts")
 WHOLE_CITY = 0  # The first area is the city itself, and stands in for any area that is not known.
 
 
@@ -59,6 +59,12 @@ class Market:
         pairs = tables["co_orders"]
         one, other = places(pairs, "restaurant_id", index), places(pairs, "other_id", index)
         self.co_orders = SparseGrid(one, other, numbers(pairs, "share"), (size, size))
+
+        cohorts = tables["cohorts"]
+        # The first row is for whoever is in no published cohort.
+        self.cohorts = {name: row for row, name in enumerate(cohorts["cohort"].unique().to_pylist(), start=1)}
+        at_cohort = places(cohorts, "cohort", self.cohorts), places(cohorts, "restaurant_id", index)
+        self.cohort_lift = _scatter((len(self.cohorts) + 1, size), at_cohort, np.log(numbers(cohorts, "lift")), 0)
 
     def area(self, name: str | None) -> int:
         return self.areas.get(" ".join(name.lower().split()), WHOLE_CITY) if name else WHOLE_CITY

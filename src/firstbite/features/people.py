@@ -18,14 +18,15 @@ class RowsByUser:
     def __init__(self, table: pa.Table | None) -> None:
         self._table = table
         self._runs: dict[str, int] = {}
+        self.starts = np.zeros(1, int)
         if table is not None:
             runs = pc.run_end_encode(table["user_id"].combine_chunks())
             self._runs = {user: run for run, user in enumerate(runs.values.to_pylist())}
-            self._starts = np.append(0, runs.run_ends.to_numpy())
+            self.starts = np.append(0, runs.run_ends.to_numpy())
 
     def span(self, user_id: str | None) -> range:
         run = self._runs.get(user_id or "")
-        return range(0) if run is None else range(self._starts[run], self._starts[run + 1])
+        return range(0) if run is None else range(self.starts[run], self.starts[run + 1])
 
     def rows(self, user_id: str | None) -> list[dict[str, Any]]:
         span = self.span(user_id)

@@ -1,8 +1,8 @@
 """A batch of requests as arrays, each joined with what is stored about its user. A live feed is a batch of one."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import chain, repeat
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -11,12 +11,20 @@ from firstbite.features.market import WHOLE_CITY, Market
 from firstbite.features.people import People
 from firstbite.features.request import Request
 
+T = TypeVar("T")
+
 MAX_HISTORY = 40
 _MAX_SIGNALS = 10
 _MAX_FAVOURITES = 5
 _FADE = 0.8  # Each later action of a kind makes the earlier ones count this much.
 _STORED_SIGNAL = 0.5  # An action from an earlier day, against one from this session.
 _USUAL_SECONDS = 15
+
+
+def in_batches(items: Sequence[T], market: Market) -> Iterator[Sequence[T]]:
+    """Runs short enough that a (requests, restaurants) array stays small."""
+    size = max(8, min(256, 500_000 // len(market.catalogue)))
+    return (items[start : start + size] for start in range(0, len(items), size))
 
 
 class Shoppers:
@@ -33,10 +41,8 @@ class Shoppers:
         self.hour = self.minute_of_week // 60 % 24
         self.meal = catalogue.meal_of_hour[self.hour]
 
-        self.diets = [one.diet for one in declared]
-        self.is_veg = np.array([diet == "veg" for diet in self.diets], bool)
-        self.genders = [one.gender for one in declared]
-        self.birth_years = [one.birth_year for one in declared]
+        self.is_veg = np.array([one.diet == "veg" for one in declared], bool)
+        self.cohorts = [one.cohorts(market.day.year) for one in declared]
 
         self._read_histories(market, people)
         self._locate(market, [p["area"] if p.get("city") == catalogue.city.name else None for p in profiles])
@@ -123,3 +129,8 @@ class _Declared:
         self.gender: str | None = request.gender.lower() if request.gender else profile.get("gender")
         self.birth_year: int | None = request.birth_year or profile.get("birth_year")
         self.favourites = request.favourite_cuisines or (stored_favourites.split(",") if stored_favourites else [])
+
+    def cohorts(self, year: int) -> tuple[str, str, str]:
+        """Named as in sql/market/cohorts.sql. The age bands are under 25, 25-34, 35-44, and 45 or over."""
+        band = min(3, max(0, (year - self.birth_year - 15) // 10)) if self.birth_year else None
+        return f"gender={self.gender}", f"diet={self.diet}", f"age={band}"

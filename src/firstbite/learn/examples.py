@@ -8,17 +8,18 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+from scipy import sparse
 
 from firstbite.aggregate.vantages import build_markets
 from firstbite.engines.duck import Engine
 from firstbite.features.arrays import Array
 from firstbite.features.catalogue import Catalogue
 from firstbite.features.columns import Columns, columns
+from firstbite.features.evidence import Evidence, gather_evidence
 from firstbite.features.market import Market
 from firstbite.features.people import People, RowsByUser
 from firstbite.features.request import Request
-from firstbite.features.scoring import in_batches
-from firstbite.features.shoppers import Shoppers
+from firstbite.features.shoppers import Shoppers, in_batches
 from firstbite.features.shortlist import eligible, shortlist
 from firstbite.learn.plan import Window
 
@@ -33,18 +34,30 @@ class Choice:
 
 
 @dataclass(frozen=True)
+class Scene:
+    """A window, and the city as its vantage saw it."""
+
+    window: Window
+    market: Market
+    orders: sparse.csr_array  # (users, restaurants)
+
+
+@dataclass(frozen=True)
 class Examples:
     """A batch of choices from one window. Arrays are (choices, places)."""
 
     window: Window
+    market: Market
+    evidence: Evidence
     columns: Columns
     is_rival: Array  # Where a view is known, only its cards were on offer.
     is_chosen: Array  # All false where the shortlist missed the order.
     attention: Array  # The log of it, or 0 with no view.
 
     @property
-    def is_new_user(self) -> Array:
-        return np.asarray(self.columns["orders"][:, 0] == 0)
+    def usable(self) -> Array:
+        """The choices that say anything: the order is among at least two rivals."""
+        return np.asarray(self.is_chosen.any(1) & (self.is_rival.sum(1) > 1))
 
 
 def replay(
@@ -52,7 +65,8 @@ def replay(
     windows: Sequence[Window],
     catalogues: Mapping[str, Catalogue],
     skipped: Collection[tuple[str, date]],
-) -> Iterator[Examples]:
+) -> Iterator[tuple[Scene, Iterator[tuple[Shoppers, Sequence[Choice]]]]]:
+    """Each window's scene, with its sampled orders in batches."""
     tables = build_markets(engine, [window.vantage for window in windows], skipped)
     engine.put(
         "windows",
@@ -63,15 +77,28 @@ def replay(
     choices, events = engine.split("choices"), engine.split("choice_events")
     profiles = RowsByUser(engine.fetch("SELECT * FROM profiles SEMI JOIN choices USING (user_id)").combine_chunks())
     for n, window in enumerate(windows):
-        if len(choices[n]):
-            market = Market(catalogues[window.vantage.city], window.vantage.last_day, tables[n])
+        market = Market(catalogues[window.vantage.city], window.vantage.last_day, tables[n])
+        if market.is_present.any():
             people = People(market, profiles, tables[n])
-            # Users with histories of a length share a batch, which saves padding.
-            made = sorted(
-                _choices(choices[n], events[n]), key=lambda one: len(people.histories.span(one.request.user_id))
+            yield (
+                Scene(window, market, _orders(market, people)),
+                _batches(market, people, _choices(choices[n], events[n])),
             )
-            for batch in in_batches(made, market):
-                yield _examples(window, market, people, batch)
+
+
+def _orders(market: Market, people: People) -> sparse.csr_array:
+    starts, restaurants = people.histories.starts, people.restaurant[:-1]
+    orders = sparse.csr_array(
+        (np.ones(len(restaurants)), restaurants.copy(), starts.copy()), (len(starts) - 1, len(market.catalogue))
+    )
+    orders.sum_duplicates()
+    return orders
+
+
+def _batches(market: Market, people: People, choices: Iterator[Choice]) -> Iterator[tuple[Shoppers, Sequence[Choice]]]:
+    # Users with histories of a length share a batch, which saves padding.
+    for batch in in_batches(sorted(choices, key=lambda one: len(people.histories.span(one.request.user_id))), market):
+        yield Shoppers(market, people, [choice.request for choice in batch]), batch
 
 
 def _choices(choices: pa.Table, events: pa.Table) -> Iterator[Choice]:
@@ -92,9 +119,8 @@ def _choices(choices: pa.Table, events: pa.Table) -> Iterator[Choice]:
         yield Choice(request, row["restaurant_id"], {e["subject"]: e["amount"] for e in own if e["kind"] == "card"})
 
 
-def _examples(window: Window, market: Market, people: People, choices: Sequence[Choice]) -> Examples:
-    index = market.catalogue.index
-    shoppers = Shoppers(market, people, [choice.request for choice in choices])
+def make_examples(scene: Scene, shoppers: Shoppers, choices: Sequence[Choice]) -> Examples:
+    market, index = scene.market, scene.market.catalogue.index
     attention = np.zeros((len(choices), len(index)), np.float32)
     for row, choice in enumerate(choices):
         attention[row, [index[card] for card in choice.cards]] = list(choice.cards.values())
@@ -104,4 +130,7 @@ def _examples(window: Window, market: Market, people: People, choices: Sequence[
     is_rival = picks.is_real & ((attention > 0) | np.array([[not choice.cards] for choice in choices]))
     is_chosen = is_rival & (picks.restaurant == np.array([[index[choice.chosen]] for choice in choices]))
     found = {name: values.astype(np.float32) for name, values in columns(market, shoppers, picks).items()}
-    return Examples(window, found, is_rival, is_chosen, np.log(np.where(attention > 0, attention, 1)))
+    evidence = gather_evidence(market, shoppers, picks)
+    return Examples(
+        scene.window, market, evidence, found, is_rival, is_chosen, np.log(np.where(attention > 0, attention, 1))
+    )

@@ -66,12 +66,15 @@ def plan_city(
         quota = examples / len(runs)
         windows.append(window(run, quota * (1 - _COLD_SHARE), number, history_days))
         if number % 2:
-            hidden = tuple(one for one in restaurants if _draw(f"{number} {one}") < _HIDDEN_SHARE)
+            hidden = draw_restaurants(restaurants, str(number))
             windows.append(window(run, quota * _COLD_SHARE, number, history_days, hidden))
         else:
             windows.append(window(run, quota * _COLD_SHARE, number, _YOUNG_CITY_DAYS[number // 2]))
     return windows
 
 
-def _draw(text: str) -> float:
-    return int.from_bytes(hashlib.sha256(text.encode()).digest()[:4]) / 2**32
+def draw_restaurants(restaurants: Sequence[str], salt: str) -> tuple[str, ...]:
+    """About a third of them, the same on every run."""
+    return tuple(
+        one for one in restaurants if hashlib.sha256(f"{salt} {one}".encode()).digest()[0] < 256 * _HIDDEN_SHARE
+    )

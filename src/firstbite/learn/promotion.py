@@ -5,20 +5,21 @@ from collections.abc import Sequence
 import numpy as np
 
 from firstbite.features.arrays import Array
-from firstbite.features.ranker import Ranker
 from firstbite.learn.examples import Examples
+from firstbite.learn.parts import add_scores
 from firstbite.learn.specs import Promotion
+from firstbite.scorers.model import Model
 from firstbite.store.model_log import Comparison
 
 _MOST_POSITION_WEIGHT = 5
 
 
-def places_of_orders(scores: Array, batch: Examples) -> Array:
-    """Where each order stood among its rivals, from 0, or infinity where the shortlist missed it. Ties count half."""
-    chosen = np.where(batch.is_chosen, scores, -np.inf).max(1, keepdims=True)
-    others = batch.is_rival & ~batch.is_chosen
+def places_of_orders(scores: Array, is_rival: Array, is_chosen: Array) -> Array:
+    """Where each order stood among its rivals, from 0, or infinity where it is not among them. Ties count half."""
+    chosen = np.where(is_chosen, scores, -np.inf).max(1, keepdims=True)
+    others = is_rival & ~is_chosen
     ahead = (others & (scores > chosen)).sum(1) + (others & (scores == chosen)).sum(1) / 2
-    return np.where(batch.is_chosen.any(1), ahead, np.inf)
+    return np.where(is_chosen.any(1), ahead, np.inf)
 
 
 def ndcg(places: Array) -> Array:
@@ -30,14 +31,19 @@ def position_weights(batch: Examples) -> Array:
     return np.asarray(np.exp(-(batch.attention * batch.is_chosen).sum(1)).clip(max=_MOST_POSITION_WEIGHT))
 
 
-def compare(challenger: Ranker, live: Ranker, held_out: Sequence[Examples], gate: Promotion) -> list[Comparison]:
-    def gains(ranker: Ranker) -> Array:
-        scored = [(ranker.scores(batch.window.vantage.city, batch.columns), batch) for batch in held_out]
-        return np.concatenate([ndcg(places_of_orders(*pair)) for pair in scored])
+def compare(challenger: Model, live: Model, held_out: Sequence[Examples], gate: Promotion) -> list[Comparison]:
+    def gains(model: Model) -> Array:
+        places = [
+            places_of_orders(
+                model.ranker.scores(batch.window.vantage.city, batch.columns), batch.is_rival, batch.is_chosen
+            )
+            for batch in add_scores(model.parts, held_out)
+        ]
+        return ndcg(np.concatenate(places))
 
     new, old = gains(challenger), gains(live)
     weight = np.concatenate([position_weights(batch) for batch in held_out])
-    is_new_user = np.concatenate([batch.is_new_user for batch in held_out])
+    is_new_user = np.concatenate([batch.evidence.order_count == 0 for batch in held_out])
     comparisons = []
     for group, members in ("all users", np.ones(len(new), bool)), ("new users", is_new_user):
         if not members.any():

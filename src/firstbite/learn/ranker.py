@@ -7,33 +7,23 @@ import numpy as np
 
 from firstbite.features.arrays import Array
 from firstbite.features.columns import matrix
-from firstbite.features.ranker import Ranker, RankerFile
 from firstbite.learn.choice_model import Groups, fit_linear
 from firstbite.learn.examples import Examples
 from firstbite.learn.specs import RankerSpec
+from firstbite.scorers.ranker import Ranker, RankerFile
 
 _DIRECTIONS = {"rising": 1, "falling": -1, "free": 0, None: 0}
 _MOST_WEIGHT = 4  # For one example of a small city.
 
 
-def untrained_ranker(spec: RankerSpec) -> Ranker:
-    """Popularity and distance, with the user's own orders and taps where there are any."""
-    return Ranker(RankerFile(linear_features=list(spec.priors), shared_weights=list(spec.priors.values())))
-
-
-def usable(batch: Examples) -> Array:
-    """The choices that say anything: the order is among at least two rivals."""
-    return np.asarray(batch.is_chosen.any(1) & (batch.is_rival.sum(1) > 1))
-
-
 def fit_ranker(batches: Sequence[Examples], city_weights: Mapping[str, float], spec: RankerSpec) -> Ranker:
-    kept = [batch.is_rival & usable(batch)[:, None] for batch in batches]
+    kept = [batch.is_rival & batch.usable[:, None] for batch in batches]
 
     def rows(names: list[str]) -> Array:
         return np.concatenate([matrix(b.columns, names, k.shape)[k] for b, k in zip(batches, kept, strict=True)])
 
     cities, city = np.unique(
-        np.repeat([b.window.vantage.city for b in batches], [usable(b).sum() for b in batches]), return_inverse=True
+        np.repeat([b.window.vantage.city for b in batches], [b.usable.sum() for b in batches]), return_inverse=True
     )
     weight = np.array([city_weights[name] for name in cities]) / np.bincount(city) * len(city)
     groups = Groups(

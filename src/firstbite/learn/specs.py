@@ -1,10 +1,12 @@
 """Reads the specs in models/."""
 
+import hashlib
+import json
 import tomllib
 from importlib.resources import files
 from typing import Any, Literal
 
-from firstbite.config import Section
+from firstbite.config import Models, Section, Settings
 
 
 def read_spec(model: str) -> dict[str, Any]:
@@ -14,6 +16,7 @@ def read_spec(model: str) -> dict[str, Any]:
 class Feature(Section):
     prior: float | None = None  # Its weight in the linear part before any data. None leaves it out of that part.
     trees: Literal["rising", "falling", "free"] | None = None
+    model: str | None = None  # The model that it comes from.
 
 
 class Promotion(Section):
@@ -41,5 +44,15 @@ class RankerSpec(Section):
         return [name for name, feature in self.features.items() if feature.trees]
 
 
-def ranker_spec() -> RankerSpec:
-    return RankerSpec.model_validate(read_spec("ranker"))
+def ranker_spec(models: Models) -> RankerSpec:
+    """Without the features of the models that are off."""
+    spec = RankerSpec.model_validate(read_spec("ranker"))
+    features = {name: one for name, one in spec.features.items() if one.model is None or getattr(models, one.model)}
+    return spec.model_copy(update={"features": features})
+
+
+def recipe(settings: Settings) -> str:
+    """A hash of all that decides how a model is trained."""
+    specs = [read_spec(name) for name, is_on in settings.models if is_on is True]
+    chosen = settings.model_dump(mode="json", include={"meals", "popularity", "training", "models"})
+    return hashlib.sha256(json.dumps([specs, chosen]).encode()).hexdigest()[:12]

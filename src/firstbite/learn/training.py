@@ -1,29 +1,49 @@
-"""Gathers every city's examples for one training run."""
+"""One training run: gathers every city's examples, and fits a whole model on them."""
 
 from collections import defaultdict
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
 
 from firstbite.config import Settings
 from firstbite.engines.duck import Engine
 from firstbite.features.catalogue import Catalogue
-from firstbite.learn.examples import Examples, replay
+from firstbite.learn.blend import BlendLearner
+from firstbite.learn.examples import Examples, Scene, make_examples, replay
+from firstbite.learn.parts import fit_parts
 from firstbite.learn.plan import city_weights, plan_city
-from firstbite.learn.ranker import usable
+from firstbite.learn.ranker import fit_ranker
 from firstbite.learn.specs import RankerSpec
+from firstbite.scorers.model import Model
+from firstbite.scorers.ranker import Ranker, RankerFile
+
+Days = Collection[tuple[str, date]]
 
 
 @dataclass(frozen=True)
 class TrainingSet:
+    scenes: list[Scene]
     train: list[Examples]
     held_out: list[Examples]
     city_weights: dict[str, float]
 
     @property
     def size(self) -> int:
-        """Distinct orders to learn from. The cold copies of a window do not add any."""
-        return sum(int(usable(batch).sum()) for batch in self.train if not batch.window.is_cold)
+        """Distinct orders to learn from. The cold copy of a window does not add any."""
+        return sum(int(batch.usable.sum()) for batch in self.train if not batch.window.is_cold)
+
+    def is_enough(self, settings: Settings) -> bool:
+        return self.size >= settings.training.min_examples and bool(self.held_out)
+
+
+def sound_days(engine: Engine, unsound: Days) -> dict[str, dict[date, int]]:
+    """Each city's customers on each day that has some and passed its gate."""
+    engine.build("learn/daily_orders")
+    daily: dict[str, dict[date, int]] = defaultdict(dict)
+    for row in engine.rows("SELECT * FROM daily_orders ORDER BY ALL"):
+        if (row["city"], row["day"]) not in unsound:
+            daily[row["city"]][row["day"]] = row["orders"]
+    return dict(daily)
 
 
 def gather(
@@ -31,16 +51,14 @@ def gather(
     settings: Settings,
     spec: RankerSpec,
     catalogues: Mapping[str, Catalogue],
-    unsound_days: Collection[tuple[str, date]],
+    daily: Mapping[str, Mapping[date, int]],
+    unsound: Days,
+    absent: tuple[str, ...] = (),
 ) -> TrainingSet:
-    engine.build("learn/daily_orders")
-    daily: dict[str, dict[date, int]] = defaultdict(dict)
-    for row in engine.rows("SELECT * FROM daily_orders ORDER BY ALL"):
-        if (row["city"], row["day"]) not in unsound_days:
-            daily[row["city"]][row["day"]] = row["orders"]
+    """Learns from the days in `daily`, as if the `absent` restaurants did not exist."""
     weights = city_weights({city: sum(days.values()) for city, days in daily.items()}, spec)
     windows = [
-        window
+        replace(window, vantage=replace(window.vantage, absent=absent))
         for city, days in daily.items()
         for window in plan_city(
             city,
@@ -51,6 +69,26 @@ def gather(
             spec.promotion.held_out_days,
         )
     ]
-    batches = list(replay(engine, windows, catalogues, unsound_days)) if windows else []
-    held_out = [batch for batch in batches if batch.window.is_held_out]
-    return TrainingSet([batch for batch in batches if not batch.window.is_held_out], held_out, weights)
+    found = TrainingSet([], [], [], weights)
+    for scene, batches in replay(engine, windows, catalogues, unsound) if windows else ():
+        found.scenes.append(scene)
+        examples = [make_examples(scene, shoppers, choices) for shoppers, choices in batches]
+        (found.held_out if scene.window.is_held_out else found.train).extend(examples)
+    return found
+
+
+def untrained_model(spec: RankerSpec, settings: Settings) -> Model:
+    """Popularity and distance, with the user's own orders and taps where there are any."""
+    if not settings.models.ranker:
+        return Model(_blend_alone(), {"blend": BlendLearner(settings.models.blend_k).weights()})
+    priors = {name: prior for name, prior in spec.priors.items() if spec.features[name].model in (None, "cohorts")}
+    return Model(Ranker(RankerFile(linear_features=list(priors), shared_weights=list(priors.values()))))
+
+
+def fit_model(examples: TrainingSet, spec: RankerSpec, settings: Settings) -> Model:
+    parts, scored = fit_parts(examples.scenes, examples.train, settings)
+    return Model(fit_ranker(scored, examples.city_weights, spec) if settings.models.ranker else _blend_alone(), parts)
+
+
+def _blend_alone() -> Ranker:
+    return Ranker(RankerFile(linear_features=["blend"], shared_weights=[1]))

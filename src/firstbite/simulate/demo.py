@@ -9,7 +9,7 @@ from firstbite import progress
 from firstbite.client import Client
 from firstbite.config import Settings
 from firstbite.errors import RejectedError, UsageError
-from firstbite.runner import NIGHTLY, run_jobs
+from firstbite.runner import run_night
 from firstbite.simulate.exports import simulate_tables, write_tables
 from firstbite.simulate.story import LAUNCH, NEW_TOWN, OLDER_TOWNS
 from firstbite.store.files import Files
@@ -42,7 +42,7 @@ def run_demo(folder: Path, settings: Settings) -> None:
     for day, feeds in _FEEDS.items():
         served = day + timedelta(1)
         progress.say(f"\nThe night of {day}")
-        record = run_jobs(NIGHTLY, folder / "input", files, day, settings)
+        record = run_night(folder / "input", files, day, settings)
         if blocked := [f"{city}: {one.message}" for city, outcome in record.cities.items() for one in outcome.blocking]:
             raise RejectedError("\n".join(blocked))
         for title, hour, fields in feeds:
@@ -62,4 +62,6 @@ def _clear(folder: Path) -> None:
         raise UsageError(f"{folder} is not empty, and is not an earlier demo. Name a new folder.")
     for made in ("input", "store"):
         shutil.rmtree(folder / made, ignore_errors=True)
-    Files(folder).write(_MARKER, b"`firstbite demo` simulated the data here, and replaces input/ and store/ on each run.\n")
+    Files(folder).write(
+        _MARKER, b"`firstbite demo` simulated the data here, and replaces input/ and store/ on each run.\n"
+    )

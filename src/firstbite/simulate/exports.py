@@ -19,7 +19,9 @@ def simulate_tables(
     parts: dict[str, list[pd.DataFrame]] = defaultdict(list)
     for town in towns:
         world = World(town, first_day, last_day, scale, seed)
-        parts["cities"].append(pd.DataFrame([{"city": town.name, "timezone": TIMEZONE, "launch_date": town.launch_date}]))
+        parts["cities"].append(
+            pd.DataFrame([{"city": town.name, "timezone": TIMEZONE, "launch_date": town.launch_date}])
+        )
         parts["restaurants"].append(world.restaurants)
         parts["users"].append(world.users.drop(columns=["lat", "lon"])[world.joined <= np.datetime64(last_day)])
         regulars = np.full(len(world.users), -1)

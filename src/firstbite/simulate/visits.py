@@ -21,7 +21,9 @@ def simulate_day(world: World, day: date, regulars: Array) -> dict[str, pd.DataF
     """`regulars` is each person's last restaurant, or -1. It is updated."""
     random, today = world.random, np.datetime64(day)
     keenness = world.appetite * (1.2 if day.weekday() >= 5 else 1)
-    people = np.flatnonzero((world.joined == today) | ((world.joined < today) & (random.random(len(keenness)) < keenness)))
+    people = np.flatnonzero(
+        (world.joined == today) | ((world.joined < today) & (random.random(len(keenness)) < keenness))
+    )
     count, visit = len(people), np.arange(len(people))
     hour = random.choice(24, count, p=_HOURLY / _HOURLY.sum())
     cravings = world.taste[people] + _MEAL_PULL[np.digitize(hour, [11, 16, 19])]
@@ -35,7 +37,9 @@ def simulate_day(world: World, day: date, regulars: Array) -> dict[str, pd.DataF
     old_score = 2 * world.fame - 0.3 * world.distances(people) + random.gumbel(size=liking.shape)
     cards = np.argsort(np.where(available, -old_score, np.inf), axis=1)[:, :_CARDS]
     is_shown = np.take_along_axis(available, cards, 1)
-    pull = np.column_stack([np.take_along_axis(liking, cards, 1) + np.log(_ATTENTION), np.full(count, np.log(_LEAVING))])
+    pull = np.column_stack(
+        [np.take_along_axis(liking, cards, 1) + np.log(_ATTENTION), np.full(count, np.log(_LEAVING))]
+    )
     place = (pull + random.gumbel(size=pull.shape)).argmax(1)
     from_feed = place < _CARDS
     elsewhere = ~from_feed & available.any(1) & (random.random(count) < _SEARCHING)
@@ -49,7 +53,9 @@ def simulate_day(world: World, day: date, regulars: Array) -> dict[str, pd.DataF
     visits = world.users.iloc[people][["user_id", "area", "lat", "lon"]].reset_index(drop=True)
     visits["request_id"] = [f"{world.town.name[:3].lower()}-{day:%m%d}-{n}" for n in visit]
     row, position = np.nonzero(is_shown)
-    impressions = visits.iloc[row].assign(restaurant_id=ids[cards[row, position]], shown_at=at[row], position=position + 1)
+    impressions = visits.iloc[row].assign(
+        restaurant_id=ids[cards[row, position]], shown_at=at[row], position=position + 1
+    )
     is_cancelled = random.random(count) < 0.03 * np.exp(-world.quality[chosen])
     stars = (4 + world.quality[chosen] + random.normal(0, 0.7, count)).round().clip(1, 5)
     orders = visits.assign(
@@ -67,7 +73,9 @@ def simulate_day(world: World, day: date, regulars: Array) -> dict[str, pd.DataF
     seconds = np.exp(2 + 0.4 * liking[visit, browsed].clip(-5, 5) + random.normal(0, 0.5, count)).round()
     disliked = (random.gumbel(size=cravings.shape) - cravings).argmax(1)
     actions = [
-        before.assign(kind="open", restaurant_id=ids[browsed], seconds=seconds)[available.any(1) & (random.random(count) < 0.3)],
+        before.assign(kind="open", restaurant_id=ids[browsed], seconds=seconds)[
+            available.any(1) & (random.random(count) < 0.3)
+        ],
         before.assign(kind="search", text=dishes[mood])[random.random(count) < 0.15],
         before.assign(kind="skip", text=NAMES[disliked])[random.random(count) < 0.15],
     ]

@@ -28,7 +28,9 @@ class World:
     def _places(self, count: int) -> tuple[Array, pd.DataFrame]:
         area = self.random.integers(len(self.town.areas), size=count)
         lat, lon = (self._centres[area] + self.random.normal(0, 0.006, (count, 2))).round(5).T
-        return area, pd.DataFrame({"city": self.town.name, "area": np.array(self.town.areas)[area], "lat": lat, "lon": lon})
+        return area, pd.DataFrame(
+            {"city": self.town.name, "area": np.array(self.town.areas)[area], "lat": lat, "lon": lon}
+        )
 
     def _make_restaurants(self, count: int, first_day: date, last_day: date) -> None:
         random, kinds = self.random, list(CUISINES.values())
@@ -53,7 +55,9 @@ class World:
             restaurant_id=[f"{self.town.name[:3].lower()}-r{n:03d}" for n in range(count)],
             name=[f"{kinds[m].dishes[n % 3].title()} {_STYLES[n % 6]} {n}" for n, m in enumerate(main)],
             cuisines=[",".join(dict.fromkeys(NAMES[[m, s]])) for m, s in zip(main, side, strict=True)],
-            menu_text=[", ".join(dict.fromkeys(kinds[m].dishes + kinds[s].dishes[:1])) for m, s in zip(main, side, strict=True)],
+            menu_text=[
+                ", ".join(dict.fromkeys(kinds[m].dishes + kinds[s].dishes[:1])) for m, s in zip(main, side, strict=True)
+            ],
             price=(np.array([kind.price for kind in kinds])[main] * random.lognormal(0, 0.3, count)).round(-1),
             diet=np.where(is_veg, "veg", np.where(random.random(count) < 0.25, "non_veg", "mixed")),
             opening_hours=np.array(list(_HOURS))[hours],

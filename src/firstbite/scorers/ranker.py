@@ -1,13 +1,11 @@
 """The portable ranker: a linear choice model, corrected by LightGBM trees."""
 
-from collections.abc import Mapping
-
 import lightgbm
 import numpy as np
 
 from firstbite.features.arrays import Array
 from firstbite.features.columns import Columns, matrix
-from firstbite.store.formats import Versioned, parse
+from firstbite.store.formats import Versioned
 
 
 class RankerFile(Versioned):
@@ -22,13 +20,6 @@ class Ranker:
     def __init__(self, file: RankerFile) -> None:
         self.file = file
         self._trees = lightgbm.Booster(model_str=file.trees) if file.trees else None
-
-    @classmethod
-    def load(cls, contents: Mapping[str, bytes]) -> "Ranker":
-        return cls(parse(RankerFile, contents["ranker.json"], "ranker.json"))
-
-    def contents(self) -> dict[str, bytes]:
-        return {"ranker.json": self.file.to_bytes()}
 
     def scores(self, city: str, found: Columns) -> Array:
         """(requests, places), on the scale of log odds."""

@@ -1,0 +1,57 @@
+"""The commands that measure feeds."""
+
+import json
+from typing import Annotated, Any, Literal
+
+import typer
+
+from firstbite import progress
+from firstbite.cli import options
+from firstbite.config import load_settings
+from firstbite.store.files import local_folder
+
+commands = typer.Typer()
+
+
+@commands.command()
+def evaluate(
+    input_folder: options.Input,
+    day: options.Date,
+    split: Annotated[
+        Literal["time", "restaurant", "city"],
+        typer.Option(help="What training never sees: the last days, also some restaurants, or also the whole city."),
+    ] = "time",
+    days: Annotated[int, typer.Option(min=1, help="How many of each city's last days to hold out.")] = 14,
+    city: Annotated[list[str] | None, typer.Option(help="Report only this city. May be repeated.")] = None,
+    config: options.Config = None,
+    as_json: options.Json = False,
+) -> None:
+    """Train on part of your logs and rank the orders of the rest, beside simple baselines. Publishes nothing."""
+    from firstbite.measure.holdout import Logs, hold_out
+    from firstbite.measure.ranking import summarise
+    from firstbite.runner import CHECK, rehearse
+
+    folder = local_folder(input_folder)
+    with (
+        rehearse(CHECK, folder, day, load_settings(config, folder), city or ()) as night,
+        progress.step("Train and rank"),
+    ):
+        logs = Logs(night.engine, night.settings, night.catalogues, night.unsound_days)
+        rows = summarise(
+            hold_out(logs, split, days, [name for name in night.record.cities if name in night.catalogues])
+        )
+    if as_json:
+        print(json.dumps(rows, indent=2))
+    else:
+        _print_rankings(rows)
+
+
+def _print_rankings(rows: list[dict[str, Any]]) -> None:
+    heading = None
+    for ndcg, recall in zip(rows[::2], rows[1::2], strict=True):
+        if heading != (heading := f"{ndcg['city']}, {ndcg['group']} ({ndcg['count']:,} orders)"):
+            print(f"\n{heading:50}{'NDCG@10 (95% interval)':26}recall@10")
+        figures = "".join(
+            f"{one['value']:.3f} ({one['low']:.3f}-{one['high']:.3f})".ljust(26) for one in (ndcg, recall)
+        )
+        print(f"  {ndcg['ranking']:48}{figures.rstrip()}")

@@ -1,0 +1,96 @@
+"""Describes each restaurant by its listing alone, in columns that mean the same in every city."""
+
+import hashlib
+import zlib
+from collections import Counter
+from functools import cache, lru_cache
+from weakref import WeakKeyDictionary
+
+import numpy as np
+from scipy import sparse
+
+from firstbite.features.arrays import Array, filled
+from firstbite.features.catalogue import Catalogue
+from firstbite.features.search import words
+
+CUISINE_COLUMNS = 1024
+_MENU_COLUMNS = 1024
+_MENU_WORDS = 300
+COMPACT_COLUMNS = 48
+
+
+def stable_hash(text: str) -> int:
+    return zlib.crc32(text.encode())
+
+
+@lru_cache(maxsize=50_000)
+def _pieces(word: str) -> tuple[int, ...]:
+    """Runs of three letters. They need no dictionary or script, and "biryani" and "biriyani" share most of them."""
+    padded = f" {word} "
+    return tuple(stable_hash(padded[at : at + 3]) % _MENU_COLUMNS for at in range(len(word)))
+
+
+def menu_columns(texts: list[str]) -> sparse.csr_array:
+    rows, columns, values = [], [], []
+    for row, text in enumerate(texts):
+        counts = Counter(piece for word in words(text)[:_MENU_WORDS] if not word.isdecimal() for piece in _pieces(word))
+        total = counts.total()
+        rows += [row] * len(counts)
+        columns += counts
+        values += [(count / total) ** 0.5 for count in counts.values()]
+    return sparse.csr_array((values, (rows, columns)), shape=(len(texts), _MENU_COLUMNS), dtype=np.float32)
+
+
+class Listings:
+    def __init__(self, catalogue: Catalogue) -> None:
+        column_of = [stable_hash(cuisine) % CUISINE_COLUMNS for cuisine in catalogue.cuisines] or [0]
+        rows, cuisines = np.nonzero(catalogue.taste)
+        tags = sparse.csr_array(
+            (catalogue.taste[rows, cuisines], (rows, np.array(column_of)[cuisines])), (len(catalogue), CUISINE_COLUMNS)
+        )
+        menus = menu_columns([one.menu_text or "" for one in catalogue.restaurants])
+        self.columns = sparse.hstack([tags, menus, sparse.csr_array(_numbers(catalogue))], "csr", np.float32)
+        self.compact: Array = self.columns @ _projection(self.columns.shape[1])
+
+
+_described: WeakKeyDictionary[Catalogue, Listings] = WeakKeyDictionary()
+
+
+def listings(catalogue: Catalogue) -> Listings:
+    """Worked out once for each catalogue, and only if a scorer asks."""
+    return _described.get(catalogue) or _described.setdefault(catalogue, Listings(catalogue))
+
+
+@cache
+def _projection(width: int) -> Array:
+    """Random signs keep the distances between listings, in few enough columns for a net. A hash makes them for good."""
+    noise = hashlib.shake_128(b"listings").digest(width * COMPACT_COLUMNS)
+    return (np.frombuffer(noise, np.uint8).reshape(width, -1) % 2).astype(np.float32) - 0.5
+
+
+def _numbers(catalogue: Catalogue) -> Array:
+    # An area's name means nothing in another city, but how central and how busy it is does.
+    located = catalogue.point[~np.isnan(catalogue.point[:, 0])]
+    remoteness = np.zeros(len(catalogue))
+    if len(located):
+        centre = np.median(located, axis=0, keepdims=True)
+        km = np.linalg.norm(catalogue.point - centre, axis=1)
+        remoteness = filled(np.log((km + 1) / (np.nanmedian(km) + 1)).clip(-2, 2), 0)
+    sizes = Counter(one.area for one in catalogue.restaurants)
+    area_size = np.log([sizes[one.area] * len(sizes) / len(catalogue) for one in catalogue.restaurants])
+    has_hours = np.array([one.open_minutes is not None for one in catalogue.restaurants])
+    open_by_block = catalogue.open_share(np.arange(24) // 4) - 0.5
+    tag_count = np.log1p(catalogue.serves.sum(1))
+    columns = [
+        catalogue.price,
+        np.abs(catalogue.price),
+        catalogue.delivery_time,
+        catalogue.is_veg,
+        catalogue.is_non_veg,
+        remoteness,
+        area_size / 2,
+        (catalogue.neighbours - catalogue.neighbours.mean()) / 2,
+        tag_count - tag_count.mean(),
+        *(open_by_block.T * has_hours),
+    ]
+    return np.stack(columns, axis=1).astype(np.float32) / 2

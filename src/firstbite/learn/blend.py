@@ -1,0 +1,26 @@
+"""Learns k in n / (n + k): the evidence at which personal and popular weigh the same."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from firstbite.learn.examples import Examples
+from firstbite.learn.specs import read_spec
+from firstbite.scorers.blend import blended, sides
+from firstbite.scorers.weights import Weights
+
+
+class BlendLearner:
+    def __init__(self, fixed_k: float | None) -> None:
+        spec = read_spec("blend")
+        self._options = [fixed_k] if fixed_k else [spec["baseline_k"], *spec["other_k"]]
+        # The baseline has a head start, so that another k must be clearly better.
+        self._likelihoods = np.array([spec["head_start"]] + [0.0] * (len(self._options) - 1))
+
+    def weights(self) -> Weights:
+        return Weights({}, {"k": self._options[int(self._likelihoods.argmax())]})
+
+    def learn(self, batches: Sequence[Examples]) -> None:
+        for batch in batches:
+            both = sides(batch.evidence, batch.columns)
+            self._likelihoods += [blended(*both, k)[batch.is_chosen].sum() for k in self._options]

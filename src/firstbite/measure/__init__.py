@@ -1,0 +1,1 @@
+"""Measuring feeds on a user's own logs."""

@@ -1,0 +1,143 @@
+"""Ranks the orders of held-out days with a model that never saw them, beside simple baselines."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from datetime import date, timedelta
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+
+from firstbite.aggregate.vantages import Vantage
+from firstbite.config import Settings
+from firstbite.engines.duck import Engine
+from firstbite.errors import RejectedError
+from firstbite.features.arrays import Array, filled, kilometres
+from firstbite.features.catalogue import Catalogue
+from firstbite.features.market import Market
+from firstbite.features.shoppers import Shoppers
+from firstbite.features.shortlist import eligible, shortlist
+from firstbite.learn.examples import replay
+from firstbite.learn.plan import Window, draw_restaurants
+from firstbite.learn.promotion import places_of_orders
+from firstbite.learn.specs import ranker_spec
+from firstbite.learn.training import Days, fit_model, gather, sound_days, untrained_model
+from firstbite.scorers.model import CityModel, Model
+
+Split = Literal["time", "restaurant", "city"]
+OURS = "firstbite"
+_ORDERS_A_CITY = 8_000
+_NEW_RESTAURANT_DAYS = 14
+
+
+@dataclass(frozen=True)
+class Logs:
+    engine: Engine
+    settings: Settings
+    catalogues: Mapping[str, Catalogue]
+    unsound: Days
+
+    def days(self) -> dict[str, dict[date, int]]:
+        return sound_days(self.engine, self.unsound)
+
+    def train(self, daily: Mapping[str, Mapping[date, int]], absent: tuple[str, ...] = ()) -> Model:
+        spec = ranker_spec(self.settings.models)
+        examples = gather(self.engine, self.settings, spec, self.catalogues, daily, self.unsound, absent)
+        if not examples.is_enough(self.settings):
+            return untrained_model(spec, self.settings)
+        return fit_model(examples, spec, self.settings)
+
+
+def last_days(logs: Logs, days: int) -> tuple[dict[str, dict[date, int]], dict[str, Window]]:
+    """Cuts each city's sound days in two: those to learn from, and a window of the last ones, at most a third."""
+    before, windows = {}, {}
+    for city, daily in logs.days().items():
+        ordered = sorted(daily)
+        if held := min(days, len(ordered) // 3):
+            first = ordered[-held]
+            before[city] = {day: daily[day] for day in ordered[:-held]}
+            past = timedelta(logs.settings.popularity.history_days)
+            vantage = Vantage(city, first - past, first - timedelta(1), listed_by=first)
+            windows[city] = Window(vantage, ordered[-1], _ORDERS_A_CITY, round=-1, is_cold=False)
+    if not windows:
+        raise RejectedError("No city has three sound days of orders, so there is nothing to hold out.")
+    return before, windows
+
+
+def without_history(window: Window) -> Window:
+    return replace(window, vantage=replace(window.vantage, first_day=window.vantage.listed_by))
+
+
+def hold_out(logs: Logs, split: Split, days: int, cities: list[str]) -> pd.DataFrame:
+    """One row for each held-out order: its groups, and its place under each ranking."""
+    before, every_window = last_days(logs, days)
+    windows = [window for city, window in every_window.items() if city in cities]
+    if not windows:
+        raise RejectedError(f"{', '.join(cities)} has too few sound days of orders to hold any out.")
+    if split == "time":
+        return rank_orders(logs, {OURS: logs.train(before)}, windows)
+    if split == "restaurant":
+        hidden = draw_restaurants([one for city in cities for one in logs.catalogues[city].ids], "held out")
+        windows = [replace(window, vantage=replace(window.vantage, hidden=hidden)) for window in windows]
+        return rank_orders(logs, {OURS: logs.train(before, hidden)}, windows)
+    if len(before) < 2:
+        raise RejectedError("Only one city has orders, so there is no other to learn from. Use another --split.")
+    frames = []
+    for window in windows:
+        model = logs.train({city: daily for city, daily in before.items() if city != window.vantage.city})
+        frames.append(rank_orders(logs, {OURS: model}, [without_history(window)]))
+    return pd.concat(frames, ignore_index=True)
+
+
+def rank_orders(logs: Logs, models: Mapping[str, Model], windows: list[Window]) -> pd.DataFrame:
+    """Each order is ranked among all that could have been shown. Where restaurants are hidden, among those alone."""
+    frames = []
+    for scene, batches in replay(logs.engine, windows, logs.catalogues, logs.unsound):
+        market, hidden = scene.market, scene.window.vantage.hidden
+        city_models = {name: CityModel(model, market) for name, model in models.items()}
+        for shoppers, choices in batches:
+            chosen = np.array([market.catalogue.index[choice.chosen] for choice in choices])
+            allowed = eligible(market, shoppers) & (market.catalogue.mask(hidden) if hidden else True)
+            is_chosen = allowed & (np.arange(allowed.shape[1]) == chosen[:, None])
+            picks = shortlist(market, shoppers, allowed)
+            is_picked = picks.is_real & (picks.restaurant == chosen[:, None])
+            places = {
+                name: places_of_orders(model.scores(shoppers, picks) - 1e3 * picks.goes_last, picks.is_real, is_picked)
+                for name, model in city_models.items()
+            }
+            places |= {
+                name: places_of_orders(scores, allowed, is_chosen)
+                for name, scores in _baselines(market, shoppers).items()
+            }
+            groups = {
+                "city": market.catalogue.city.name,
+                "customer": [choice.request.user_id or choice.request.request_id for choice in choices],
+                "users": np.array(["new users", "early users", "warm users"])[
+                    np.digitize(shoppers.order_count, [1, 5])
+                ],
+                "restaurants": np.where(
+                    market.stats["age"][chosen] < np.log1p(_NEW_RESTAURANT_DAYS),
+                    "new restaurants",
+                    "established restaurants",
+                ),
+                "orders": np.where((shoppers.past == chosen[:, None]).any(1), "repeat orders", "first-time orders"),
+            }
+            frames.append(pd.DataFrame(groups | places)[is_chosen.any(1)])
+    if not sum(map(len, frames)):
+        raise RejectedError("The held-out days have no order that a feed could have led to. Hold out more days.")
+    return pd.concat(frames, ignore_index=True)
+
+
+def _baselines(market: Market, shoppers: Shoppers) -> dict[str, Array]:
+    nearest = -filled(kilometres(shoppers.point, market.point), 1e3)
+    area_list = market.logs["share"][shoppers.area, shoppers.meal]
+    again = np.zeros(nearest.shape)
+    rows, places = np.nonzero(shoppers.has_past)
+    np.add.at(again, (rows, shoppers.past[rows, places]), 1e4 * (1 + 0.01 * 0.9**places))
+    return {
+        "city popularity": np.broadcast_to(market.stats["orders"], nearest.shape),
+        "nearest first": nearest,
+        "area list": area_list,
+        "again, then nearest": again + nearest,
+        "again, then area list": again + area_list,
+    }

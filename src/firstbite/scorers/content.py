@@ -1,0 +1,53 @@
+"""The content model: a restaurant's order rate, daily rhythm and embedding, predicted from its listing."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from firstbite.features.arrays import Array
+from firstbite.features.catalogue import Catalogue
+from firstbite.features.columns import Columns
+from firstbite.features.evidence import Evidence
+from firstbite.features.listings import listings, stable_hash
+from firstbite.features.market import Market
+from firstbite.scorers.weights import Weights
+
+FOLDS = 5
+RATE, HOURS, EMBEDDING = 0, slice(1, 25), slice(25, None)  # The columns of a prediction.
+
+
+def folds(catalogue: Catalogue) -> Array:
+    return np.array([stable_hash(restaurant) % FOLDS for restaurant in catalogue.ids])
+
+
+def predict(weights: Weights, catalogue: Catalogue) -> Array:
+    """Each restaurant is predicted by the fold that never saw it, so an old one looks just as a newcomer would."""
+    fold, coefficients = folds(catalogue), weights.arrays["coefficients"]
+    predicted = np.zeros((len(catalogue), coefficients.shape[2]), np.float32)
+    for number in range(FOLDS):
+        predicted[fold == number] = listings(catalogue).columns[fold == number] @ coefficients[number]
+    return predicted
+
+
+@dataclass(frozen=True)
+class RateGuess:
+    """Each restaurant's expected order rate against the city's average, and how many orders that guess is worth."""
+
+    ratio: Array
+    worth: float
+
+
+class ContentScorer:
+    def __init__(self, weights: Weights, market: Market) -> None:
+        self.predicted = predict(weights, market.catalogue)
+        ratio = np.exp(self.predicted[:, RATE].clip(-2, 2))
+        self.guess = RateGuess(ratio / ratio[market.is_present].mean(), weights.facts["prior_orders"])
+        # How far the guess moves a rate that was shrunk towards the city's average. It fades as orders are expected.
+        worth, expected = self.guess.worth, market.stats["expected_orders"]
+        self.log_shift = np.log((worth + expected) / (worth / self.guess.ratio + expected))
+        self._coldness = 10 / (10 + market.stats["orders"])
+
+    def columns(self, evidence: Evidence, found: Columns) -> Columns:
+        at = evidence.picks.restaurant
+        rhythm = self.predicted[:, HOURS][at, evidence.hour[:, None]]
+        return {"content_rate": self.log_shift[at], "content_hour": rhythm * self._coldness[at]}
