@@ -12,9 +12,8 @@ NEEDS_A_PASSING_CITY = False
 
 
 def run(night: Night) -> None:
-    counts = load_input(night.engine, night.input, night.settings, night.day)
+    night.record.tables = counts = load_input(night.engine, night.input, night.settings, night.day)
     for table, count in counts.items():
-        night.record.tables[table] = count.model_dump()
         if count.rows_in:
             night.note(f"{table}: {count}")
         for finding in count.reasons:

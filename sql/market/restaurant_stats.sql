@@ -3,7 +3,7 @@ WITH measured AS (
     SELECT
         o.*,
         o.weight * power(0.5, o.days_ago / 4) AS fresh_weight,
-        ln(0.1 + least(50, 111.195 * sqrt(
+        ln(0.05 + least(50, 111.195 * sqrt(
             power(o.lat - r.lat, 2) + power((o.lon - r.lon) * cos(radians(r.lat)), 2)
         ))) AS log_km,
         CASE WHEN o.lat IS NOT NULL AND r.lat IS NOT NULL THEN o.weight ELSE 0 END AS located_weight

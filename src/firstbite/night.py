@@ -27,6 +27,7 @@ class Asked:
     cities: Sequence[str] = ()  # Empty is all of them.
     overrides: Sequence[str] = ()
     retrain: bool = False
+    is_quiet: bool = False  # Notes go to the record only.
 
 
 @dataclass
@@ -70,7 +71,8 @@ class Night:
 
     def note(self, message: str) -> None:
         self.record.notes.append(message)
-        progress.say(message)
+        if not self.asked.is_quiet:
+            progress.say(message)
 
     def fail(self, failures: Iterable[tuple[Any, Failure]]) -> None:
         for row, failure in failures:

@@ -48,12 +48,18 @@ def run_night(input_folder: Path, files: Files, day: date, settings: Settings, a
 
 @contextmanager
 def rehearse(
-    jobs: Sequence[str], input_folder: Path, day: date, settings: Settings, cities: Sequence[str] = ()
+    jobs: Sequence[str],
+    input_folder: Path,
+    day: date,
+    settings: Settings,
+    cities: Sequence[str] = (),
+    *,
+    is_quiet: bool = False,
 ) -> Iterator[Night]:
     """Runs jobs against a store that is thrown away, for commands that only read."""
     with (
         TemporaryDirectory(prefix="firstbite-") as store,
-        open_night(input_folder, Files(store), day, settings, Asked(cities=cities)) as night,
+        open_night(input_folder, Files(store), day, settings, Asked(cities=cities, is_quiet=is_quiet)) as night,
     ):
         run_jobs(jobs, night)
         yield night

@@ -6,13 +6,15 @@ from typing import Annotated
 
 import typer
 
+LAST_DATE = dt.date(2200, 12, 31)
+
 
 def _date(text: str) -> dt.date:
     try:
         day = dt.datetime.strptime(text, "%Y-%m-%d").date()
     except ValueError:
         raise typer.BadParameter(f"{text!r} is not a date. Write it as YYYY-MM-DD, such as 2027-03-20.") from None
-    if not 1990 <= day.year <= 2200:
+    if not dt.date(1990, 1, 1) <= day <= LAST_DATE:
         raise typer.BadParameter(f"{text!r} is not between the years 1990 and 2200.")
     return day
 

@@ -8,6 +8,7 @@ import typer
 from firstbite import progress
 from firstbite.cli import options
 from firstbite.config import load_settings
+from firstbite.errors import RejectedError
 from firstbite.store.files import Files, local_folder
 
 if TYPE_CHECKING:
@@ -33,6 +34,40 @@ def demo(
     from firstbite.simulate.demo import run_demo
 
     run_demo(folder, load_settings(config, folder))
+
+
+@commands.command()
+def init(
+    folder: Annotated[str, typer.Argument(help="The folder that is to hold the input.")],
+    _config: options.UnusedConfig = None,
+) -> None:
+    """Write a commented firstbite.toml, and an empty file for each input table."""
+    from firstbite.ingest.templates import write_templates
+
+    for name in write_templates(local_folder(folder)):
+        print(Path(folder) / name)
+
+
+@commands.command()
+def check(input_folder: options.Input, day: options.OptionalDate = None, config: options.Config = None) -> None:
+    """List every problem in the input, and change nothing. With --date, judge that day as a run would."""
+    from firstbite.ingest.load import LATER
+    from firstbite.runner import CHECK, rehearse
+
+    folder = local_folder(input_folder)
+    jobs = CHECK if day else CHECK[:1]
+    with rehearse(jobs, folder, day or options.LAST_DATE, load_settings(config, folder), is_quiet=True) as night:
+        record = night.record
+    problems = 0
+    for table, count in record.tables.items():
+        set_aside = [finding for finding in count.reasons if finding.reason != LATER]
+        lines = [f"set aside: {one}" for one in set_aside] + [f"read as unknown: {one}" for one in count.warnings]
+        print(f"{table}: {count}", *lines, sep="\n  ")
+        problems += len(set_aside)
+    for city, outcome in record.cities.items():
+        for failure in outcome.failures:
+            print(f"{city} would be blocked: {failure.message} [{failure.check}]")
+    raise typer.Exit(RejectedError.exit_code if problems else record.exit_code)
 
 
 @commands.command()

@@ -14,7 +14,8 @@ EARTH_KM = 6371.0088
 def points(lat: ArrayLike, lon: ArrayLike) -> Array:
     """Places as x, y, z in km. Within a city a straight line between two is their distance. Unknown is NaN."""
     north, east = np.radians(np.asarray(lat, float)), np.radians(np.asarray(lon, float))
-    return EARTH_KM * np.stack([np.cos(north) * np.cos(east), np.cos(north) * np.sin(east), np.sin(north)], axis=-1)
+    unit = np.stack([np.cos(north) * np.cos(east), np.cos(north) * np.sin(east), np.sin(north)], axis=-1)
+    return np.asarray(EARTH_KM * unit)
 
 
 def kilometres(these: Array, those: Array) -> Array:

@@ -21,7 +21,8 @@ def columns(market: Market, shoppers: Shoppers, picks: Shortlist) -> Columns:
 
 def _distance(market: Market, shoppers: Shoppers, picks: Shortlist) -> Columns:
     km = filled(kilometres(shoppers.point[:, None], market.point[picks.restaurant])[:, 0], UNKNOWN_KM)
-    log_km = np.log(km + 0.1)
+    # Measured from an area's centre, a few hundred metres mean nothing.
+    log_km = np.log(km + np.where(shoppers.is_pinpointed, 0.05, 0.7)[:, None])
     rivals = np.where(picks.is_real, log_km, 10)
     usual, spread = market.stats["usual_log_km"][picks.restaurant], market.stats["spread_log_km"][picks.restaurant]
     is_located = ~np.isnan(shoppers.point[:, :1])
@@ -68,12 +69,18 @@ def _popularity(market: Market, shoppers: Shoppers, picks: Shortlist, log_km: Ar
     else:
         cells = np.broadcast_to(np.arange(km.shape[1]), km.shape)
     km = np.take_along_axis(km, cells, 1)
-    orders = market.cell_orders.get(cells[:, :, None], at[:, None, :])
-    for name, reach_km in ("wide", 1.5), ("near", 0.35):
-        nearness = np.exp(-km / reach_km)
-        total = (nearness * market.cell_total[cells]).sum(1, keepdims=True)
-        share = ((nearness[:, None] @ orders)[:, 0] + _PRIOR_ORDERS * share) / (total + _PRIOR_ORDERS)
-        found[f"{name}_share"], found[f"{name}_orders"] = np.log(share + 1e-5), np.log1p(total)
+    counts = {name: grid.get(cells[:, :, None], at[:, None, :]) for name, grid in market.cell_counts.items()}
+
+    def nearby(count: str, nearness: Array, prior: Array) -> tuple[Array, Array]:
+        total = (nearness * market.cell_totals[count][cells]).sum(1, keepdims=True)
+        return ((nearness[:, None] @ counts[count])[:, 0] + _PRIOR_ORDERS * prior) / (total + _PRIOR_ORDERS), total
+
+    around = np.exp(-km / 1.5)
+    wide, wide_total = nearby("orders", around, share + 1e-5)
+    share, near_total = nearby("orders", np.exp(-km / 0.35), wide)
+    found |= {"wide_share": np.log(wide), "wide_orders": np.log1p(wide_total)}
+    found |= {"near_share": np.log(share), "near_orders": np.log1p(near_total)}
+    found |= {f"{count}_nearby": np.log(nearby(count, around, wide)[0] / wide) for count in ("tries", "fresh")}
 
     # Whether the restaurants next door sell here, which is most of what can be known about a newcomer's reach.
     spots = market.point[at]

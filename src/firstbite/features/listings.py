@@ -31,7 +31,9 @@ def _pieces(word: str) -> tuple[int, ...]:
 
 
 def menu_columns(texts: list[str]) -> sparse.csr_array:
-    rows, columns, values = [], [], []
+    rows: list[int] = []
+    columns: list[int] = []
+    values: list[float] = []
     for row, text in enumerate(texts):
         counts = Counter(piece for word in words(text)[:_MENU_WORDS] if not word.isdecimal() for piece in _pieces(word))
         total = counts.total()

@@ -52,9 +52,12 @@ class Market:
             np.stack([numbers(cells, "lat"), numbers(cells, "lon")], 1), axis=0, return_inverse=True
         )
         self.cell_point = points(spots[:, 0], spots[:, 1])
-        self.cell_total = np.bincount(cell, numbers(cells, "orders"), len(spots))
         sellers = places(cells, "restaurant_id", index)
-        self.cell_orders = SparseGrid(cell, sellers, numbers(cells, "orders"), (len(spots), size))
+        counts = {name: numbers(cells, name) for name in ("orders", "tries", "fresh")}
+        self.cell_totals = {name: np.bincount(cell, values, len(spots)) for name, values in counts.items()}
+        self.cell_counts = {
+            name: SparseGrid(cell, sellers, values, (len(spots), size)) for name, values in counts.items()
+        }
 
         pairs = tables["co_orders"]
         one, other = places(pairs, "restaurant_id", index), places(pairs, "other_id", index)

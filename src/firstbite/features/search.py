@@ -45,7 +45,7 @@ class Search:
             for _, _, entry in process.extract(word, self._words, scorer=fuzz.ratio, score_cutoff=cutoff, limit=10):
                 at, weights = self._postings[entry]
                 found[at] = np.maximum(found[at], weights)
-            rarity = float(np.log1p(self._size / max(1, np.count_nonzero(found))))
+            rarity = float(np.log1p(self._size / max(1, int(np.count_nonzero(found)))))
             total += rarity * found
             possible += rarity
         return total / possible

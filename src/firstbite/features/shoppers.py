@@ -54,9 +54,7 @@ class Shoppers:
             for cuisine in one.favourites[:_MAX_FAVOURITES]:
                 np.maximum(self.favourite[row], catalogue.about(cuisine), out=self.favourite[row])
             self._read_signals(market, row, request, people.signals.rows(request.user_id))
-        self.has_favourites = (
-            self.favourite.any(1) if any(one.favourites for one in declared) else np.zeros(count, bool)
-        )
+        self.has_favourites: Array = self.favourite.max(1) > 0
 
     def __len__(self) -> int:
         return len(self.requests)

@@ -14,7 +14,7 @@ _FIRST = 1e3  # Larger than any difference in score.
 
 
 def rules(market: Market, shoppers: Shoppers) -> dict[str, Array]:
-    """Each rule as (requests, restaurants), true where it is met. Every feed, however it is made, passes through here."""
+    """Each rule as (requests, restaurants), true where it is met. Every path to a feed passes through here."""
     catalogue, at = market.catalogue, shoppers.at[:, None]
     met = {
         "listed": catalogue.listed_at <= at,

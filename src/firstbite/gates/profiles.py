@@ -37,7 +37,7 @@ def _profile(
         days = pd.DataFrame({"customers": 0, "silent_days": 0, "empty_days": max(0, (last - launch).days + 1)}, [last])
     else:
         # A day that was declared closed is neither judged nor part of any baseline.
-        calendar = pd.date_range(max(activity.day.min(), last - pd.Timedelta(days=800)), last).difference(closed)
+        calendar = pd.date_range(activity.day.min(), last).difference(closed)
         hourly = activity.pivot(index="day", columns="hour", values="active")
         hourly = hourly.reindex(index=calendar, columns=range(24)).fillna(0).astype(int)
         days = variation.volume(hourly.sum(axis=1)).join(variation.cut_off(hourly))

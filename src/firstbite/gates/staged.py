@@ -41,7 +41,7 @@ def _probe(release: Release, lists: list[ReadyList]) -> list[tuple[str, list[str
     """A new user's feed beside each of the first areas' lists: its diet, its restaurants, and whether some are open."""
     city, catalogue = release.manifest.city, release.market.catalogue
     served = max(release.manifest.date + timedelta(1), city.launch_date)
-    feeds = []
+    feeds: list[tuple[str, list[str], bool]] = []
     for one in lists[: _PROBED_AREAS * len(city.meals) * 2]:
         at = datetime.combine(served, time(city.meals[one.meal], 59), catalogue.zone)
         diet = "veg" if one.diet == "veg" else None

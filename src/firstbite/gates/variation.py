@@ -23,7 +23,7 @@ def volume(active: pd.Series) -> pd.DataFrame:
     known_days = np.arange(len(active))
     level = earlier.rolling(7, min_periods=1).median()
     # A quiet weekday is judged against its own kind, and a launch that is settling against yesterday.
-    weekday = active.groupby(active.index.dayofweek).transform(lambda days: days.shift().rolling(4, 1).median())
+    weekday = active.groupby(active.index.day_of_week).transform(lambda days: days.shift().rolling(4, 1).median())
     usual = np.fmin(level, weekday.where(known_days >= 7, earlier))
     # The median is 0 in a city with orders on a few days a week, where only a long silence means anything.
     sparse = earlier.rolling(_BASELINE_DAYS, min_periods=7).mean()

@@ -5,7 +5,6 @@ from datetime import date
 from pathlib import Path
 
 import pyarrow as pa
-from pydantic import BaseModel
 
 from firstbite.config import Settings, TableMapping, is_zone, meal_by_hour
 from firstbite.engines.duck import Engine
@@ -15,35 +14,10 @@ from firstbite.ingest.hours import UnreadableHoursError, parse_hours
 from firstbite.ingest.tables import TABLES, Table
 from firstbite.ingest.values import type_cells
 from firstbite.ingest.zone_check import refuse_utc_read_as_local
+from firstbite.store.runs import Counts, Finding
 
 LATER = "after the date of the run"  # The SQL files use these words too.
 _MOST_UNREADABLE = 0.2
-
-
-class Finding(BaseModel):
-    """One thing that is wrong with some rows, and the first place where it is."""
-
-    reason: str
-    rows: int
-    file: str
-    line: int
-
-    def __str__(self) -> str:
-        return f"{self.file}, row {self.line}{f' and {self.rows - 1:,} more' if self.rows > 1 else ''}: {self.reason}"
-
-
-class Counts(BaseModel):
-    """rows_in = kept + duplicates + set_aside"""
-
-    rows_in: int
-    kept: int
-    duplicates: int
-    set_aside: int
-    reasons: list[Finding]
-    warnings: list[Finding]  # Values that were read as unknown. Their rows are kept.
-
-    def __str__(self) -> str:
-        return f"{self.rows_in:,} rows = {self.kept:,} kept + {self.duplicates:,} duplicates + {self.set_aside:,} set aside"
 
 
 def load_input(engine: Engine, folder: Path, settings: Settings, day: date) -> dict[str, Counts]:

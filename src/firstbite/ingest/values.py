@@ -14,7 +14,7 @@ MAX_CELL_LENGTH = 100_000
 _NULL_IN_TEXT = ["", "NULL", "null", "\\N", "NaN", "nan", "#N/A"]
 _NULL_ELSEWHERE = [*_NULL_IN_TEXT, "NA", "N/A", "n/a", "None", "NaT", "-", "0000-00-00", "0000-00-00 00:00:00"]
 _NULL_USER = [*_NULL_IN_TEXT, "None", "undefined", "guest", "Guest", "anonymous"]
-_UNITS = r"^[^\d.,+-]*(\pL\.)?\s*|\s*(/-|\pL[^\d]*|\p{Sc})$"
+_UNITS = r"^(\pL+\.|[^\d.,+-])*|\s*(/-|\pL[^\d]*|\p{Sc})$"
 _EXPECTED = {
     "number": "a number from {0:g} to {1:g}",
     "amount": "an amount",
@@ -34,7 +34,7 @@ def type_cells(
     present = [column for column in table.columns if column.name in cells.column_names]
     database.register("cells", cells)
     trimmed = [f'{_trimmed(c) if c in present else "NULL::TEXT"} AS "{c.name}"' for c in table.columns]
-    filled = ", ".join(["problem", *(f'"{column.name}"' for column in present)])
+    filled = ", ".join(["problem", *(f'"{column.name}"' for column in present if column.name not in mapping.constants)])
     database.execute(f"""
         CREATE OR REPLACE TABLE texts AS
         FROM (SELECT file, line, problem, {", ".join(trimmed)} FROM cells) WHERE coalesce({filled}) IS NOT NULL
@@ -100,8 +100,8 @@ def _refuse_lost_values(database: duckdb.DuckDBPyConnection, columns: list[Colum
     }
     findings = ", ".join(["NULL", *(f"if({test}, {_literal(message)}, NULL)" for test, message in tests.items())])
     query = f"SELECT file, line, coalesce({findings}) AS found FROM texts WHERE found IS NOT NULL ORDER BY ALL LIMIT 1"
-    if found := database.execute(query).fetchone():
-        raise RejectedError("{}, row {}: {}".format(*found))
+    if found := database.execute(query).fetchall():
+        raise RejectedError("{}, row {}: {}".format(*found[0]))
 
 
 def _date_order(database: duckdb.DuckDBPyConnection, table: Table) -> str:
@@ -122,7 +122,7 @@ def _date_order(database: duckdb.DuckDBPyConnection, table: Table) -> str:
     if unclear and bool(day_first) == bool(month_first):
         raise RejectedError(
             f"{unclear} could have its day or its month first, and the other dates do not settle it. Write dates as "
-            f'2027-03-20, or set date_order = "day-first" or "month-first" under [tables.{table.name}] in firstbite.toml.'
+            f'2027-03-20, or set date_order = "day-first" or "month-first" under [tables.{table.name}] in the settings.'
         )
     return "month-first" if month_first > day_first else "day-first"
 

@@ -107,7 +107,9 @@ def _choices(choices: pa.Table, events: pa.Table) -> Iterator[Choice]:
         by_choice[event["choice"]].append(event)
     for row in choices.to_pylist():
         own = by_choice[row["choice"]]
-        recent = {field: [e["subject"] for e in own if e["kind"] == kind] for kind, field in _FIELDS.items()}
+        recent: dict[str, Any] = {
+            field: [e["subject"] for e in own if e["kind"] == kind] for kind, field in _FIELDS.items()
+        }
         request = Request.model_construct(
             request_id=row["order_id"],
             at=row["asked_at"].replace(tzinfo=UTC),

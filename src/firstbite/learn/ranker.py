@@ -13,6 +13,7 @@ from firstbite.learn.specs import RankerSpec
 from firstbite.scorers.ranker import Ranker, RankerFile
 
 _DIRECTIONS = {"rising": 1, "falling": -1, "free": 0, None: 0}
+_SURELY_KEPT = 0.03
 _MOST_WEIGHT = 4  # For one example of a small city.
 
 
@@ -45,6 +46,7 @@ def fit_ranker(batches: Sequence[Examples], city_weights: Mapping[str, float], s
         scores[own_rows] = linear[own_rows] @ weights
         local[str(name)] = weights[:-1].tolist()
     del linear
+    kept_rows, groups, scores = _thin_out(groups, scores)
 
     return Ranker(
         RankerFile(
@@ -52,9 +54,17 @@ def fit_ranker(batches: Sequence[Examples], city_weights: Mapping[str, float], s
             shared_weights=shared[:-1].tolist(),
             city_weights=local,
             tree_features=spec.tree_features,
-            trees=_fit_trees(groups, rows(spec.tree_features), scores, spec),
+            trees=_fit_trees(groups, rows(spec.tree_features)[kept_rows], scores, spec),
         )
     )
+
+
+def _thin_out(groups: Groups, scores: Array) -> tuple[Array, Groups, Array]:
+    """Keeps a sample of the unlikely rivals, with their odds raised to make up for it. The trees then fit far faster."""
+    chance = np.clip(groups.chances(scores) / _SURELY_KEPT, 0.05, 1)
+    kept = groups.is_chosen | (np.random.default_rng(0).random(len(scores)) < chance)
+    sizes = np.add.reduceat(kept.astype(int), groups.starts)
+    return kept, Groups(sizes, groups.is_chosen[kept], groups.weight), (scores - np.log(chance))[kept]
 
 
 def _fit_trees(groups: Groups, features: Array, base: Array, spec: RankerSpec) -> str | None:

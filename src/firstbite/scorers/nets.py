@@ -99,7 +99,7 @@ class NetInputs:
         return {
             "profile": np.hstack([evidence.declared, np.sin(turn), np.cos(turn), wanted], dtype=np.float32),
             "state": np.stack(state, axis=1, dtype=np.float32),
-            "is_warm": weight.any(1, keepdims=True).astype(np.float32),
+            "is_warm": np.sign(weight.max(1, keepdims=True)),
             "touched": np.take_along_axis(touched, strongest, 1),
             "touch_weight": np.take_along_axis(weight, strongest, 1),
         }

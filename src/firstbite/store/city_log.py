@@ -26,7 +26,7 @@ def require_cities(files: Files) -> list[str]:
 
 def newest_first(releases: list[ReleaseRef]) -> list[ReleaseRef]:
     """By date, and within a date the one published last."""
-    return sorted(reversed(releases), key=lambda release: release.date, reverse=True)
+    return sorted(releases[::-1], key=lambda release: release.date, reverse=True)
 
 
 def fallbacks(entry: LogEntry) -> list[ReleaseRef]:

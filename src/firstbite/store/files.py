@@ -92,5 +92,5 @@ class Files:
             yield
         except OSError as error:
             raise StoreError(
-                f"Cannot {verb} {self.root / path}: {error.strerror}. Check the store's path, permissions and free space."
+                f"Cannot {verb} {self.root / path}: {error.strerror}. Check its path, permissions and free space."
             ) from error

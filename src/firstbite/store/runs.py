@@ -3,7 +3,7 @@
 import datetime as dt
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import Any, Literal
+from typing import Literal
 
 from pydantic import BaseModel
 
@@ -11,6 +11,33 @@ from firstbite.errors import NotReadyError, RejectedError, StoreError
 from firstbite.store.files import Files
 
 FOLDER = "private/runs"
+
+
+class Finding(BaseModel):
+    """One thing that is wrong with some rows, and the first place where it is."""
+
+    reason: str
+    rows: int
+    file: str
+    line: int
+
+    def __str__(self) -> str:
+        return f"{self.file}, row {self.line}{f' and {self.rows - 1:,} more' if self.rows > 1 else ''}: {self.reason}"
+
+
+class Counts(BaseModel):
+    """rows_in = kept + duplicates + set_aside"""
+
+    rows_in: int
+    kept: int
+    duplicates: int
+    set_aside: int
+    reasons: list[Finding]
+    warnings: list[Finding]  # Values that were read as unknown. Their rows are kept.
+
+    def __str__(self) -> str:
+        fates = f"{self.kept:,} kept + {self.duplicates:,} duplicates + {self.set_aside:,} set aside"
+        return f"{self.rows_in:,} rows = {fates}"
 
 
 class Failure(BaseModel):
@@ -36,7 +63,7 @@ class RunRecord(BaseModel):
     date: dt.date
     error: str | None = None
     cities: dict[str, CityOutcome] = {}
-    tables: dict[str, dict[str, Any]] = {}
+    tables: dict[str, Counts] = {}
     seconds: dict[str, float] = {}
     notes: list[str] = []
 

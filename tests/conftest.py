@@ -1,0 +1,48 @@
+import os
+import shutil
+from datetime import timedelta
+
+import pytest
+from hypothesis import settings
+
+from firstbite.simulate.exports import simulate_tables, write_tables
+from firstbite.simulate.story import LAUNCH, NEW_TOWN, OLDER_TOWNS
+from shop import DAY, Shop, cli
+
+os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture
+def shop(tmp_path):
+    return Shop(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def _two_nights(tmp_path_factory):
+    shop = Shop(tmp_path_factory.mktemp("two_nights"))
+    shop.publish(day=DAY - timedelta(1))
+    shop.publish()
+    return shop.store
+
+
+@pytest.fixture
+def live(shop, _two_nights):
+    """The shop, with its last two nights published."""
+    shutil.copytree(_two_nights, shop.store)
+    return shop.write()
+
+
+@pytest.fixture(scope="session")
+def launch(tmp_path_factory):
+    """A simulated launch, published on its eve with every model switched on."""
+    folder = tmp_path_factory.mktemp("launch")
+    tables = simulate_tables([*OLDER_TOWNS[:2], NEW_TOWN], LAUNCH - timedelta(21), LAUNCH + timedelta(9), scale=0.3)
+    write_tables(tables, folder / "input")
+    models = ("cohorts", "content", "embeddings", "early_signals", "blend", "cold_warm", "dropout_net")
+    (folder / "input" / "firstbite.toml").write_text("[models]\n" + "".join(f"{name} = true\n" for name in models))
+    result = cli("run", "--input", folder / "input", "--store", folder / "store", "--date", LAUNCH - timedelta(1))
+    assert result.code == 0, result.err
+    assert "The new model goes live" in result.err
+    return folder

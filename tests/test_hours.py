@@ -1,0 +1,73 @@
+from itertools import pairwise
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from firstbite.ingest.hours import WEEK, UnreadableHoursError, parse_hours
+
+DAYS = ["Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"]
+
+
+def is_open(text, when):
+    day, clock = when.split()
+    minute = DAYS.index(day) * 1440 + int(clock[:2]) * 60 + int(clock[3:])
+    return any(start <= minute < end for start, end in parse_hours(text))
+
+
+@pytest.mark.parametrize(
+    ("text", "open_at", "closed_at"),
+    [
+        ("11am to 3pm,630pm to 11pm(Mon-Sun)", ["Mon 11:00", "Sun 18:30"], ["Mon 15:00", "Wed 18:29", "Fri 08:00"]),
+        ("12noon to 330pm", ["Tue 15:29"], ["Tue 11:59", "Tue 15:30"]),
+        ("18:00-02:00", ["Mon 01:59", "Sun 23:00"], ["Mon 02:00", "Sat 17:59"]),
+        ("24 Hours", ["Mon 00:00", "Sun 23:59"], []),
+        ("Closed(Mon),630pm to 12midnight(Tue-Sun)", ["Tue 23:59"], ["Mon 19:00", "Wed 00:00"]),
+        ("330pm to 11pm(Mon,Sun),4pm to 11pm(Tue-Sat)", ["Sun 15:45"], ["Sat 15:45"]),
+        ("Mon-Fri 9-5; Sat 10:00 - 14:00", ["Fri 16:59", "Sat 13:00"], ["Sat 15:00", "Sun 12:00"]),
+        ("9 a.m. to 10 p.m., closed on Tuesdays", ["Mon 21:00"], ["Tue 12:00"]),
+        ("Daily 08:00-23:59, Fri 13:00-23:59", ["Thu 23:59"], ["Fri 09:00"]),
+        ("Fri-Mon 6-11pm", ["Mon 18:00"], ["Tue 18:00", "Sat 07:00"]),
+    ],
+)
+def test_hours_as_people_write_them(text, open_at, closed_at):
+    assert [when for when in open_at + closed_at if is_open(text, when)] == open_at
+
+
+@pytest.mark.parametrize(
+    "text", ["9am to 1130am,12noon...", "85am to 10pm", "ask us", "(Mon-Sun)", "Closed Mon", "25:00-26:00"]
+)
+def test_hours_are_never_guessed(text):
+    with pytest.raises(UnreadableHoursError):
+        parse_hours(text)
+
+
+PIECES = [
+    "9",
+    "11:30",
+    "630",
+    "24",
+    "am",
+    "pm",
+    "noon",
+    " to ",
+    "-",
+    ",",
+    " ",
+    "(",
+    ")",
+    "Mon",
+    "Sun",
+    "closed",
+    ":00",
+    "h",
+]
+
+
+@given(st.lists(st.sampled_from(PIECES), max_size=12).map("".join) | st.text(max_size=20))
+def test_any_text_gives_tidy_spans_or_a_refusal(text):
+    try:
+        edges = [minute for span in parse_hours(text) for minute in span]
+    except UnreadableHoursError:
+        return
+    assert all(one < other for one, other in pairwise([-1, *edges, WEEK + 1]))
