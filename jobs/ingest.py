@@ -6,6 +6,7 @@ from firstbite.errors import UsageError
 from firstbite.ingest.load import LATER, load_input
 from firstbite.night import Night
 from firstbite.store.runs import CityOutcome, Failure
+from firstbite.words import choose
 
 TITLE = "Read the input"
 NEEDS_A_PASSING_CITY = False
@@ -39,9 +40,7 @@ def _choose_cities(night: Night) -> None:
         if row["city"].lower() not in map(str.lower, outcomes):
             failure = Failure(check="cities.unusable", message=f"{row['file']}, row {row['line']}: {row['fate']}.")
             outcomes[row["city"]] = CityOutcome(failures=[failure])
-    known = {name.lower(): name for name in outcomes}
-    for source, names in ("--city", night.asked.cities), ("[cities] in the settings", night.settings.cities):
-        if unknown := [name for name in names if name.strip().lower() not in known]:
-            raise UsageError(f"{source} names {', '.join(unknown)}, but the calendar has {', '.join(outcomes)}.")
-    chosen = [known[name.strip().lower()] for name in night.asked.cities] or outcomes
+    for name in night.settings.cities:
+        choose(name, outcomes, "The settings name a city, but the calendar")
+    chosen = [choose(name, outcomes, "The calendar") for name in night.asked.cities] or outcomes
     night.record.cities = {name: outcomes[name] for name in sorted(chosen)}

@@ -3,8 +3,8 @@
 from firstbite.client.release import ReleaseLoader
 from firstbite.errors import StoreError
 from firstbite.learn.promotion import compare
-from firstbite.learn.specs import RankerSpec, ranker_spec, recipe
-from firstbite.learn.training import fit_model, gather, sound_days, untrained_model
+from firstbite.learn.specs import ranker_spec, recipe
+from firstbite.learn.training import fit_model, untrained_model
 from firstbite.night import Night
 from firstbite.scorers.model import Model
 from firstbite.store.model_log import Attempt, ModelLog
@@ -16,27 +16,24 @@ NEEDS_A_PASSING_CITY = True
 
 def run(night: Night) -> None:
     log, settings = ModelLog(night.files), night.settings
-    spec = ranker_spec(settings.models)
-    night.model, live = log.live_on(night.day), untrained_model(spec, settings)
+    night.trained, live = log.live_on(night.day), untrained_model(settings)
     is_due = night.asked.retrain or log.is_due(night.day, settings.training.every_days, recipe(settings))
-    if night.model:
+    if night.trained:
         try:
-            live = ReleaseLoader(night.files).load_model(night.model)
+            live = ReleaseLoader(night.files).load_model(night.trained)
         except StoreError:
-            night.note(f"The files of model {night.model.model_id} are damaged, so a new one is trained.")
-            night.model, is_due = None, True
+            night.note(f"The files of model {night.trained.model_id} are damaged, so a new one is trained.")
+            night.trained, is_due = None, True
 
-    if is_due and (attempt := _train(night, spec, live)):
+    if is_due and (attempt := _train(night, live)):
         log.record(attempt)
-        night.model = attempt.model or night.model
-    if night.model is None:
+        night.trained = attempt.model or night.trained
+    if night.trained is None:
         night.note("With no trained model, feeds rank by popularity and distance.")
-        night.model = write_model(night.files, live.contents(), None)
 
 
-def _train(night: Night, spec: RankerSpec, live: Model) -> Attempt | None:
-    settings, daily = night.settings, sound_days(night.engine, night.unsound_days)
-    examples = gather(night.engine, settings, spec, night.catalogues, daily, night.unsound_days)
+def _train(night: Night, live: Model) -> Attempt | None:
+    settings, examples = night.settings, night.logs.gather(night.logs.days())
     if not examples.is_enough(settings):
         needed = settings.training.min_examples
         night.note(
@@ -44,8 +41,8 @@ def _train(night: Night, spec: RankerSpec, live: Model) -> Attempt | None:
         )
         return None
 
-    challenger = fit_model(examples, spec, settings)
-    comparisons = compare(challenger, live, examples.held_out, spec.promotion)
+    challenger = fit_model(examples, settings)
+    comparisons = compare(challenger, live, examples.held_out, ranker_spec(settings.models).promotion)
     holds_up = all(comparison.holds_up for comparison in comparisons)
     figures = "; ".join(
         f"{c.group} {c.challenger:.3f} against {c.live:.3f} ({c.examples:,} orders)" for c in comparisons

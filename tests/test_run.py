@@ -42,7 +42,7 @@ def without_column(shop):
         (None, ["--date", "2017-03-20"], 2, "is before every order"),
         (None, ["--date", "2037-03-20"], 4, "Check --date"),
         (None, ["--date", "2027-04-20"], 4, "There are no orders in the 31 day(s) up to 2027-04-20"),
-        (None, ["--city", "Pury"], 2, "the calendar has Puri"),
+        (None, ["--city", "Pury"], 2, "Did you mean Puri?"),
         (None, ["--input", "nowhere"], 4, "does not exist"),
         (None, ["--config", "nowhere.toml"], 2, "Cannot read the settings"),
         (None, ["--override", "everything"], 2, "cannot be overridden"),

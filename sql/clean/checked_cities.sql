@@ -8,6 +8,7 @@ WITH dates AS (
 judged AS (
     SELECT
         c.file, c.line, c.city, c.timezone, c.launch_date, c.warning,
+        floor(c.expected_daily_visits)::BIGINT AS expected_daily_visits,
         CASE
             WHEN c.problem IS NOT NULL THEN c.problem
             WHEN z.timezone IS NULL THEN 'timezone is not a name such as Asia/Kolkata'
@@ -19,10 +20,11 @@ judged AS (
 )
 
 SELECT
-    file, line, city, timezone, launch_date, warning,
+    file, line, city, timezone, launch_date, expected_daily_visits, warning,
     CASE
         WHEN problem IS NOT NULL THEN problem
-        WHEN row_number() OVER (PARTITION BY lower(city), problem ORDER BY city) > 1 THEN 'duplicate'
+        WHEN row_number() OVER (PARTITION BY lower(city), problem ORDER BY city, expected_daily_visits NULLS LAST) > 1
+            THEN 'duplicate'
         ELSE 'kept'
     END AS fate
 FROM judged

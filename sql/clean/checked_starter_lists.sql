@@ -1,8 +1,8 @@
 -- Grain: one input row of starter lists.
 WITH placed AS (
     SELECT
-        s.file, s.line, c.city, s.area, lower(s.meal) AS meal, s.rank, s.restaurant, s.cuisine, s.dish, s.max_price,
-        s."from", s.until, s.warning,
+        s.file, s.line, c.city, s.area, s.meal, s.rank, s.restaurant, s.cuisine, s.dish, s.max_price,
+        s."from", s.until, s.city AS written_city, s.warning,
         CASE
             WHEN s.problem IS NOT NULL THEN s.problem
             WHEN c.city IS NULL THEN 'city is not in the cities table'
@@ -12,7 +12,7 @@ WITH placed AS (
 )
 
 SELECT
-    file, line, city, area, meal, rank, restaurant, cuisine, dish, max_price, "from", until, warning,
+    file, line, city, area, meal, rank, restaurant, cuisine, dish, max_price, "from", until, written_city, warning,
     CASE
         WHEN problem IS NOT NULL THEN problem
         WHEN row_number() OVER (

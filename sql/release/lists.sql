@@ -22,6 +22,7 @@ by_diet AS (
 SELECT
     vantage, area_key, meal, diet,
     row_number() OVER (PARTITION BY vantage, area_key, meal, diet ORDER BY goes_last, share DESC, restaurant_id) AS place,
-    restaurant_id
+    restaurant_id, share
 FROM by_diet
-QUALIFY place <= $list_depth
+-- A starter list may lift a restaurant from any depth.
+QUALIFY place <= $list_depth OR restaurant_id IN (SELECT restaurant_id FROM starter_restaurants)

@@ -108,6 +108,16 @@ class Exploration(Section):
     weekly_shares: list[Share] = Field(default=[0.20, 0.16, 0.13, 0.10, 0.08, 0.06], min_length=1)
     steady_share: Share = 0.05
     cap: float = Field(default=0.20, ge=0, le=0.5)
+    random_share: float = Field(default=0.01, ge=0, le=0.1)
+    policy: Literal["thompson", "flat", "epsilon_greedy"] = "thompson"
+    sharpness: float = Field(default=4, ge=1, le=100)
+    prior_views: PositiveFloat | None = None
+    epsilon: Share = 0.1
+    floor_views: int = Field(default=200, ge=0)
+    floor_days: PositiveInt = 14
+    graduation_customers: PositiveInt = 40
+    graduation_views: PositiveInt = 2000
+    graduation_days: PositiveInt = 60
 
     @validator(mode="after")
     def _under_the_cap(self) -> Self:
@@ -115,6 +125,11 @@ class Exploration(Section):
             if name in self.model_fields_set and highest > self.cap:
                 raise ValueError(f"{name} goes above the cap of {self.cap}; lower it or raise the cap")
         return self
+
+
+class Starters(Section):
+    weeks: int = Field(default=6, ge=0)
+    pretend_orders: PositiveFloat = 50
 
 
 class Store(Section):
@@ -134,6 +149,7 @@ class Settings(Section):
     training: Training = Field(default_factory=Training)
     models: Models = Field(default_factory=Models)
     exploration: Exploration = Field(default_factory=Exploration)
+    starter_lists: Starters = Field(default_factory=Starters)
     store: Store = Field(default_factory=Store)
     cities: dict[str, City] = {}
 

@@ -7,14 +7,16 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-import pyarrow as pa
-
 from firstbite import progress
 from firstbite.aggregate.catalogues import clean_cities, clean_restaurants
+from firstbite.assemble.draft import Draft
+from firstbite.client.release import ReleaseLoader
 from firstbite.config import Settings
 from firstbite.engines.duck import Engine
 from firstbite.features.catalogue import Catalogue
 from firstbite.gates.suites import Judge
+from firstbite.learn.training import Logs, untrained_model
+from firstbite.scorers.model import Model
 from firstbite.store.files import Files
 from firstbite.store.formats import City, ModelRef, ReleaseRef, Restaurant
 from firstbite.store.runs import Failure, RunRecord
@@ -27,7 +29,7 @@ class Asked:
     cities: Sequence[str] = ()  # Empty is all of them.
     overrides: Sequence[str] = ()
     retrain: bool = False
-    is_quiet: bool = False  # Notes go to the record only.
+    is_check: bool = False  # Notes go to the record only, and even a retired starter sheet is read.
 
 
 @dataclass
@@ -43,8 +45,8 @@ class Night:
 
     # Filled in as the jobs go.
     unsound_days: set[tuple[str, dt.date]] = field(default_factory=set)
-    model: ModelRef | None = None
-    markets: dict[str, dict[str, pa.Table]] = field(default_factory=dict)
+    trained: ModelRef | None = None
+    drafts: dict[str, Draft] = field(default_factory=dict)
     staged: dict[str, ReleaseRef] = field(default_factory=dict)
 
     @cached_property
@@ -64,6 +66,15 @@ class Night:
             if self.restaurants[name]
         }
 
+    @cached_property
+    def model(self) -> Model:
+        """Tonight's model. Ask only once training has had its turn."""
+        return ReleaseLoader(self.files).load_model(self.trained) if self.trained else untrained_model(self.settings)
+
+    @property
+    def logs(self) -> Logs:
+        return Logs(self.engine, self.settings, self.catalogues, self.unsound_days)
+
     @property
     def passing(self) -> list[str]:
         """The cities that this run is to publish and that no check has blocked so far."""
@@ -71,8 +82,12 @@ class Night:
 
     def note(self, message: str) -> None:
         self.record.notes.append(message)
-        if not self.asked.is_quiet:
+        if not self.asked.is_check:
             progress.say(message)
+
+    def warn(self, city: str, message: str) -> None:
+        self.record.cities[city].warnings.append(message)
+        self.note(f"{city}: {message}")
 
     def fail(self, failures: Iterable[tuple[Any, Failure]]) -> None:
         for row, failure in failures:

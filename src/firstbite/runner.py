@@ -18,8 +18,7 @@ from firstbite.night import Asked, Night
 from firstbite.store.files import Files
 from firstbite.store.runs import RunRecord
 
-NIGHTLY = ("ingest", "validate", "train", "popularity", "stage", "gate", "publish", "archive")
-CHECK = ("ingest", "validate")
+NIGHTLY = ("ingest", "validate", "train", "popularity", "starters", "explore", "stage", "gate", "publish", "archive")
 
 
 @contextmanager
@@ -44,25 +43,6 @@ def run_night(input_folder: Path, files: Files, day: date, settings: Settings, a
             raise
     night.record.save(files)
     return night.record
-
-
-@contextmanager
-def rehearse(
-    jobs: Sequence[str],
-    input_folder: Path,
-    day: date,
-    settings: Settings,
-    cities: Sequence[str] = (),
-    *,
-    is_quiet: bool = False,
-) -> Iterator[Night]:
-    """Runs jobs against a store that is thrown away, for commands that only read."""
-    with (
-        TemporaryDirectory(prefix="firstbite-") as store,
-        open_night(input_folder, Files(store), day, settings, Asked(cities=cities, is_quiet=is_quiet)) as night,
-    ):
-        run_jobs(jobs, night)
-        yield night
 
 
 def run_jobs(jobs: Sequence[str], night: Night) -> None:

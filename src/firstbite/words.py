@@ -1,11 +1,23 @@
-"""The fixed vocabularies, in the spellings that exports and requests use."""
+"""Matching words and names in the spellings that people use."""
 
-import re
+import unicodedata
+from collections.abc import Collection, Iterable
+from functools import lru_cache
+
+from firstbite.errors import UsageError
 
 
 def plain(text: object) -> str:
     """Lower-case letters and digits only, so that "Non-Veg" and "non_veg" are one word."""
-    return re.sub(r"[\W_]+", "", str(text).lower())
+    return _plain(str(text))
+
+
+@lru_cache(maxsize=10_000)
+def _plain(text: str) -> str:
+    # Marks stay: in Odia or Hindi they are the vowels.
+    return "".join(
+        sign for sign in unicodedata.normalize("NFC", text.lower()) if unicodedata.category(sign)[0] in "LMN"
+    )
 
 
 def _vocabulary(**spellings: str) -> dict[str, str | None]:
@@ -19,3 +31,25 @@ RESTAURANT_DIETS = _UNKNOWN | _vocabulary(veg=_VEG, non_veg="non-vegetarian", mi
 USER_DIETS = _UNKNOWN | _vocabulary(veg=_VEG, non_veg="non-vegetarian mixed both any")
 STATUSES = _vocabulary(delivered="", cancelled="canceled")
 ACTION_KINDS = _vocabulary(open="", search="", skip="")
+
+
+def nearest(written: str, known: Iterable[str]) -> str | None:
+    """The known name that a misspelt one most likely stands for."""
+    from rapidfuzz import fuzz, process
+
+    match = process.extractOne(written, list(known), scorer=fuzz.WRatio, processor=str.lower, score_cutoff=70)
+    return match[0] if match else None
+
+
+def did_you_mean(written: str, known: Iterable[str]) -> str:
+    guess = nearest(written, known)
+    return f" Did you mean {guess}?" if guess else ""
+
+
+def choose(written: str, known: Collection[str], owner: str) -> str:
+    """The known name that someone typed, whatever its letter case."""
+    for name in known:
+        if name.lower() == written.strip().lower():
+            return name
+    choices = f" It has {', '.join(known)}." if 0 < len(known) <= 20 else ""
+    raise UsageError(f"{owner} has no {written!r}.{did_you_mean(written, known)}{choices}")

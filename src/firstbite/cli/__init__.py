@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from firstbite.cli import feeds, measuring, pipeline, releases
+from firstbite.cli import feeds, launching, measuring, pipeline, releases, viewing
 from firstbite.errors import FirstbiteError
 
 app = typer.Typer(
@@ -17,8 +17,8 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for commands in (pipeline.commands, feeds.commands, releases.commands, measuring.commands):
-    app.add_typer(commands)
+for module in (pipeline, feeds, releases, launching, viewing, measuring):
+    app.add_typer(module.commands)
 
 
 def main() -> None:

@@ -27,18 +27,18 @@ def evaluate(
     as_json: options.Json = False,
 ) -> None:
     """Train on part of your logs and rank the orders of the rest, beside simple baselines. Publishes nothing."""
-    from firstbite.measure.holdout import Logs, hold_out
+    from firstbite.measure.holdout import hold_out
     from firstbite.measure.ranking import summarise
-    from firstbite.runner import CHECK, rehearse
+    from firstbite.night import Asked
+    from firstbite.rehearsal import VALIDATE, rehearse
 
     folder = local_folder(input_folder)
     with (
-        rehearse(CHECK, folder, day, load_settings(config, folder), city or ()) as night,
+        rehearse(VALIDATE, folder, day, load_settings(config, folder), Asked(city or ())) as night,
         progress.step("Train and rank"),
     ):
-        logs = Logs(night.engine, night.settings, night.catalogues, night.unsound_days)
         rows = summarise(
-            hold_out(logs, split, days, [name for name in night.record.cities if name in night.catalogues])
+            hold_out(night.logs, split, days, [name for name in night.record.cities if name in night.catalogues])
         )
     if as_json:
         print(json.dumps(rows, indent=2))

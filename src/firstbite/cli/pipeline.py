@@ -52,11 +52,12 @@ def init(
 def check(input_folder: options.Input, day: options.OptionalDate = None, config: options.Config = None) -> None:
     """List every problem in the input, and change nothing. With --date, judge that day as a run would."""
     from firstbite.ingest.load import LATER
-    from firstbite.runner import CHECK, rehearse
+    from firstbite.night import Asked
+    from firstbite.rehearsal import READ, SHEET, VALIDATE, rehearse
 
     folder = local_folder(input_folder)
-    jobs = CHECK if day else CHECK[:1]
-    with rehearse(jobs, folder, day or options.LAST_DATE, load_settings(config, folder), is_quiet=True) as night:
+    jobs = (*(VALIDATE if day else READ), *SHEET)
+    with rehearse(jobs, folder, day or options.LAST_DATE, load_settings(config, folder), Asked(is_check=True)) as night:
         record = night.record
     problems = 0
     for table, count in record.tables.items():
@@ -67,6 +68,9 @@ def check(input_folder: options.Input, day: options.OptionalDate = None, config:
     for city, outcome in record.cities.items():
         for failure in outcome.failures:
             print(f"{city} would be blocked: {failure.message} [{failure.check}]")
+        for mistake in outcome.sheet_mistakes:
+            print(f"{city}: {mistake}")
+            problems += 1
     raise typer.Exit(RejectedError.exit_code if problems else record.exit_code)
 
 

@@ -9,8 +9,9 @@ from typing import Any
 from pydantic import ValidationError
 
 from firstbite.client.city import CityFollower
+from firstbite.client.explain import explain
 from firstbite.client.feed import Feed, build_feed, impression_rows
-from firstbite.client.release import ReleaseLoader
+from firstbite.client.release import Release, ReleaseLoader
 from firstbite.errors import UsageError, describe
 from firstbite.features.request import Request
 from firstbite.store.city_log import CityLog, published_cities
@@ -43,6 +44,15 @@ class Client:
     def impressions(self, request: Mapping[str, Any], feed: Mapping[str, Any]) -> list[dict[str, Any]]:
         """Rows for the impressions table, one a card. Log those that reach the screen."""
         return impression_rows(parse_request(request), feed)
+
+    def explain(self, request: Mapping[str, Any], restaurant: str, top: int = 10) -> list[str]:
+        """Why a restaurant, given by id or name, is or is not in this request's feed."""
+        parsed = parse_request(request)
+        return explain(self._city(parsed.city).serving(), parsed, restaurant, top)
+
+    def release(self, city: str) -> Release:
+        """The release that the city is being served from."""
+        return self._city(city).serving().release
 
     def refresh(self) -> None:
         """Loads every city's release now. Feeds do that as they need to; call this to keep it off their path."""

@@ -3,12 +3,14 @@
 from dataclasses import dataclass
 from weakref import WeakValueDictionary
 
+from firstbite.explore.slots import Explorer
+from firstbite.explore.starters import Starters
 from firstbite.features.catalogue import Catalogue
 from firstbite.features.market import MARKET_TABLES, Market
 from firstbite.features.people import PEOPLE_TABLES, People, RowsByUser
 from firstbite.scorers.model import CityModel, Model
 from firstbite.store.files import Files
-from firstbite.store.formats import FileRef, Manifest, ModelRef, ReleaseRef, Restaurants, parse
+from firstbite.store.formats import FileRef, Manifest, ModelRef, Newcomers, ReleaseRef, Restaurants, StarterLists, parse
 from firstbite.store.parquet import from_parquet
 from firstbite.store.releases import read_manifest
 
@@ -19,6 +21,8 @@ class Release:
     market: Market
     people: People
     model: CityModel
+    starters: Starters
+    explorer: Explorer
 
 
 class ReleaseLoader:
@@ -41,7 +45,10 @@ class ReleaseLoader:
         tables = {name: from_parquet(contents[f"{name}.parquet"]) for name in names}
         market = Market(Catalogue(manifest.city, restaurants), manifest.date, tables)
         people = People(market, self._load_profiles(manifest.files["profiles.parquet"]), tables)
-        return Release(manifest, market, people, CityModel(self.load_model(manifest.model), market))
+        model = CityModel(self.load_model(manifest.model), market)
+        starters = Starters(parse(StarterLists, contents["starters.json"], "starters.json"), market)
+        explorer = Explorer(parse(Newcomers, contents["exploration.json"], "exploration.json"), model)
+        return Release(manifest, market, people, model, starters, explorer)
 
     def load_model(self, model: ModelRef) -> Model:
         contents = {name: file.read(self._files) for name, file in model.files.items()}

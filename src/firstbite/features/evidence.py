@@ -28,6 +28,11 @@ class Evidence:
     signal_count: Array
     has_favourites: Array
 
+    @property
+    def amount(self) -> Array:
+        """How much is known about each user, counted in orders. Onboarding and each tap count as one."""
+        return np.asarray(self.order_count + self.has_favourites + self.signal_count)
+
 
 def gather_evidence(market: Market, shoppers: Shoppers, picks: Shortlist) -> Evidence:
     serves, count = market.catalogue.serves, len(shoppers)

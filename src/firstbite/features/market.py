@@ -1,7 +1,7 @@
 """A city as it stood at the end of a day: the public tables of a release, as arrays."""
 
 from collections.abc import Mapping
-from datetime import date
+from datetime import date, timedelta
 
 import numpy as np
 import pyarrow as pa
@@ -17,6 +17,7 @@ WHOLE_CITY = 0  # The first area is the city itself, and stands in for any area 
 class Market:
     def __init__(self, catalogue: Catalogue, day: date, tables: Mapping[str, pa.Table]) -> None:
         self.catalogue, self.day = catalogue, day
+        self.day_served = max(day + timedelta(1), catalogue.city.launch_date)
         size, index = len(catalogue), catalogue.index
 
         areas = tables["areas"]
@@ -33,6 +34,7 @@ class Market:
         rows = places(stats, "restaurant_id", index)
         self.is_present = np.isin(np.arange(size), rows)
         self.stats = {name: _scatter((size,), (rows,), numbers(stats, name), 0) for name in stats.column_names[1:]}
+        self.coldness = 10 / (10 + self.stats["orders"])  # From 1 with no orders towards 0.
 
         lists = tables["popularity"]
         at = (

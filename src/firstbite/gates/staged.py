@@ -1,6 +1,6 @@
 """Profiles a staged release from its stored bytes, through the real client."""
 
-from datetime import datetime, time, timedelta
+from datetime import datetime, time
 from itertools import product
 from typing import Any
 
@@ -40,7 +40,7 @@ def profile_release(files: Files, loader: ReleaseLoader, staged: ReleaseRef, liv
 def _probe(release: Release, lists: list[ReadyList]) -> list[tuple[str, list[str], bool]]:
     """A new user's feed beside each of the first areas' lists: its diet, its restaurants, and whether some are open."""
     city, catalogue = release.manifest.city, release.market.catalogue
-    served = max(release.manifest.date + timedelta(1), city.launch_date)
+    served = release.market.day_served
     feeds: list[tuple[str, list[str], bool]] = []
     for one in lists[: _PROBED_AREAS * len(city.meals) * 2]:
         at = datetime.combine(served, time(city.meals[one.meal], 59), catalogue.zone)

@@ -145,7 +145,7 @@ def _read_separated(path: Path, header: _Header) -> pa.Table:
 
 
 def _read_sheet(path: Path, header: _Header) -> pa.Table:
-    with CalamineWorkbook.from_path(path, load_merged_cells=False) as book:
+    with CalamineWorkbook.from_path(path, load_merged_cells=False) as book:  # type: ignore[call-arg]
         sheets = [book.get_sheet_by_name(name).to_python(skip_empty_area=False) for name in book.sheet_names]
     found = []
     for rows in filter(None, sheets):

@@ -1,6 +1,6 @@
 """Loads every input table into the engine, and accounts for each row."""
 
-from collections.abc import Iterator
+from collections.abc import Sequence
 from datetime import date
 from pathlib import Path
 
@@ -11,62 +11,80 @@ from firstbite.engines.duck import Engine
 from firstbite.errors import FirstbiteError, NotReadyError, RejectedError, UsageError
 from firstbite.ingest.files import SUFFIXES, find_files, read_file
 from firstbite.ingest.hours import UnreadableHoursError, parse_hours
-from firstbite.ingest.tables import TABLES, Table
+from firstbite.ingest.tables import CITIES, ORDERS, RESTAURANTS, STARTER_LISTS, TABLES, Table
 from firstbite.ingest.values import type_cells
 from firstbite.ingest.zone_check import refuse_utc_read_as_local
 from firstbite.store.runs import Counts, Finding
 
 LATER = "after the date of the run"  # The SQL files use these words too.
 _MOST_UNREADABLE = 0.2
+_NO_CELLS = pa.schema({"file": pa.string(), "line": pa.int64(), "problem": pa.string()})
 
 
-def load_input(engine: Engine, folder: Path, settings: Settings, day: date) -> dict[str, Counts]:
+def load_input(
+    engine: Engine, folder: Path, settings: Settings, day: date, tables: Sequence[Table] = TABLES
+) -> dict[str, Counts]:
     """Leaves a clean table under each input table's name. Raises one error that lists every file's faults."""
     if not folder.is_dir():
         raise NotReadyError(f"The input folder {folder} does not exist. Check --input, or wait for the export.")
-    if faults := list(_read_tables(engine, folder, settings, day)):
+    if faults := [fault for table in tables for fault in _read_table(engine, folder, table, settings, day)]:
         worst = min(faults, key=lambda fault: fault.exit_code)
         raise type(worst)("\n".join(map(str, faults)))
 
-    zones = [row["timezone"] for row in engine.rows("SELECT DISTINCT timezone FROM raw_cities WHERE timezone <> ''")]
-    engine.put("known_zones", {"timezone": str}, zip(filter(is_zone, zones)))
     engine.put("meal_hours", {"hour": int, "meal": str}, enumerate(meal_by_hour(settings.meals)))
-    hours = [row["text"] for row in engine.rows("SELECT DISTINCT opening_hours AS text FROM raw_restaurants")]
-    engine.put("unreadable_hours", {"text": str}, zip(filter(_is_unreadable, hours)))
-    for table in TABLES:
+    engine.put("known_zones", {"timezone": str}, zip(filter(is_zone, _distinct(engine, CITIES, "timezone"))))
+    if RESTAURANTS in tables:
+        hours = _distinct(engine, RESTAURANTS, "opening_hours")
+        engine.put("unreadable_hours", {"text": str}, zip(filter(_is_unreadable, hours)))
+    counts = {}
+    for table in tables:
         engine.build(f"clean/checked_{table.name}")
-        kept = f"FROM checked_{table.name} WHERE fate = 'kept'"
-        engine.view(table.name, f"SELECT * EXCLUDE (file, line, fate, warning) {kept}")
-    if settings.input.timezone is None:
-        refuse_utc_read_as_local(engine)
-    engine.build("clean/attributions", "clean/views")
-    counts = {str(table.name): _count(engine, table) for table in TABLES}
-    _refuse_unusable(engine, counts)
+        engine.view(
+            table.name, f"SELECT * EXCLUDE (file, line, fate, warning) FROM checked_{table.name} WHERE fate = 'kept'"
+        )
+        counts[str(table.name)] = _count(engine, table)
+        _refuse_unusable(engine, table, counts[table.name])
+    if ORDERS in tables:
+        if settings.input.timezone is None:
+            refuse_utc_read_as_local(engine)
+        engine.build("clean/attributions", "clean/views")
     return counts
 
 
-def _read_tables(engine: Engine, folder: Path, settings: Settings, day: date) -> Iterator[FirstbiteError]:
-    for table in TABLES:
-        mapping = settings.tables.get(table.name, TableMapping())
-        names = {column.name for column in table.columns}
-        if unknown := sorted((mapping.columns.keys() | mapping.constants.keys() | mapping.values.keys()) - names):
-            yield UsageError(f"[tables.{table.name}] maps {', '.join(unknown)}; its columns are {sorted(names)}.")
-        paths = find_files(folder, table, mapping)
-        if not paths and (mapping.file or (table.required and not _needs_no_orders(engine, table, day))):
-            wanted = mapping.file or f"{table.name}{', '.join(SUFFIXES)} or a folder {table.name}/"
-            yield NotReadyError(f"{folder} has no {table.name} table. Put {wanted} there, or wait for the export.")
-        parts = [pa.schema({"file": pa.string(), "line": pa.int64(), "problem": pa.string()}).empty_table()]
-        for path in paths:
-            try:
-                cells = read_file(path, table, mapping)
-                parts.append(cells.append_column("file", pa.repeat(path.relative_to(folder).as_posix(), len(cells))))
-            except RejectedError as error:
-                yield error
+def _read_table(engine: Engine, folder: Path, table: Table, settings: Settings, day: date) -> list[FirstbiteError]:
+    """Makes raw_NAME, and returns whatever kept it from being whole."""
+    faults: list[FirstbiteError] = []
+    mapping, names = settings.tables.get(table.name, TableMapping()), [column.name for column in table.columns]
+    if unknown := sorted({*mapping.columns, *mapping.constants, *mapping.values} - set(names)):
+        faults.append(
+            UsageError(f"[tables.{table.name}] maps {', '.join(unknown)}; its columns are {', '.join(names)}.")
+        )
+    paths = find_files(folder, table, mapping)
+    if not paths and (mapping.file or (table.required and not _needs_no_orders(engine, table, day))):
+        wanted = mapping.file or f"{table.name}{', '.join(SUFFIXES)} or a folder {table.name}/"
+        faults.append(NotReadyError(f"{folder} has no {table.name} table. Put {wanted} there, or wait for the export."))
+    parts = [_NO_CELLS.empty_table()]
+    for path in paths:
         try:
-            cells = pa.concat_tables(parts, promote_options="default")
-            type_cells(engine.connection, cells, table, mapping, settings.input.timezone)
+            cells = read_file(path, table, mapping)
+            parts.append(cells.append_column("file", pa.repeat(path.relative_to(folder).as_posix(), len(cells))))
         except RejectedError as error:
-            yield error
+            faults.append(error)
+    try:
+        cells = pa.concat_tables(parts, promote_options="default")
+        type_cells(engine.connection, cells, table, mapping, settings.input.timezone)
+    except RejectedError as error:
+        faults.append(error)
+    if table is STARTER_LISTS and faults:
+        # The launch team's sheet must never stop a night. Its faults become rows, which are reported as mistakes.
+        rows = [{"file": table.name, "line": 0, "problem": str(fault)} for fault in faults]
+        type_cells(engine.connection, pa.Table.from_pylist(rows, _NO_CELLS), table, TableMapping(), None)
+        return []
+    return faults
+
+
+def _distinct(engine: Engine, table: Table, column: str) -> list[str]:
+    return [row[column] for row in engine.rows(f"SELECT DISTINCT {column} FROM raw_{table.name} WHERE {column} <> ''")]
 
 
 def _needs_no_orders(engine: Engine, table: Table, day: date) -> bool:
@@ -76,9 +94,9 @@ def _needs_no_orders(engine: Engine, table: Table, day: date) -> bool:
     return bool(engine.rows("SELECT min(launch_date) > $day AS early FROM raw_cities", day=day)[0]["early"])
 
 
-def _is_unreadable(hours: str | None) -> bool:
+def _is_unreadable(hours: str) -> bool:
     try:
-        parse_hours(hours or "24 hours")
+        parse_hours(hours)
     except UnreadableHoursError:
         return True
     return False
@@ -105,17 +123,15 @@ def _count(engine: Engine, table: Table) -> Counts:
     )
 
 
-def _refuse_unusable(engine: Engine, counts: dict[str, Counts]) -> None:
+def _refuse_unusable(engine: Engine, table: Table, count: Counts) -> None:
     """The gates judge rows by city and day. This catches faults that leave rows with neither."""
-    for table in TABLES:
-        count = counts[table.name]
-        if table.event_time:
-            undated = engine.rows(f"SELECT count(*) AS n FROM raw_{table.name} WHERE {table.event_time} IS NULL")
-            lost = undated[0]["n"]
-        else:  # A lost user may be a vegetarian. Lost restaurants and cities are judged city by city.
-            lost = count.set_aside if table.name == "users" or (table.required and not count.kept) else 0
-        if lost > _MOST_UNREADABLE * count.rows_in:
-            reasons = "; ".join(str(finding) for finding in count.reasons[:3] if finding.reason != LATER)
-            raise RejectedError(f"{lost:,} of the {count.rows_in:,} rows in {table.name} cannot be used. {reasons}.")
-        if table.required and not table.event_time and not count.rows_in:
-            raise RejectedError(f"The {table.name} table has a header but no rows. Export it again.")
+    if table.event_time:
+        undated = engine.rows(f"SELECT count(*) AS n FROM raw_{table.name} WHERE {table.event_time} IS NULL")
+        lost = undated[0]["n"]
+    else:  # A lost user may be a vegetarian. Lost restaurants and cities are judged city by city.
+        lost = count.set_aside if table.name == "users" or (table.required and not count.kept) else 0
+    if lost > _MOST_UNREADABLE * count.rows_in:
+        reasons = "; ".join(str(finding) for finding in count.reasons[:3] if finding.reason != LATER)
+        raise RejectedError(f"{lost:,} of the {count.rows_in:,} rows in {table.name} cannot be used. {reasons}.")
+    if table.required and not table.event_time and not count.rows_in:
+        raise RejectedError(f"The {table.name} table has a header but no rows. Export it again.")

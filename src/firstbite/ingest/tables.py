@@ -36,7 +36,12 @@ _PLACE = (
 
 CITIES = Table(
     "cities",
-    (Column("city", required=True), Column("timezone", required=True), Column("launch_date", "date", required=True)),
+    (
+        Column("city", required=True),
+        Column("timezone", required=True),
+        Column("launch_date", "date", required=True),
+        Column("expected_daily_visits", "amount", descriptive=True),
+    ),
     required=True,
 )
 RESTAURANTS = Table(

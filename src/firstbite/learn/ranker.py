@@ -60,7 +60,7 @@ def fit_ranker(batches: Sequence[Examples], city_weights: Mapping[str, float], s
 
 
 def _thin_out(groups: Groups, scores: Array) -> tuple[Array, Groups, Array]:
-    """Keeps a sample of the unlikely rivals, with their odds raised to make up for it. The trees then fit far faster."""
+    """Keeps a sample of the unlikely rivals, with their odds raised to make up for it. Trees then fit faster."""
     chance = np.clip(groups.chances(scores) / _SURELY_KEPT, 0.05, 1)
     kept = groups.is_chosen | (np.random.default_rng(0).random(len(scores)) < chance)
     sizes = np.add.reduceat(kept.astype(int), groups.starts)

@@ -13,11 +13,11 @@ from firstbite.learn.examples import Examples, Scene, make_examples, replay
 from firstbite.learn.parts import fit_parts
 from firstbite.learn.plan import city_weights, plan_city
 from firstbite.learn.ranker import fit_ranker
-from firstbite.learn.specs import RankerSpec
+from firstbite.learn.specs import ranker_spec
 from firstbite.scorers.model import Model
 from firstbite.scorers.ranker import Ranker, RankerFile
 
-Days = Collection[tuple[str, date]]
+Daily = Mapping[str, Mapping[date, int]]
 
 
 @dataclass(frozen=True)
@@ -36,58 +36,68 @@ class TrainingSet:
         return self.size >= settings.training.min_examples and bool(self.held_out)
 
 
-def sound_days(engine: Engine, unsound: Days) -> dict[str, dict[date, int]]:
-    """Each city's customers on each day that has some and passed its gate."""
-    engine.build("learn/daily_orders")
-    daily: dict[str, dict[date, int]] = defaultdict(dict)
-    for row in engine.rows("SELECT * FROM daily_orders ORDER BY ALL"):
-        if (row["city"], row["day"]) not in unsound:
-            daily[row["city"]][row["day"]] = row["orders"]
-    return dict(daily)
+@dataclass(frozen=True)
+class Logs:
+    """The clean tables in the engine, and which of their days may be learned from."""
 
+    engine: Engine
+    settings: Settings
+    catalogues: Mapping[str, Catalogue]
+    unsound: Collection[tuple[str, date]]
 
-def gather(
-    engine: Engine,
-    settings: Settings,
-    spec: RankerSpec,
-    catalogues: Mapping[str, Catalogue],
-    daily: Mapping[str, Mapping[date, int]],
-    unsound: Days,
-    absent: tuple[str, ...] = (),
-) -> TrainingSet:
-    """Learns from the days in `daily`, as if the `absent` restaurants did not exist."""
-    weights = city_weights({city: sum(days.values()) for city, days in daily.items()}, spec)
-    windows = [
-        replace(window, vantage=replace(window.vantage, absent=absent))
-        for city, days in daily.items()
-        for window in plan_city(
-            city,
-            days,
-            catalogues[city].ids,
-            round(settings.training.max_examples * weights[city]),
-            settings.popularity.history_days,
-            spec.promotion.held_out_days,
+    def days(self) -> dict[str, dict[date, int]]:
+        """Each city's customers on each day that has some and passed its gate."""
+        self.engine.build("learn/daily_orders")
+        daily: dict[str, dict[date, int]] = defaultdict(dict)
+        for row in self.engine.rows("SELECT * FROM daily_orders ORDER BY ALL"):
+            if (row["city"], row["day"]) not in self.unsound:
+                daily[row["city"]][row["day"]] = row["orders"]
+        return dict(daily)
+
+    def gather(self, daily: Daily, absent: tuple[str, ...] = ()) -> TrainingSet:
+        """Examples from the days in `daily`, as if the `absent` restaurants did not exist."""
+        settings, spec = self.settings, ranker_spec(self.settings.models)
+        weights = city_weights({city: sum(days.values()) for city, days in daily.items()}, spec)
+        windows = [
+            replace(window, vantage=replace(window.vantage, absent=absent))
+            for city, days in daily.items()
+            for window in plan_city(
+                city,
+                days,
+                self.catalogues[city].ids,
+                round(settings.training.max_examples * weights[city]),
+                settings.popularity.history_days,
+                spec.promotion.held_out_days,
+            )
+        ]
+        found = TrainingSet([], [], [], weights)
+        for scene, batches in replay(self.engine, windows, self.catalogues, self.unsound) if windows else ():
+            found.scenes.append(scene)
+            examples = [make_examples(scene, shoppers, choices) for shoppers, choices in batches]
+            (found.held_out if scene.window.is_held_out else found.train).extend(examples)
+        return found
+
+    def train(self, daily: Daily, absent: tuple[str, ...] = ()) -> Model:
+        examples = self.gather(daily, absent)
+        return (
+            fit_model(examples, self.settings) if examples.is_enough(self.settings) else untrained_model(self.settings)
         )
-    ]
-    found = TrainingSet([], [], [], weights)
-    for scene, batches in replay(engine, windows, catalogues, unsound) if windows else ():
-        found.scenes.append(scene)
-        examples = [make_examples(scene, shoppers, choices) for shoppers, choices in batches]
-        (found.held_out if scene.window.is_held_out else found.train).extend(examples)
-    return found
 
 
-def untrained_model(spec: RankerSpec, settings: Settings) -> Model:
+def untrained_model(settings: Settings) -> Model:
     """Popularity and distance, with the user's own orders and taps where there are any."""
     if not settings.models.ranker:
         return Model(_blend_alone(), {"blend": BlendLearner(settings.models.blend_k).weights()})
+    spec = ranker_spec(settings.models)
     priors = {name: prior for name, prior in spec.priors.items() if spec.features[name].model in (None, "cohorts")}
     return Model(Ranker(RankerFile(linear_features=list(priors), shared_weights=list(priors.values()))))
 
 
-def fit_model(examples: TrainingSet, spec: RankerSpec, settings: Settings) -> Model:
+def fit_model(examples: TrainingSet, settings: Settings) -> Model:
     parts, scored = fit_parts(examples.scenes, examples.train, settings)
-    return Model(fit_ranker(scored, examples.city_weights, spec) if settings.models.ranker else _blend_alone(), parts)
+    if not settings.models.ranker:
+        return Model(_blend_alone(), parts)
+    return Model(fit_ranker(scored, examples.city_weights, ranker_spec(settings.models)), parts)
 
 
 def _blend_alone() -> Ranker:

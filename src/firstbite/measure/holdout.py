@@ -1,7 +1,7 @@
 """Ranks the orders of held-out days with a model that never saw them, beside simple baselines."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import date, timedelta
 from typing import Literal
 
@@ -9,43 +9,22 @@ import numpy as np
 import pandas as pd
 
 from firstbite.aggregate.vantages import Vantage
-from firstbite.config import Settings
-from firstbite.engines.duck import Engine
 from firstbite.errors import RejectedError
 from firstbite.features.arrays import Array, filled, kilometres
-from firstbite.features.catalogue import Catalogue
+from firstbite.features.evidence import gather_evidence
 from firstbite.features.market import Market
 from firstbite.features.shoppers import Shoppers
 from firstbite.features.shortlist import eligible, shortlist
 from firstbite.learn.examples import replay
 from firstbite.learn.plan import Window, draw_restaurants
 from firstbite.learn.promotion import places_of_orders
-from firstbite.learn.specs import ranker_spec
-from firstbite.learn.training import Days, fit_model, gather, sound_days, untrained_model
+from firstbite.learn.training import Logs
 from firstbite.scorers.model import CityModel, Model
 
 Split = Literal["time", "restaurant", "city"]
 OURS = "firstbite"
 _ORDERS_A_CITY = 8_000
 _NEW_RESTAURANT_DAYS = 14
-
-
-@dataclass(frozen=True)
-class Logs:
-    engine: Engine
-    settings: Settings
-    catalogues: Mapping[str, Catalogue]
-    unsound: Days
-
-    def days(self) -> dict[str, dict[date, int]]:
-        return sound_days(self.engine, self.unsound)
-
-    def train(self, daily: Mapping[str, Mapping[date, int]], absent: tuple[str, ...] = ()) -> Model:
-        spec = ranker_spec(self.settings.models)
-        examples = gather(self.engine, self.settings, spec, self.catalogues, daily, self.unsound, absent)
-        if not examples.is_enough(self.settings):
-            return untrained_model(spec, self.settings)
-        return fit_model(examples, spec, self.settings)
 
 
 def last_days(logs: Logs, days: int) -> tuple[dict[str, dict[date, int]], dict[str, Window]]:
@@ -100,9 +79,12 @@ def rank_orders(logs: Logs, models: Mapping[str, Model], windows: list[Window]) 
             allowed = eligible(market, shoppers) & (market.catalogue.mask(hidden) if hidden else True)
             is_chosen = allowed & (np.arange(allowed.shape[1]) == chosen[:, None])
             picks = shortlist(market, shoppers, allowed)
+            evidence = gather_evidence(market, shoppers, picks)
             is_picked = picks.is_real & (picks.restaurant == chosen[:, None])
             places = {
-                name: places_of_orders(model.scores(shoppers, picks) - 1e3 * picks.goes_last, picks.is_real, is_picked)
+                name: places_of_orders(
+                    model.scores(shoppers, evidence) - 1e3 * picks.goes_last, picks.is_real, is_picked
+                )
                 for name, model in city_models.items()
             }
             places |= {

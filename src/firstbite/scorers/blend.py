@@ -14,7 +14,7 @@ def sides(evidence: Evidence, found: Columns) -> tuple[Array, Array, Array]:
     taste = 2 * (found["cuisine_match"] + found["favourite"] + found["like_opened"] + found["opened"])
     taste += 4 * (found["searched"] - found["skipped"]) + found.get("embedding_match", 0)
     orders = evidence.order_count[:, None]
-    count = orders + evidence.has_favourites[:, None] + evidence.signal_count[:, None]
+    count = evidence.amount[:, None]
     again = found["own_share"] * evidence.picks.is_real * 0.6 * orders / (count + 1e-9)
     personal = again + (1 - again.sum(1, keepdims=True)) * softmax(nearby + taste, evidence.picks.is_real)
     return softmax(nearby, evidence.picks.is_real), personal, count

@@ -45,9 +45,8 @@ class ContentScorer:
         # How far the guess moves a rate that was shrunk towards the city's average. It fades as orders are expected.
         worth, expected = self.guess.worth, market.stats["expected_orders"]
         self.log_shift = np.log((worth + expected) / (worth / self.guess.ratio + expected))
-        self._coldness = 10 / (10 + market.stats["orders"])
+        self.rhythm = self.predicted[:, HOURS] * market.coldness[:, None]
 
     def columns(self, evidence: Evidence, found: Columns) -> Columns:
         at = evidence.picks.restaurant
-        rhythm = self.predicted[:, HOURS][at, evidence.hour[:, None]]
-        return {"content_rate": self.log_shift[at], "content_hour": rhythm * self._coldness[at]}
+        return {"content_rate": self.log_shift[at], "content_hour": self.rhythm[at, evidence.hour[:, None]]}

@@ -34,7 +34,6 @@ class EarlySignalScorer:
         self._market, self._signal_weights = market, weights.arrays["signals"]
         self._cuisine_weights = weights.rows_for("cuisines", "cuisines", list(market.catalogue.cuisines) or [""])
         self._mix = market.catalogue.taste**2
-        self._coldness = 10 / (10 + market.stats["orders"])
 
     def cuisine_chances(self, evidence: Evidence, found: Columns) -> Array:
         return np.asarray(expit(usual_log_odds(self._market, evidence, found) + self._tilt(evidence)))
@@ -42,7 +41,7 @@ class EarlySignalScorer:
     def columns(self, evidence: Evidence, found: Columns) -> Columns:
         at = evidence.picks.restaurant
         lift = (self._mix[at] @ self._tilt(evidence)[:, :, None])[..., 0] * (1 - found["ordered_before"])
-        return {"early_signal": lift, "early_signal_cold": lift * self._coldness[at]}
+        return {"early_signal": lift, "early_signal_cold": lift * self._market.coldness[at]}
 
     def _tilt(self, evidence: Evidence) -> Array:
         return tilt(evidence.signals, context(evidence), self._signal_weights, self._cuisine_weights)

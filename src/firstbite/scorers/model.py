@@ -8,10 +8,9 @@ import numpy as np
 
 from firstbite.features.arrays import Array
 from firstbite.features.columns import Columns, columns
-from firstbite.features.evidence import Evidence, gather_evidence
+from firstbite.features.evidence import Evidence
 from firstbite.features.market import Market
 from firstbite.features.shoppers import Shoppers
-from firstbite.features.shortlist import Shortlist
 from firstbite.scorers.blend import BlendScorer
 from firstbite.scorers.content import EMBEDDING, ContentScorer, RateGuess
 from firstbite.scorers.early_signals import EarlySignalScorer
@@ -55,10 +54,12 @@ class Scorers:
         self.all: dict[str, Scorer] = {}
         self.guess = RateGuess(np.ones(len(market.catalogue)), _UNINFORMED_WORTH)
         self.log_shift: Array = np.zeros(len(market.catalogue))
+        self.rhythm: Array = np.zeros((len(market.catalogue), 24))
         predicted = None
         if "content" in parts:
             self.all["content"] = content = ContentScorer(parts["content"], market)
-            self.guess, self.log_shift, predicted = content.guess, content.log_shift, content.predicted[:, EMBEDDING]
+            self.guess, self.log_shift, self.rhythm = content.guess, content.log_shift, content.rhythm
+            predicted = content.predicted[:, EMBEDDING]
         if "embeddings" in parts:
             self.all["embeddings"] = embeddings = EmbeddingScorer(parts["embeddings"], market, predicted)
             if "dropout_net" in parts:
@@ -84,8 +85,8 @@ class CityModel:
     def __init__(self, model: Model, market: Market) -> None:
         self.model, self.market, self.scorers = model, market, Scorers(model.parts, market)
 
-    def columns(self, shoppers: Shoppers, picks: Shortlist) -> Columns:
-        return self.scorers.extend(gather_evidence(self.market, shoppers, picks), columns(self.market, shoppers, picks))
+    def columns(self, shoppers: Shoppers, evidence: Evidence) -> Columns:
+        return self.scorers.extend(evidence, columns(self.market, shoppers, evidence.picks))
 
-    def scores(self, shoppers: Shoppers, picks: Shortlist) -> Array:
-        return self.model.ranker.scores(self.market.catalogue.city.name, self.columns(shoppers, picks))
+    def scores(self, shoppers: Shoppers, evidence: Evidence) -> Array:
+        return self.model.ranker.scores(self.market.catalogue.city.name, self.columns(shoppers, evidence))

@@ -5,13 +5,15 @@ from datetime import date, timedelta
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
+
 from firstbite import progress
 from firstbite.client import Client
 from firstbite.config import Settings
 from firstbite.errors import RejectedError, UsageError
 from firstbite.runner import run_night
 from firstbite.simulate.exports import simulate_tables, write_tables
-from firstbite.simulate.story import LAUNCH, NEW_TOWN, OLDER_TOWNS
+from firstbite.simulate.story import LAUNCH, NEW_TOWN, OLDER_TOWNS, STARTER_LISTS
 from firstbite.store.files import Files
 
 _MARKER = "SIMULATED.txt"
@@ -34,6 +36,7 @@ def run_demo(folder: Path, settings: Settings) -> None:
     print("All of this demo's data is simulated: no restaurant, person or order in it is real.")
     with progress.step("Simulate Pune, Indore and Nagpur, then the launch of Bhubaneswar"):
         tables = simulate_tables([*OLDER_TOWNS, NEW_TOWN], LAUNCH - timedelta(28), _TWO_WEEKS_IN)
+        tables["starter_lists"] = pd.DataFrame(STARTER_LISTS)
         write_tables(tables, folder / "input")
     restaurants = tables["restaurants"].set_index("restaurant_id")
     files = Files(folder / "store")

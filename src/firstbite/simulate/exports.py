@@ -20,7 +20,16 @@ def simulate_tables(
     for town in towns:
         world = World(town, first_day, last_day, scale, seed)
         parts["cities"].append(
-            pd.DataFrame([{"city": town.name, "timezone": TIMEZONE, "launch_date": town.launch_date}])
+            pd.DataFrame(
+                [
+                    {
+                        "city": town.name,
+                        "timezone": TIMEZONE,
+                        "launch_date": town.launch_date,
+                        "expected_daily_visits": round(town.people * scale / 5),
+                    }
+                ]
+            )
         )
         parts["restaurants"].append(world.restaurants)
         parts["users"].append(world.users.drop(columns=["lat", "lon"])[world.joined <= np.datetime64(last_day)])

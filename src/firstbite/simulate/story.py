@@ -63,3 +63,11 @@ NEW_TOWN = Town(
     ("Patia", "Sahid Nagar", "Old Town", "Jaydev Vihar", "Khandagiri", "Chandrasekharpur", "Nayapalli", "Rasulgarh"),
     {"Odia": 1.1, "Biryani": 0.3, "Maharashtrian": -4},
 )  # fmt: skip
+
+# What the launch team heard from riders and partners.
+STARTER_LISTS = [
+    {"city": "Bhubaneswar", "meal": "breakfast", "rank": 1, "cuisine": "South Indian"},
+    {"city": "Bhubaneswar", "meal": "lunch", "rank": 2, "dish": "pakhala", "from": "2027-03-01", "until": "2027-06-30"},
+    {"city": "Bhubaneswar", "area": "Patia", "meal": "lunch", "rank": 1, "max_price": 150},
+    {"city": "Bhubaneswar", "area": "Sahid Nagar", "rank": 1, "dish": "dalma"},
+]

@@ -9,6 +9,7 @@ from firstbite.errors import NotReadyError, UsageError
 from firstbite.store.files import Files, folder_name
 from firstbite.store.formats import LogEntry, ReleaseRef
 from firstbite.store.log import Log
+from firstbite.words import choose
 
 _FOLDER = "public/log"
 _NEWEST_KEPT = 7  # However many old dates a backfill publishes, there is always something to roll back to.
@@ -26,7 +27,7 @@ def require_cities(files: Files) -> list[str]:
 
 def newest_first(releases: list[ReleaseRef]) -> list[ReleaseRef]:
     """By date, and within a date the one published last."""
-    return sorted(releases[::-1], key=lambda release: release.date, reverse=True)
+    return sorted(releases, key=lambda release: release.date)[::-1]
 
 
 def fallbacks(entry: LogEntry) -> list[ReleaseRef]:
@@ -53,11 +54,7 @@ class CityLog(Log[LogEntry]):
     @classmethod
     def find(cls, files: Files, city: str) -> "CityLog":
         """The log of a city that has been published, whatever the letter case of its name."""
-        cities = require_cities(files)
-        for name in cities:
-            if name.lower() == city.strip().lower():
-                return cls(files, name)
-        raise UsageError(f"The store has no release for {city!r}. It has {', '.join(cities)}.")
+        return cls(files, choose(city, require_cities(files), "The store"))
 
     def current(self) -> LogEntry:
         return self._existing(self.newest())

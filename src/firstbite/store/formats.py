@@ -142,10 +142,47 @@ class ReadyList(Document):
     diet: Literal["any", "veg"]
     no_supply: bool = Field(description="True where no restaurant can serve this area, meal and diet.")
     restaurant_ids: list[str] = Field(description="Best first.")
+    starters: list[str] = Field(default=[], description="Those of them whose source is `starter`.")
 
 
 class ReadyLists(Versioned):
     lists: list[ReadyList]
+
+
+class Newcomer(Document):
+    restaurant_id: str
+    state: Literal["exploring", "paused"]
+    paused_for: str | None
+    weight: float = Field(description="Its share of the exploration slots, before a request's filters and context.")
+    age_days: int
+    views: int
+    views_owed: int = Field(description="How far it would be behind the view floor's pace with no view tomorrow.")
+
+
+class Newcomers(Versioned):
+    daily_slots: int | None = Field(default=None, description="Expected tomorrow. Null with no impression log.")
+    restaurants: list[Newcomer] = Field(default=[], description="A restaurant that is not here has graduated.")
+
+
+class StarterRow(Document):
+    area: str | None = Field(description="Null is every area.")
+    meal: str | None = Field(description="Null is every meal.")
+    first_day: dt.date | None
+    last_day: dt.date | None
+    restaurant_ids: list[str] = Field(description="Every restaurant that fits the row.")
+
+
+class LocalOrders(Document):
+    area: str | None
+    meal: str
+    orders: int
+
+
+class StarterLists(Versioned):
+    weeks: int = Field(default=0, description="The last launch week in which they count.")
+    pretend_orders: float = 1
+    rows: list[StarterRow] = Field(default=[], description="Best first.")
+    local_orders: list[LocalOrders] = []
 
 
 SCHEMAS: dict[str, type[Document]] = {
@@ -153,4 +190,6 @@ SCHEMAS: dict[str, type[Document]] = {
     "manifest": Manifest,
     "restaurants": Restaurants,
     "lists": ReadyLists,
+    "exploration": Newcomers,
+    "starters": StarterLists,
 }

@@ -52,6 +52,8 @@ class CityOutcome(BaseModel):
     release_id: str | None = None
     live_release_id: str | None = None
     failures: list[Failure] = []
+    warnings: list[str] = []  # They need a person, but stop nothing.
+    sheet_mistakes: list[str] = []
 
     @property
     def blocking(self) -> list[Failure]:

@@ -35,4 +35,5 @@ def city_status(files: Files, city: str, runs: list[RunRecord], now: datetime) -
         problems.append(f"The run for {last.date} failed: {last.error}")
     elif last:
         problems += [f"The run for {last.date} was blocked: {one.message}" for one in last.cities[city].blocking]
+        problems += last.cities[city].warnings
     return status | {"problems": problems}

@@ -1,0 +1,50 @@
+-- Grain: a restaurant, with what has happened since its "new" clock started: its listing, or the launch if later.
+WITH clocks AS (
+    SELECT s.vantage, r.city, r.restaurant_id, greatest(r.listed_day, c.launch_date) AS start_day
+    FROM seen_restaurants AS s
+    INNER JOIN restaurants AS r ON s.restaurant_id = r.restaurant_id
+    INNER JOIN cities AS c ON r.city = c.city
+),
+
+seen AS (
+    SELECT
+        c.restaurant_id,
+        sum(v.weight::DECIMAL(18, 8))::DOUBLE AS views,
+        -- For the order rate: no view whose window is still open, and each by the attention that its position gets.
+        sum(
+            CASE WHEN v.outcome <> 'pending' THEN v.weight * power(v.position, -p.exponent) ELSE 0 END::DECIMAL(18, 8)
+        )::DOUBLE AS attention,
+        -- A person converts once, so that one account cannot buy a restaurant the slots.
+        count(DISTINCT coalesce('user ' || v.user_id, 'guest ' || v.request_id)) FILTER (WHERE v.outcome = 'ordered')
+            AS conversions
+    FROM clocks AS c
+    INNER JOIN views AS v ON c.restaurant_id = v.restaurant_id AND v.day >= greatest(c.start_day, $day - 90)
+    INNER JOIN position_decay AS p ON c.city = p.city
+    GROUP BY c.restaurant_id
+),
+
+customers AS (
+    SELECT
+        restaurant_id, max(is_delivered::INT) AS was_served, avg((NOT is_delivered)::INT) > 0.5 AS was_let_down,
+        sum(rating::DECIMAL(18, 8))::DOUBLE / nullif(count(rating), 0) AS rating
+    FROM seen_orders
+    GROUP BY restaurant_id, person
+),
+
+quality AS (
+    SELECT
+        restaurant_id, sum(was_served)::BIGINT AS customers, count(*) AS tried,
+        count(*) FILTER (WHERE was_let_down) AS cancelled,
+        count(rating) AS raters, count(*) FILTER (WHERE rating <= 2) AS unhappy
+    FROM customers
+    GROUP BY restaurant_id
+)
+
+SELECT
+    c.vantage, c.restaurant_id, greatest(0, date_diff('day', c.start_day, $day) + 1) AS age_days,
+    coalesce(s.views, 0) AS views, coalesce(s.attention, 0) AS attention, coalesce(s.conversions, 0) AS conversions,
+    coalesce(q.customers, 0) AS customers, coalesce(q.tried, 0) AS tried, coalesce(q.cancelled, 0) AS cancelled,
+    coalesce(q.raters, 0) AS raters, coalesce(q.unhappy, 0) AS unhappy
+FROM clocks AS c
+LEFT JOIN seen AS s ON c.restaurant_id = s.restaurant_id
+LEFT JOIN quality AS q ON c.restaurant_id = q.restaurant_id

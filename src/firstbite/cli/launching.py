@@ -1,0 +1,130 @@
+"""The commands for the city-launch team that read their spreadsheets."""
+
+import datetime as dt
+import json
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from firstbite.cli import options
+from firstbite.config import Settings, load_settings
+from firstbite.errors import RejectedError, UsageError
+from firstbite.store.files import Files, folder_name, local_folder
+from firstbite.words import choose
+
+if TYPE_CHECKING:
+    from firstbite.store.formats import City
+
+commands = typer.Typer()
+
+_LABELS = {"pass": "Ready", "warn": "Look ", "fail": "Fix  "}
+
+
+def _calendar(folder: Path, settings: Settings) -> dict[str, "City"]:
+    from firstbite.aggregate.catalogues import clean_cities
+    from firstbite.engines.duck import Engine
+    from firstbite.ingest.load import load_input
+    from firstbite.ingest.tables import CITIES
+
+    with Engine(options.LAST_DATE, settings) as engine:
+        if faults := load_input(engine, folder, settings, options.LAST_DATE, [CITIES])["cities"].reasons:
+            raise RejectedError("\n".join(map(str, faults)))
+        return clean_cities(engine, settings)
+
+
+@commands.command()
+def calendar(
+    input_folder: options.Input,
+    city: Annotated[str | None, typer.Option(help="Show only this city.")] = None,
+    config: options.Config = None,
+    as_json: options.Json = False,
+) -> None:
+    """Show each city's plan: the exploration share week by week, and when the starter lists retire."""
+    folder = local_folder(input_folder)
+    settings = load_settings(config, folder)
+    cities, starter_weeks = _calendar(folder, settings), settings.starter_lists.weeks
+    rows = []
+    for one in [cities[choose(city, cities, "The calendar")]] if city else cities.values():
+        last_week = max(len(one.exploration.weekly_shares), starter_weeks) + 1
+        for week in range(last_week + 1):
+            first = one.launch_date + dt.timedelta(weeks=week - 1)
+            days = {
+                "from": str(first) if week else None,
+                "until": str(first + dt.timedelta(6)) if week < last_week else None,
+            }
+            plan = {"exploration_share": one.exploration_share(first), "starter_lists": week <= starter_weeks}
+            rows.append({"city": one.name, "week": week, **days, **plan})
+    if as_json:
+        print(json.dumps(rows, indent=2))
+        return
+    for row in rows:
+        if not row["week"]:
+            print(f"\n{row['city']:16}{'from':12}{'until':12}{'exploration':13}starter lists")
+        name = f"week {row['week']}{'' if row['until'] else ' on'}" if row["week"] else "before launch"
+        lists = "in force" if row["starter_lists"] else "retired"
+        print(f"  {name:14}{row['from'] or '':12}{row['until'] or '':12}{row['exploration_share']:<13.0%}{lists}")
+
+
+@commands.command()
+def starter_template(
+    input_folder: options.Input,
+    city: options.City,
+    out: Annotated[Path, typer.Option(help="An .xlsx or .csv file that is not there yet.")] = Path(
+        "starter_lists.xlsx"
+    ),
+    config: options.Config = None,
+) -> None:
+    """Write a starter sheet to fill in, with the city's areas, meals and restaurants."""
+    from firstbite.aggregate.catalogues import clean_cities, clean_restaurants
+    from firstbite.engines.duck import Engine
+    from firstbite.features.catalogue import Catalogue
+    from firstbite.ingest.load import load_input
+    from firstbite.ingest.tables import CITIES, RESTAURANTS
+    from firstbite.launch.starter_template import as_csv, as_workbook
+
+    if (write := {".csv": as_csv, ".xlsx": as_workbook}.get(out.suffix.lower())) is None:
+        raise UsageError("--out must end in .xlsx or .csv.")
+    folder = local_folder(input_folder)
+    settings = load_settings(config, folder)
+    with Engine(options.LAST_DATE, settings) as engine:
+        load_input(engine, folder, settings, options.LAST_DATE, [CITIES, RESTAURANTS])
+        cities, restaurants = clean_cities(engine, settings), clean_restaurants(engine)
+    name = choose(city, cities, "The calendar")
+    if not restaurants[name]:
+        raise RejectedError(f"{name} has no usable restaurants. `firstbite check` says why.")
+    if not Files(out.parent).create(out.name, write(Catalogue(cities[name], restaurants[name]))):
+        raise UsageError(f"{out} is already there, and may hold someone's work. Choose another --out.")
+    print(out)
+
+
+@commands.command()
+def launch_check(
+    input_folder: options.Input,
+    city: options.City,
+    day: Annotated[
+        dt.date | None, options.date_option("--date", "The last day of data to use. Default: the eve of the launch.")
+    ] = None,
+    out: Annotated[Path | None, typer.Option(help="Where the page goes. Default: launch-check-CITY.html.")] = None,
+    config: options.Config = None,
+) -> None:
+    """Is the city ready to launch? Writes one page, and exits 0 for go and 3 for no-go. Publishes nothing."""
+    from firstbite.launch.page import render
+    from firstbite.rehearsal import check_launch
+
+    folder = local_folder(input_folder)
+    settings = load_settings(config, folder)
+    cities = _calendar(folder, settings)
+    launching = cities[choose(city, cities, "The calendar")]
+    checks = check_launch(folder, settings, launching, day or launching.launch_date - dt.timedelta(1))
+    page = out or Path(f"launch-check-{folder_name(launching.name)}.html")
+    Files(page.parent).write(page.name, render(launching, checks).encode())
+    is_go = all(check.verdict != "fail" for check in checks)
+    for check in checks:
+        print(
+            f"{_LABELS[check.verdict]} {check.title} {check.summary}",
+            *(check.details if check.verdict == "fail" else ()),
+            sep="\n      ",
+        )
+    print(f"{launching.name}: {'go' if is_go else 'no-go'}. The page is {page}")
+    raise typer.Exit(0 if is_go else RejectedError.exit_code)

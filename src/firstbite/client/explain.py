@@ -1,0 +1,80 @@
+"""Answers, in plain words, why a restaurant is or is not in a feed."""
+
+from datetime import datetime
+
+import numpy as np
+
+from firstbite.client.city import Serving
+from firstbite.client.feed import rank
+from firstbite.errors import UsageError
+from firstbite.features.arrays import kilometres
+from firstbite.features.catalogue import Catalogue
+from firstbite.features.request import Request
+from firstbite.features.shoppers import Shoppers
+from firstbite.features.shortlist import rules
+from firstbite.words import did_you_mean
+
+_DEPTH = 500
+
+
+def explain(serving: Serving, request: Request, wanted: str, top: int) -> list[str]:
+    release, market, catalogue = serving.release, serving.release.market, serving.release.market.catalogue
+    place = _find(catalogue, wanted)
+    if place is None:
+        hint = did_you_mean(wanted, [one.name for one in catalogue.restaurants if one.name])
+        return [f"{wanted} is not in the live release: it has closed, or was not in that night's input.{hint}"]
+    one, shoppers = catalogue.restaurants[place], Shoppers(market, release.people, [request])
+    name = f"{one.name} ({one.restaurant_id})" if one.name else one.restaurant_id
+    km = kilometres(shoppers.point, catalogue.point)[0]
+    met = rules(market, shoppers) | {"unblocked": serving.out_from[None] > shoppers.at[0]}
+
+    def local(moment: datetime | None) -> str:
+        return f"{moment.astimezone(catalogue.zone):%d %B %Y, %H:%M}" if moment else ""
+
+    reasons = {
+        "listed": f"It is not listed until {local(one.listed_at)}.",
+        "trading": f"It closed on {local(one.closed_at)}.",
+        "open": f"It is shut on {shoppers.local_times[0]:%A at %H:%M}.",
+        "in_range": f"It is {km[place]:.1f} km away, and delivers only {catalogue.range_km[place]:g} km.",
+        "diet": "It is non_veg, and this user is veg.",
+        "candidate": "It is not among the request's candidates.",
+        "unblocked": "It is blocked; `firstbite unblock` lets it back."
+        if serving.out_from[place] == -np.inf
+        else "It has closed, or has left the restaurants table.",
+    }
+    if broken := [reasons[rule] for rule, grid in met.items() if not grid[0, place]]:
+        return [f"{name} cannot be shown.", *broken]
+
+    allowed = np.logical_and.reduce(list(met.values()))
+    shown = rank(release, shoppers, allowed, top).restaurants[:top].tolist()
+    if place in shown:
+        return [f"{name} is shown: it ranks {shown.index(place) + 1} on merit."]
+    deep = rank(release, shoppers, allowed, _DEPTH).restaurants.tolist()
+    standing = f"about {max(top, deep.index(place)) + 1}" if place in deep else f"below {_DEPTH}"
+    lines = [f"{name} may be shown, but ranks {standing} of {allowed.sum()}, and the feed holds {top}."]
+    if shoppers.is_veg[0] and one.diet is None:
+        return [*lines, "Its diet is unknown, so for a veg user it comes after all the others. Fill in its diet."]
+    if not np.isnan(km[[place, *shown]]).any():
+        lines.append(f"It is {km[place]:.1f} km away; those shown are typically {np.median(km[shown]):.1f} km away.")
+    customers = np.expm1(market.stats["customers"])
+    lines.append(
+        f"It has had {customers[place]:.0f} customers; those shown typically {np.median(customers[shown]):.0f}."
+    )
+    newcomer = release.explorer.newcomers.get(one.restaurant_id)
+    if newcomer is None:
+        return [*lines, "It is no longer new, so it gets no exploration slots."]
+    if newcomer.state == "paused":
+        return [*lines, f"Its exploration is paused for {newcomer.paused_for}."]
+    return [
+        *lines,
+        f"It is new, and is to get {newcomer.weight:.1%} of the exploration slots, so some feeds do show it.",
+    ]
+
+
+def _find(catalogue: Catalogue, wanted: str) -> int | None:
+    if wanted in catalogue.index:
+        return catalogue.index[wanted]
+    named = catalogue.named(wanted)
+    if len(named) > 1:
+        raise UsageError(f"{wanted} fits {catalogue.branches(named)}. Which one? Give its id.")
+    return named[0] if named else None

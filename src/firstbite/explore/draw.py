@@ -1,0 +1,64 @@
+"""The draws of one request. They come from a hash, so the same request gets the same feed in any process."""
+
+import hashlib
+import struct
+from functools import cache
+from itertools import combinations, pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from firstbite.features.arrays import Array
+
+POSITIONS = 10  # The share is a fraction of this many.
+
+
+class Dice(NamedTuple):
+    """Independent numbers from 0 up to 1."""
+
+    slots: float
+    positions: float
+    pick: float
+    order: float
+    random_slot: float
+    random_pick: float
+
+
+def roll(request_id: str, user_id: str | None) -> Dice:
+    digest = hashlib.sha512(f"{request_id}\n{user_id or ''}".encode(errors="surrogatepass")).digest()
+    return Dice(*((word >> 11) / 2**53 for word in struct.unpack(">6Q", digest[:48])))
+
+
+def slot_count(share: float, die: float) -> int:
+    """Whole numbers whose mean is the share of ten. The lowest rolls get the extra slot."""
+    whole, extra = divmod(round(share * POSITIONS, 9), 1)
+    return int(whole) + (die < extra)
+
+
+@cache
+def _layouts(count: int) -> list[tuple[int, ...]]:
+    """Places from 0. Never the first, and never two side by side."""
+    return [
+        places for places in combinations(range(1, POSITIONS), count) if all(b - a > 1 for a, b in pairwise(places))
+    ]
+
+
+def slot_places(count: int, die: float) -> list[int]:
+    layouts = _layouts(count)
+    return list(layouts[int(die * len(layouts))])
+
+
+def pick(weights: Array, count: int, dice: Dice) -> tuple[Array, Array]:
+    """Distinct picks for `count` slots, and for each the exact chance that it took its slot.
+
+    Drawing one after another would make the second slot's chances depend on the first. Instead the weights are laid
+    end to end and hit by evenly spaced points, and the hits are dealt to the slots from a random start.
+    """
+    chances = weights * count / weights.sum()
+    while chances.max() > 1 + 1e-12:  # Nobody can be picked twice, so what is over 1 goes to the others.
+        is_sure = chances >= 1
+        chances = np.where(is_sure, 1, weights * (count - is_sure.sum()) / max(weights[~is_sure].sum(), 1e-300))
+    hits = np.searchsorted(np.cumsum(chances), dice.pick + np.arange(count), side="right").clip(max=len(weights) - 1)
+    start = int(dice.order * count)
+    hits = np.concatenate([hits[start:], hits[:start]])
+    return hits, np.minimum(chances[hits], 1) / count

@@ -1,0 +1,48 @@
+"""Turns new restaurants' views and orders into weights: each one's share of tomorrow's exploration slots."""
+
+import numpy as np
+from scipy.special import betainc, betaincinv
+
+from firstbite.config import Exploration
+from firstbite.features.arrays import Array
+
+_GRID = 160
+_LEAST_WEIGHT = 1e-6  # Filters may remove every favourite, and the rest must still be drawable.
+_MOST_FOR_THE_FLOOR = 0.9  # Even where traffic cannot pay for the floor, the promising get some slots.
+_SPARE_DAYS = 2  # The floor is paced to finish early, since traffic and the draw both vary.
+
+
+def chances_of_being_best(alpha: Array, beta: Array) -> Array:
+    """How often each would win a draw from these Beta distributions. It is Thompson sampling, worked out ahead."""
+    low, high = (betaincinv(alpha, beta, quantile).max() for quantile in (1e-4, 1 - 1e-6))
+    below = betainc(alpha[:, None], beta[:, None], np.geomspace(max(low, high * 1e-4), high, _GRID))
+    log_below = np.log(np.maximum((below[:, 1:] + below[:, :-1]) / 2, 1e-300))
+    wins = (np.diff(below) * np.exp(log_below.sum(0) - log_below)).sum(1)
+    return np.asarray(wins / wins.sum())
+
+
+def merit_weights(plan: Exploration, orders: Array, views: Array, guess: Array, prior_orders: float) -> Array:
+    """`guess` is each restaurant's expected orders a view, and `prior_orders` what an average guess is worth."""
+    if plan.policy == "epsilon_greedy":
+        rate = np.where(views > 0, orders / np.maximum(views, 1e-9), np.inf)  # Each is tried once first.
+        is_best = rate == rate.max()
+        return np.asarray((1 - plan.epsilon) * is_best / is_best.sum() + plan.epsilon / len(views))
+    if plan.policy == "flat":
+        guess, worth = np.full(len(views), 0.5), 2.0
+    else:
+        guess = guess.clip(1e-4, 0.5)  # A guess of 0 is no distribution at all.
+        worth = plan.prior_views or prior_orders / guess.mean()
+    alpha, beta = guess * worth + orders, (1 - guess) * worth + np.maximum(views - orders, 0)
+    return chances_of_being_best(plan.sharpness * alpha, plan.sharpness * beta)
+
+
+def views_owed(plan: Exploration, views: Array, age_days: Array) -> Array:
+    """How far each is behind the floor's pace by the end of its next day."""
+    pace = np.minimum(1, (age_days + 1) / max(1, plan.floor_days - _SPARE_DAYS))
+    return np.asarray(np.maximum(0, plan.floor_views * pace - views))
+
+
+def slot_weights(merit: Array, owed: Array, slots: float) -> Array:
+    """The floor takes as many of the expected slots as it needs, and merit the rest."""
+    for_floor = min(_MOST_FOR_THE_FLOOR, owed.sum() / max(slots, 1e-9))
+    return np.asarray(np.maximum(for_floor * owed / max(owed.sum(), 1e-9) + (1 - for_floor) * merit, _LEAST_WEIGHT))

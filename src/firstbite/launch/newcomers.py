@@ -1,0 +1,69 @@
+"""Decides each night which restaurants are explored, which are paused, and with what weights."""
+
+import numpy as np
+import pyarrow as pa
+from scipy.special import betainc
+
+from firstbite.config import Exploration
+from firstbite.explore.policy import merit_weights, slot_weights, views_owed
+from firstbite.features.arrays import Array, numbers
+from firstbite.scorers.content import RateGuess
+from firstbite.store.formats import Newcomer, Newcomers
+
+_USUAL_RATE, _USUAL_RATE_VIEWS = 0.02, 200  # Orders a top-position view, until the city has its own.
+_BAD_SHARE = 0.25  # Of customers, or twice the city's share where that is more.
+_SURE = 0.9
+
+
+def is_clearly_bad(bad: Array, total: Array) -> Array:
+    """Each starts from the city's share, worth five customers. So one bad order in three is not yet clear."""
+    usual = (bad.sum() + 5) / (total.sum() + 50)
+    limit = min(0.8, max(_BAD_SHARE, 2 * usual))
+    return np.asarray(1 - betainc(5 * usual + bad, 5 * (1 - usual) + total - bad, limit) > _SURE)
+
+
+def plan_exploration(plan: Exploration, rows: pa.Table, guess: RateGuess, daily_slots: float | None) -> Newcomers:
+    """`rows` are those of sql/release/newcomers.sql, in the catalogue's order. `daily_slots` needs impressions."""
+    own = {name: numbers(rows, name) for name in rows.column_names[1:]}
+    has_had_floor = (own["views"] >= plan.floor_views) | (daily_slots is None)
+    is_proven = has_had_floor & (own["customers"] >= plan.graduation_customers)
+    is_known = (own["views"] >= plan.graduation_views) & (own["age_days"] >= plan.floor_days)
+    is_new = ~(is_proven | is_known) & (own["age_days"] < plan.graduation_days)
+    paused_for = np.select(
+        [is_clearly_bad(own["cancelled"], own["tried"]), is_clearly_bad(own["unhappy"], own["raters"])],
+        ["cancellations", "low ratings"],
+        "",
+    )
+    pool = is_new & (paused_for == "")
+
+    weight, owed = np.zeros((2, len(rows)))
+    if pool.any() and daily_slots is None:
+        # With no views there is no rate to learn. Slots go to the promising that the fewest people have tried.
+        weight[pool] = guess.ratio[pool] / (1 + own["tried"][pool] / 5)
+    elif pool.any() and daily_slots is not None:
+        base_rate = (own["conversions"].sum() + _USUAL_RATE * _USUAL_RATE_VIEWS) / (
+            own["attention"].sum() + _USUAL_RATE_VIEWS
+        )
+        merit = merit_weights(
+            plan, own["conversions"][pool], own["attention"][pool], base_rate * guess.ratio[pool], guess.worth
+        )
+        owed[pool] = views_owed(plan, own["views"][pool], own["age_days"][pool])
+        weight[pool] = slot_weights(merit, owed[pool], daily_slots)
+    weight /= weight.sum() or 1
+
+    ids = rows["restaurant_id"].to_pylist()
+    return Newcomers(
+        daily_slots=None if daily_slots is None else round(daily_slots),
+        restaurants=[
+            Newcomer(
+                restaurant_id=ids[n],
+                state="exploring" if pool[n] else "paused",
+                paused_for=str(paused_for[n]) or None,
+                weight=float(f"{weight[n]:.4g}"),
+                age_days=int(own["age_days"][n]),
+                views=round(own["views"][n]),
+                views_owed=round(owed[n]),
+            )
+            for n in np.flatnonzero(is_new)
+        ],
+    )

@@ -1,0 +1,60 @@
+"""Runs a night's jobs against a store that is thrown away, for the commands that publish nothing."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from datetime import date
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from firstbite.client.release import ReleaseLoader
+from firstbite.config import Settings
+from firstbite.launch import readiness
+from firstbite.launch.portability import check_portability
+from firstbite.launch.readiness import Check
+from firstbite.night import Asked, Night
+from firstbite.runner import open_night, run_jobs
+from firstbite.store.files import Files
+from firstbite.store.formats import City
+
+READ = ("ingest",)
+VALIDATE = (*READ, "validate")
+SHEET = ("popularity", "starters")
+
+
+@contextmanager
+def rehearse(jobs: Sequence[str], input_folder: Path, day: date, settings: Settings, asked: Asked) -> Iterator[Night]:
+    with (
+        TemporaryDirectory(prefix="firstbite-") as store,
+        open_night(input_folder, Files(store), day, settings, asked) as night,
+    ):
+        run_jobs(jobs, night)
+        yield night
+
+
+def check_launch(input_folder: Path, settings: Settings, city: City, day: date) -> list[Check]:
+    """Builds the city's release as that night would, and judges what comes out."""
+    jobs = (*VALIDATE, *SHEET, "explore", "stage", "gate")
+    with rehearse(jobs, input_folder, day, settings, Asked(cities=[city.name], is_check=True)) as night:
+        outcome, title = night.record.cities[city.name], "Can a release be built?"
+        if outcome.blocking:
+            return [
+                Check(title, "fail", "No. The nightly run would be blocked:", [one.message for one in outcome.blocking])
+            ]
+        release = ReleaseLoader(night.files).load(night.staged[city.name])
+        served = release.market.day_served
+        visits = night.engine.rows("SELECT expected_daily_visits AS n FROM cities WHERE city = $city", city=city.name)
+        listing = night.record.tables["restaurants"]
+        faults = [str(finding) for finding in (*listing.reasons, *listing.warnings)]
+        return [
+            Check(
+                title,
+                "warn" if faults else "pass",
+                "Yes, but some restaurants' rows have faults:" if faults else "Yes.",
+                faults,
+            ),
+            readiness.portability(check_portability(night.logs, city.name)),
+            readiness.diets(release),
+            readiness.supply(release, served),
+            readiness.starter_coverage(release, served, outcome.sheet_mistakes),
+            readiness.view_floor(release, visits[0]["n"]),
+        ]
