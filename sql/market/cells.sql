@@ -3,7 +3,7 @@
 WITH fine AS (
     SELECT
         vantage, user_id, restaurant_id, weight,
-        CASE WHEN is_repeat THEN 0 ELSE weight END AS tries,
+        CASE WHEN is_first_order THEN weight ELSE 0 END AS firsts,
         weight * power(0.5, days_ago / 7) AS fresh,
         floor(lat * 200) AS north, floor(lon * 200) AS east
     FROM seen_orders
@@ -19,7 +19,7 @@ crowded AS (
 
 squared AS (
     SELECT
-        f.vantage, f.user_id, f.restaurant_id, f.weight, f.tries, f.fresh,
+        f.vantage, f.user_id, f.restaurant_id, f.weight, f.firsts, f.fresh,
         CASE WHEN c.north IS NULL THEN floor(f.north / 4) * 4 + 2 ELSE f.north + 0.5 END::DOUBLE / 200 AS lat,
         CASE WHEN c.north IS NULL THEN floor(f.east / 4) * 4 + 2 ELSE f.east + 0.5 END::DOUBLE / 200 AS lon
     FROM fine AS f
@@ -36,7 +36,7 @@ published AS (
 SELECT
     s.vantage, s.lat, s.lon, s.restaurant_id,
     sum(s.weight::DECIMAL(18, 8))::DOUBLE::FLOAT AS orders,
-    sum(s.tries::DECIMAL(18, 8))::DOUBLE::FLOAT AS tries,  -- Only each person's first order at the restaurant.
+    sum(s.firsts::DECIMAL(18, 8))::DOUBLE::FLOAT AS firsts,  -- Only each person's first order.
     sum(s.fresh::DECIMAL(18, 8))::DOUBLE::FLOAT AS fresh  -- Mostly the last week's.
 FROM squared AS s
 INNER JOIN published AS p ON s.vantage = p.vantage AND s.lat = p.lat AND s.lon = p.lon

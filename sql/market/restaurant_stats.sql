@@ -22,6 +22,7 @@ customers AS (
         sum(weight::DECIMAL(18, 8)) AS orders,
         sum(fresh_weight::DECIMAL(18, 8)) AS fresh,
         sum(CASE WHEN is_first_order THEN weight ELSE 0 END::DECIMAL(18, 8)) AS firsts,
+        sum(CASE WHEN is_first_order THEN fresh_weight ELSE 0 END::DECIMAL(18, 8)) AS fresh_firsts,
         sum(located_weight::DECIMAL(18, 8)) AS located,
         sum((located_weight * log_km)::DECIMAL(18, 8)) AS log_km,
         sum((located_weight * log_km * log_km)::DECIMAL(18, 8)) AS log_km_squared
@@ -36,6 +37,7 @@ sums AS (
         sum(came_back) AS came_back, count(rating) AS raters, sum(rating::DECIMAL(18, 8))::DOUBLE AS rating,
         sum(cancelled::DECIMAL(18, 8))::DOUBLE AS cancelled, sum(orders)::DOUBLE AS orders,
         sum(fresh)::DOUBLE AS fresh, sum(firsts)::DOUBLE AS firsts, sum(located)::DOUBLE AS located,
+        sum(fresh_firsts)::DOUBLE AS fresh_firsts,
         count(*) FILTER (WHERE located > 0) AS located_people,
         sum(log_km)::DOUBLE AS log_km, sum(log_km_squared)::DOUBLE AS log_km_squared
     FROM customers
@@ -78,6 +80,8 @@ SELECT
     ln(1 + coalesce(s.idle_days * s.orders / $half_life_days, 0))::FLOAT AS idle,
     coalesce(ln((s.fresh + 2) / (s.orders * c.fresh / nullif(c.orders, 0) + 2)), 0)::FLOAT AS trend,
     coalesce(ln((s.firsts + 5) / (s.orders * c.firsts / nullif(c.orders, 0) + 5)), 0)::FLOAT AS first_order_lift,
+    coalesce(ln((s.fresh_firsts + 3) / (s.firsts * c.fresh_firsts / nullif(c.firsts, 0) + 3)), 0)::FLOAT
+        AS first_order_trend,
     coalesce(ln((s.came_back + 3) / (s.customers * c.came_back / nullif(c.customers, 0) + 3)), 0)::FLOAT AS repeat_lift,
     CASE
         WHEN s.raters >= $min_people THEN (s.rating - s.raters * c.rating / c.raters) / (s.raters + 10) ELSE 0

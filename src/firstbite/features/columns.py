@@ -54,11 +54,22 @@ def _popularity(market: Market, shoppers: Shoppers, picks: Shortlist, log_km: Ar
     found = {name: grid[cell] for name, grid in market.logs.items()}
     found |= {
         name: market.stats[name][at]
-        for name in ("customers", "age", "idle", "trend", "first_order_lift", "repeat_lift", "rating", "cancellations")
+        for name in (
+            "customers",
+            "age",
+            "idle",
+            "trend",
+            "first_order_lift",
+            "first_order_trend",
+            "repeat_lift",
+            "rating",
+            "cancellations",
+        )
     }
     found["hour_lift"] = market.hour_lift[shoppers.hour[:, None], at]
     cohorts = np.array([[market.cohorts.get(name, 0) for name in own] for own in shoppers.cohorts])
     found["cohort_lift"] = market.cohort_lift[cohorts[:, :, None], at[:, None]].sum(1)
+    found["coldness"] = market.coldness[at]
     found["is_unordered"] = 1.0 * (found["customers"] == 0)
     found["area_customers"] = np.log1p(market.area_customers[shoppers.area, None])
 
@@ -80,7 +91,7 @@ def _popularity(market: Market, shoppers: Shoppers, picks: Shortlist, log_km: Ar
     share, near_total = nearby("orders", np.exp(-km / 0.35), wide)
     found |= {"wide_share": np.log(wide), "wide_orders": np.log1p(wide_total)}
     found |= {"near_share": np.log(share), "near_orders": np.log1p(near_total)}
-    found |= {f"{count}_nearby": np.log(nearby(count, around, wide)[0] / wide) for count in ("tries", "fresh")}
+    found |= {f"{count}_nearby": np.log(nearby(count, around, wide)[0] / wide) for count in ("firsts", "fresh")}
 
     # Whether the restaurants next door sell here, which is most of what can be known about a newcomer's reach.
     spots = market.point[at]
@@ -123,6 +134,7 @@ def _history(market: Market, shoppers: Shoppers, picks: Shortlist) -> Columns:
     weighted = recency[:, :, None]
     return {
         "orders": np.log1p(count),
+        "newness": 1 / (1 + count),
         "loyalty": (count - distinct + 0.5) / (count + 1),
         "ordered_before": 1.0 * (sums["times"] > 0),
         "times_ordered": np.log1p(sums["times"]),
@@ -161,8 +173,9 @@ def softmax(scores: Array, is_real: Array) -> Array:
 
 
 def matrix(found: Columns, names: list[str], shape: tuple[int, ...]) -> Array:
-    """(requests, places, features)"""
+    """(requests, places, features). A name such as "a * b" is the product of two columns."""
     stacked = np.empty((len(names), *shape), np.float32)
     for place, name in enumerate(names):
-        stacked[place] = found[name]
+        one, _, other = name.partition(" * ")
+        stacked[place] = found[one] * found[other] if other else found[one]
     return np.ascontiguousarray(stacked.transpose(1, 2, 0))

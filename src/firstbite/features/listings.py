@@ -12,9 +12,11 @@ from scipy import sparse
 from firstbite.features.arrays import Array, filled
 from firstbite.features.catalogue import Catalogue
 from firstbite.features.search import words
+from firstbite.words import plain
 
 CUISINE_COLUMNS = 1024
 _MENU_COLUMNS = 1024
+_BRAND_COLUMNS = 1024
 _MENU_WORDS = 300
 COMPACT_COLUMNS = 48
 
@@ -51,7 +53,14 @@ class Listings:
             (catalogue.taste[rows, cuisines], (rows, np.array(column_of)[cuisines])), (len(catalogue), CUISINE_COLUMNS)
         )
         menus = menu_columns([one.menu_text or "" for one in catalogue.restaurants])
-        self.columns = sparse.hstack([tags, menus, sparse.csr_array(_numbers(catalogue))], "csr", np.float32)
+        # Branches of a chain share a name or an exact list of cuisines, and tend to sell alike.
+        brands = [
+            stable_hash(plain(one.name or sorted(one.cuisines))) % _BRAND_COLUMNS for one in catalogue.restaurants
+        ]
+        is_chain = 0.7 * (np.bincount(brands)[brands] > 1)
+        chains = sparse.csr_array((is_chain, (range(len(catalogue)), brands)), (len(catalogue), _BRAND_COLUMNS))
+        chains.eliminate_zeros()
+        self.columns = sparse.hstack([tags, menus, chains, sparse.csr_array(_numbers(catalogue))], "csr", np.float32)
         self.compact: Array = self.columns @ _projection(self.columns.shape[1])
 
 

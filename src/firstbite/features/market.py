@@ -55,7 +55,7 @@ class Market:
         )
         self.cell_point = points(spots[:, 0], spots[:, 1])
         sellers = places(cells, "restaurant_id", index)
-        counts = {name: numbers(cells, name) for name in ("orders", "tries", "fresh")}
+        counts = {name: numbers(cells, name) for name in ("orders", "firsts", "fresh")}
         self.cell_totals = {name: np.bincount(cell, values, len(spots)) for name, values in counts.items()}
         self.cell_counts = {
             name: SparseGrid(cell, sellers, values, (len(spots), size)) for name, values in counts.items()

@@ -15,7 +15,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 import pyarrow.parquet as pq
 from charset_normalizer import from_bytes
-from python_calamine import CalamineError, CalamineWorkbook
+from python_calamine import CalamineError, CalamineSheet, load_workbook
 
 from firstbite.config import TableMapping
 from firstbite.errors import RejectedError
@@ -145,8 +145,8 @@ def _read_separated(path: Path, header: _Header) -> pa.Table:
 
 
 def _read_sheet(path: Path, header: _Header) -> pa.Table:
-    with CalamineWorkbook.from_path(path, load_merged_cells=False) as book:  # type: ignore[call-arg]
-        sheets = [book.get_sheet_by_name(name).to_python(skip_empty_area=False) for name in book.sheet_names]
+    with load_workbook(path) as book:
+        sheets = [_unmerged(book.get_sheet_by_name(name, load_merged_cells=True)) for name in book.sheet_names]
     found = []
     for rows in filter(None, sheets):
         matches = [header.matches(row) for row in rows[:_TITLE_ROWS]]
@@ -161,6 +161,15 @@ def _read_sheet(path: Path, header: _Header) -> pa.Table:
         columns = {name: [_cell(row[at]) for row in body] for name, at in header.places(rows[titles]).items()}
         parts.append(_cells(columns, np.arange(len(body)) + titles + 2))
     return pa.concat_tables(parts, promote_options="default")
+
+
+def _unmerged(sheet: CalamineSheet) -> list[list[Any]]:
+    """A cell that is merged down several rows, such as an area beside its three picks, holds for each of them."""
+    rows = sheet.to_python(skip_empty_area=False)
+    for (top, left), (bottom, _) in sheet.merged_cell_ranges:
+        for row in rows[top + 1 : bottom + 1]:
+            row[left : left + 1] = rows[top][left : left + 1]
+    return rows
 
 
 def _read_json_lines(path: Path, header: _Header) -> pa.Table:

@@ -48,7 +48,7 @@ def portability(transfers: Sequence[Transfer]) -> Check:
             f"This cannot be tested: {transfers[0].city} is the only older city, so there is no other to learn from."
         )
     method = (
-        "Each older city is treated as new: its history is hidden, and we score how high each person's first order stood "
+        "Each older city is treated as new: its history is hidden, and we score how high people's first orders stood "
         "in their feed (NDCG@10: 1 is always first, 0 is never in the first ten)."
     )
     header = ["City", "Orders", "Learned elsewhere", "Nearest first", "Learned there"]

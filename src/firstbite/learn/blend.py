@@ -15,7 +15,7 @@ class BlendLearner:
         spec = read_spec("blend")
         self._options = [fixed_k] if fixed_k else [spec["baseline_k"], *spec["other_k"]]
         # The baseline has a head start, so that another k must be clearly better.
-        self._likelihoods = np.array([spec["head_start"]] + [0.0] * (len(self._options) - 1))
+        self._likelihoods = np.array([spec["head_start"]] + [0.0] * (len(self._options) - 1), float)
 
     def weights(self) -> Weights:
         return Weights({}, {"k": self._options[int(self._likelihoods.argmax())]})

@@ -36,11 +36,11 @@ class Groups:
         return float(-self.weight @ np.log(self.chances(scores)[self.is_chosen] + 1e-30))
 
 
-def fit_linear(groups: Groups, features: Array, prior: Array, strength: float) -> Array:
+def fit_linear(groups: Groups, features: Array, prior: Array, strength: Array) -> Array:
     """Newton's method, pulled towards the prior. A feature that the data says nothing about keeps its prior weight."""
 
     def penalised(weights: Array) -> float:
-        return groups.loss(features @ weights.astype(np.float32)) + strength / 2 * float(((weights - prior) ** 2).sum())
+        return groups.loss(features @ weights.astype(np.float32)) + float(strength @ (weights - prior) ** 2) / 2
 
     weights, loss = prior, penalised(prior)
     row_weight = groups.by_row(groups.weight).astype(np.float32)
@@ -49,7 +49,7 @@ def fit_linear(groups: Groups, features: Array, prior: Array, strength: float) -
         centred = features - groups.by_row(np.add.reduceat(features * chances[:, None], groups.starts))
         gradient = strength * (weights - prior) - groups.weight @ centred[groups.is_chosen]
         centred *= np.sqrt(row_weight * chances)[:, None]
-        step = np.linalg.solve(centred.T @ centred + strength * np.eye(len(prior)), gradient)
+        step = np.linalg.solve(centred.T @ centred + np.diag(strength), gradient)
         while (better := penalised(weights - step)) > loss and np.abs(step).max() > 1e-4:
             step /= 2
         weights, gain, loss = weights - step, loss - better, better

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 from scipy import sparse
+from scipy.special import softmax
 from sklearn.linear_model import Ridge
 
 from firstbite.features.arrays import Array
@@ -46,9 +47,10 @@ def fit_content(markets: Sequence[Market], embeddings: Weights | None) -> Weight
             own = fold == number
             misses = np.tensordot(features[own], tried[number], 1) - targets[own, None]
             errors += np.tensordot(weight[own], misses**2, 1)
+        # Averaging the penalties by how well each did is steadier from week to week than picking the best.
         for output in (slice(RATE, RATE + 1), HOURS, EMBEDDING):
-            best = errors[:, output].sum(1).argmin()
-            coefficients[:, used, output] = tried[:, :, best, output]
+            belief = softmax(-weight.sum() / 2 * np.log(errors[:, output].sum(1) + 1e-9))
+            coefficients[:, used, output] = np.einsum("fcpo,p->fco", tried[..., output], belief)
         error = errors[:, RATE].min()
         explained = float(1 - error / (weight @ targets[:, RATE] ** 2 + 1e-9))
         variance = float((error - weight @ noise) / weight.sum())

@@ -10,7 +10,7 @@ from firstbite.features.arrays import Array
 from firstbite.features.evidence import DECLARED, SIGNALS
 from firstbite.learn.examples import Examples
 from firstbite.learn.specs import read_spec
-from firstbite.scorers.early_signals import context, tilt, usual_log_odds
+from firstbite.scorers.early_signals import context, tilts, usual_log_odds
 from firstbite.scorers.weights import Weights
 
 
@@ -25,14 +25,19 @@ class EarlySignalLearner:
 
     def weights(self) -> Weights:
         signals, cuisines = self._split(self._fitted.round(3))
-        return Weights({"signals": signals, "cuisines": cuisines}, {"cuisines": self._cuisines})
+        seen = np.concatenate([np.zeros((1, self._shape[1]), np.float32), *(who for _, _, who, _, _ in self._data)])
+        return Weights(
+            {"signals": signals, "cuisines": cuisines, "usual_context": seen.mean(0).round(4)},
+            {"cuisines": self._cuisines},
+        )
 
     def learn(self, batches: Sequence[Examples]) -> None:
         for batch in batches:
-            catalogue, evidence, kept = batch.market.catalogue, batch.evidence, batch.is_chosen.any(1)
+            is_tried = batch.is_chosen & (batch.columns["ordered_before"] == 0)
+            catalogue, evidence, kept = batch.market.catalogue, batch.evidence, is_tried.any(1)
             if catalogue.cuisines:
                 rows = np.array([self._index[cuisine] for cuisine in catalogue.cuisines])
-                ordered = catalogue.serves[evidence.picks.restaurant[batch.is_chosen]]
+                ordered = catalogue.serves[evidence.picks.restaurant[is_tried]]
                 usual = usual_log_odds(batch.market, evidence, batch.columns)
                 self._data.append((rows, evidence.signals[kept], context(evidence)[kept], usual[kept], ordered))
         # Scaled so that the few shared weights and the many rare ones converge together.
@@ -54,7 +59,7 @@ class EarlySignalLearner:
         loss = float(gradient @ (flat - self._prior)) / 2
         by_cuisine = gradient[len(SIGNALS) :].reshape(self._shape)
         for rows, signals, who, usual, ordered in self._data:
-            chances = expit(usual + tilt(signals, who, signal_weights, cuisine_weights[rows]))
+            chances = expit(usual + sum(tilts(signals, who, signal_weights, cuisine_weights[rows])))
             loss -= float(np.log(np.abs(1 - ordered - chances) + 1e-7).sum(dtype=float))
             gradient[: len(SIGNALS)] += (chances - ordered).ravel() @ signals.reshape(-1, len(SIGNALS))
             by_cuisine[rows] += (chances - ordered).T @ who

@@ -36,16 +36,25 @@ def fit_ranker(batches: Sequence[Examples], city_weights: Mapping[str, float], s
     # Position is a feature here and absent in serving. So it, and not the restaurant, is credited with its effect.
     attention = np.concatenate([b.attention[k] for b, k in zip(batches, kept, strict=True)])
     linear = np.column_stack([rows(list(spec.priors)), attention])
-    shared = fit_linear(groups, linear, np.array([*spec.priors.values(), 1.0]), spec.prior_strength)
+    # What a listing is worth is learned from as many examples as there are restaurants, however often each is ordered.
+    ordered = {b.market.catalogue.ids[r] for b in batches for r in b.evidence.picks.restaurant[b.is_chosen]}
+    is_listing = np.array([*(spec.features[name].listing for name in spec.priors), False])
+    restraint = is_listing * spec.listing_strength * len(city) / len(ordered)
+    shared = fit_linear(groups, linear, np.array([*spec.priors.values(), 1.0]), spec.prior_strength + restraint)
     scores = np.zeros(len(linear))
     local = {}
     for number, name in enumerate(cities):
         own, own_rows = groups.subset(city == number), groups.by_row(city == number)
         unweighted = Groups(own.sizes, own.is_chosen, np.ones(len(own.sizes)))
-        weights = fit_linear(unweighted, linear[own_rows], shared, spec.local_strength) if len(cities) > 1 else shared
+        weights = (
+            fit_linear(unweighted, linear[own_rows], shared, spec.local_strength + restraint)
+            if len(cities) > 1
+            else shared
+        )
         scores[own_rows] = linear[own_rows] @ weights
         local[str(name)] = weights[:-1].tolist()
     del linear
+    names = spec.tree_features(len(ordered))
     kept_rows, groups, scores = _thin_out(groups, scores)
 
     return Ranker(
@@ -53,8 +62,8 @@ def fit_ranker(batches: Sequence[Examples], city_weights: Mapping[str, float], s
             linear_features=list(spec.priors),
             shared_weights=shared[:-1].tolist(),
             city_weights=local,
-            tree_features=spec.tree_features,
-            trees=_fit_trees(groups, rows(spec.tree_features)[kept_rows], scores, spec),
+            tree_features=names,
+            trees=_fit_trees(groups, rows(names)[kept_rows], scores, names, spec),
         )
     )
 
@@ -67,7 +76,7 @@ def _thin_out(groups: Groups, scores: Array) -> tuple[Array, Groups, Array]:
     return kept, Groups(sizes, groups.is_chosen[kept], groups.weight), (scores - np.log(chance))[kept]
 
 
-def _fit_trees(groups: Groups, features: Array, base: Array, spec: RankerSpec) -> str | None:
+def _fit_trees(groups: Groups, features: Array, base: Array, names: list[str], spec: RankerSpec) -> str | None:
     """Stops adding trees once they no longer help on every eighth choice, and returns none if they never did."""
     is_check = np.arange(len(groups.sizes)) % 8 == 0
     train, check, check_rows = groups.subset(~is_check), groups.subset(is_check), groups.by_row(is_check)
@@ -80,14 +89,14 @@ def _fit_trees(groups: Groups, features: Array, base: Array, spec: RankerSpec) -
     parameters = spec.lightgbm | {
         "objective": gradients,
         "metric": "None",
-        "monotone_constraints": [_DIRECTIONS[spec.features[name].trees] for name in spec.tree_features],
+        "monotone_constraints": [_DIRECTIONS[spec.features[name].trees] for name in names],
         "feature_pre_filter": False,
         "deterministic": True,
         "force_col_wise": True,
         "seed": 0,
         "verbosity": -1,
     }
-    data = lightgbm.Dataset(features[~check_rows], init_score=base[~check_rows], feature_name=spec.tree_features)
+    data = lightgbm.Dataset(features[~check_rows], init_score=base[~check_rows], feature_name=names)
     trees = lightgbm.train(
         parameters,
         data,

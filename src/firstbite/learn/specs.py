@@ -16,6 +16,7 @@ def read_spec(model: str) -> dict[str, Any]:
 class Feature(Section):
     prior: float | None = None  # Its weight in the linear part before any data. None leaves it out of that part.
     trees: Literal["rising", "falling", "free"] | None = None
+    listing: bool = False  # A restaurant's listing fixes it.
     model: str | None = None  # The model that it comes from.
 
 
@@ -30,6 +31,8 @@ class RankerSpec(Section):
     features: dict[str, Feature]
     prior_strength: float
     local_strength: float
+    listing_strength: float
+    listing_trees_from: int
     city_half_weight: float
     max_trees: int
     lightgbm: dict[str, Any]
@@ -39,9 +42,9 @@ class RankerSpec(Section):
     def priors(self) -> dict[str, float]:
         return {name: feature.prior for name, feature in self.features.items() if feature.prior is not None}
 
-    @property
-    def tree_features(self) -> list[str]:
-        return [name for name, feature in self.features.items() if feature.trees]
+    def tree_features(self, restaurants: int) -> list[str]:
+        is_few = restaurants < self.listing_trees_from
+        return [name for name, feature in self.features.items() if feature.trees and not (feature.listing and is_few)]
 
 
 def ranker_spec(models: Models) -> RankerSpec:

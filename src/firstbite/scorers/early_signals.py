@@ -19,29 +19,35 @@ def context(evidence: Evidence) -> Array:
 
 def usual_log_odds(market: Market, evidence: Evidence, found: Columns) -> Array:
     """(requests, cuisines): the odds of each cuisine for just anybody here, at no hour in particular."""
-    chances = softmax(found["appeal"] + found["area_lift"] - found["log_distance"], evidence.picks.is_real)
+    is_untried = evidence.picks.is_real & (found["ordered_before"] == 0)
+    chances = softmax(found["appeal"] + found["area_lift"] - found["log_distance"], is_untried)
     shares = (chances[:, None] @ market.catalogue.serves[evidence.picks.restaurant])[:, 0]
     return np.asarray(logit(shares.clip(1e-3, 1 - 1e-3)), np.float32)
 
 
-def tilt(signals: Array, who: Array, signal_weights: Array, cuisine_weights: Array) -> Array:
-    """(requests, cuisines), in log odds. Signals weigh the same for every cuisine, so they work for an unseen one."""
-    return np.asarray(signals @ signal_weights + who @ cuisine_weights.T)
+def tilts(signals: Array, who: Array, signal_weights: Array, cuisine_weights: Array) -> tuple[Array, Array]:
+    """Both (requests, cuisines), in log odds. A signal weighs the same for every cuisine, also an unseen one."""
+    return signals @ signal_weights, who @ cuisine_weights.T
 
 
 class EarlySignalScorer:
     def __init__(self, weights: Weights, market: Market) -> None:
         self._market, self._signal_weights = market, weights.arrays["signals"]
         self._cuisine_weights = weights.rows_for("cuisines", "cuisines", list(market.catalogue.cuisines) or [""])
+        self._overall = self._cuisine_weights @ weights.arrays["usual_context"]
         self._mix = market.catalogue.taste**2
 
     def cuisine_chances(self, evidence: Evidence, found: Columns) -> Array:
-        return np.asarray(expit(usual_log_odds(self._market, evidence, found) + self._tilt(evidence)))
+        tilted = sum(tilts(evidence.signals, context(evidence), self._signal_weights, self._cuisine_weights))
+        return np.asarray(expit(usual_log_odds(self._market, evidence, found) + tilted))
 
     def columns(self, evidence: Evidence, found: Columns) -> Columns:
-        at = evidence.picks.restaurant
-        lift = (self._mix[at] @ self._tilt(evidence)[:, :, None])[..., 0] * (1 - found["ordered_before"])
-        return {"early_signal": lift, "early_signal_cold": lift * self._market.coldness[at]}
-
-    def _tilt(self, evidence: Evidence) -> Array:
-        return tilt(evidence.signals, context(evidence), self._signal_weights, self._cuisine_weights)
+        # It is about trying something: the history features already say who will order again.
+        mix = self._mix[evidence.picks.restaurant] * (1 - found["ordered_before"])[..., None]
+        # Past orders are in the model so that taps are not credited with them. The ranker has its own view of them.
+        by_signals, by_context = tilts(
+            evidence.signals[..., :-1], context(evidence), self._signal_weights[:-1], self._cuisine_weights
+        )
+        # A cuisine's overall appeal was learned from these very restaurants. The content model guesses that honestly.
+        lifts = mix @ np.stack([by_signals, by_context - self._overall], axis=2)
+        return {"early_signal": lifts[..., 0], "early_context": lifts[..., 1]}

@@ -1,0 +1,91 @@
+"""Switches each model on or off, and measures NDCG@10 on held-out parts of real and simulated logs.
+
+    uv run python benchmarks/ablation.py CASES
+
+CASES holds the Muscat and Phoenix cases. Only their input/ folders are read, never their answers.
+"""
+
+import sys
+from collections.abc import Iterator
+from dataclasses import replace
+from datetime import date, timedelta
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import pandas as pd
+
+from firstbite.config import Settings
+from firstbite.learn.plan import Window, draw_restaurants
+from firstbite.learn.promotion import ndcg
+from firstbite.learn.training import Daily, Logs, fit_model
+from firstbite.measure.holdout import last_days, rank_orders, without_history
+from firstbite.measure.ranking import mean_and_error
+from firstbite.night import Asked
+from firstbite.rehearsal import VALIDATE, rehearse
+from firstbite.simulate.exports import simulate_tables, write_tables
+from firstbite.simulate.story import LAUNCH, NEW_TOWN, OLDER_TOWNS
+
+DEFAULT = Settings().models
+SWITCHES = ("cohorts", "content", "embeddings", "early_signals", "blend", "cold_warm", "dropout_net")
+VARIANTS: dict[str, dict[str, object]] = {
+    "default": {},
+    **{f"{name} {'off' if getattr(DEFAULT, name) else 'on'}": {name: not getattr(DEFAULT, name)} for name in SWITCHES},
+    **{
+        f"cold_warm on, no {part}": {"cold_warm": True, "cold_warm_parts": {part: False}}
+        for part in ("gate", "distillation", "auxiliary")
+    },
+    "the blend alone, k = 5": {"ranker": False, "blend": True, "blend_k": 5},
+}
+
+
+def measure(
+    logs: Logs, daily: Daily, tests: dict[str, list[Window]], absent: tuple[str, ...] = ()
+) -> Iterator[pd.Series]:
+    examples = logs.gather(daily, absent)
+    models = {name: fit_model(examples, Settings.model_validate({"models": own})) for name, own in VARIANTS.items()}
+    for title, windows in tests.items():
+        orders = rank_orders(logs, models, windows)
+        gains = pd.DataFrame({name: ndcg(orders[name].to_numpy()) for name in orders.columns[5:]})
+        cells = {"orders": f"{len(orders):,}"}
+        for name in gains:
+            change, error = mean_and_error(gains[name] - gains["default"], orders.customer)
+            cells[name] = (
+                f"{gains[name].mean():.3f}"
+                if name == "default"
+                else f"{change:+.3f}{'*' * (abs(change) > 1.96 * error)}"
+            )
+        print(title, cells, file=sys.stderr)
+        yield pd.Series(cells, name=title)
+
+
+def columns(cases: Path, simulated: Path) -> Iterator[pd.Series]:
+    settings, asked = Settings.model_validate({"models": {"cohorts": True}}), Asked(is_check=True)
+    with rehearse(VALIDATE, simulated, LAUNCH + timedelta(20), settings, asked) as night:
+        before, windows = last_days(night.logs, 7)
+        new = windows.pop(NEW_TOWN.name)
+        del before[NEW_TOWN.name]
+        tests = {"Simulated, older cities": list(windows.values()), "Simulated, new city": [without_history(new)]}
+        yield from measure(night.logs, before, tests)
+    with rehearse(VALIDATE, cases / "phoenix-day-0" / "input", date(2012, 4, 2), settings, asked) as night:
+        before, windows = last_days(night.logs, 75)
+        window = windows["New York"]
+        yield from measure(
+            night.logs, before, {"New York": [window], "New York, no history": [without_history(window)]}
+        )
+    with rehearse(VALIDATE, cases / "muscat-new-restaurants" / "input", date(2020, 1, 17), settings, asked) as night:
+        before, windows = last_days(night.logs, 14)
+        window, hidden = windows["Muscat"], draw_restaurants(night.catalogues["Muscat"].ids, "held out")
+        yield from measure(night.logs, before, {"Muscat": [window]})
+        unseen = replace(window, vantage=replace(window.vantage, hidden=hidden))
+        yield from measure(night.logs, before, {"Muscat, unseen restaurants": [unseen]}, hidden)
+
+
+if __name__ == "__main__":
+    with TemporaryDirectory() as folder:
+        write_tables(
+            simulate_tables([*OLDER_TOWNS, NEW_TOWN], LAUNCH - timedelta(21), LAUNCH + timedelta(20), seed=1),
+            Path(folder),
+        )
+        table = pd.concat(columns(Path(sys.argv[1]), Path(folder)), axis=1)
+    for row in [["", *table.columns], ["---"] * (table.shape[1] + 1), *table.reset_index().to_numpy()]:
+        print("|", " | ".join(row), "|")

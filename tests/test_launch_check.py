@@ -1,0 +1,113 @@
+import re
+from datetime import timedelta
+
+import pytest
+
+from firstbite.launch import readiness
+from firstbite.launch.portability import Transfer
+from shop import DAY, Shop, cli
+
+LAUNCH = DAY + timedelta(1)
+
+
+@pytest.fixture
+def shop(tmp_path):
+    shop = Shop(tmp_path, cities=())
+    shop.add_city("Puri", LAUNCH, restaurants=24)
+    return shop
+
+
+def check(shop):
+    page = shop.write().input.parent / "page.html"
+    result = cli("launch-check", "--input", shop.input, "--city", "Puri", "--out", page)
+    return result, page.read_text()
+
+
+def test_a_ready_city_is_a_go_and_nothing_is_published(shop):
+    shop["cities"][0]["expected_daily_visits"] = "1,000"
+    shop["starter_lists"] = [{"city": "Puri", "cuisine": "Odia"}]
+    shop.restaurant("Puri-0")["area"] = "<script>alert(1)</script>"
+    result, page = check(shop)
+    assert result.code == 0
+    # 24 restaurants x 200 views, from 7 days of 2 slots a feed and 7 of 1.6.
+    assert "Yes. 24 new restaurants need about 191 feed visits a day" in result.out
+    assert "12 of 12 combinations of area and meal have a list" in page
+    assert "No older city" in page
+    assert "<script>" not in page
+    assert not shop.store.exists()
+
+
+@pytest.mark.parametrize(
+    ("values", "finding"),
+    [
+        ({"diet": None}, "24 of 24 have no diet"),
+        ({"opening_hours": "19:00-22:00"}, "18 have none"),
+        ({"diet": "?!"}, "cannot be used"),
+    ],
+)
+def test_a_poor_catalogue_is_a_no_go(shop, values, finding):
+    for row in shop["restaurants"]:
+        row.update(values)
+    result = cli("launch-check", "--input", shop.write().input, "--city", "Puri", "--out", shop.input / "page.html")
+    assert result.code == 3
+    assert finding in result.out + result.err
+
+
+def test_too_little_traffic_and_a_faulty_sheet_are_spelt_out(shop):
+    shop["cities"][0]["expected_daily_visits"] = 50
+    shop["starter_lists"] = [{"city": "Puri", "area": "Nort", "cuisine": "Odia"}]
+    result, page = check(shop)
+    assert result.code == 3
+    assert "each gets about 52 views" in page
+    assert page.index("Nort: did you mean North?") < page.index("each gets about")
+
+
+def test_with_one_older_city_it_says_so(tmp_path):
+    shop = Shop(tmp_path, cities=("Cuttack",))
+    shop.settings = ""
+    shop.add_city("Puri", LAUNCH, restaurants=24)
+    assert "Cuttack is the only older city" in check(shop)[0].out
+
+
+def test_each_older_city_is_held_out_in_turn(launch, tmp_path):
+    (tmp_path / "defaults.toml").touch()
+    options = "--config", tmp_path / "defaults.toml", "--out", tmp_path / "page.html"
+    assert cli("launch-check", "--input", launch / "input", "--city", "Bhubaneswar", *options).code == 0
+    page = (tmp_path / "page.html").read_text()
+    for city in ("Pune", "Indore"):
+        portable, nearest = re.search(rf"<td>{city}</td><td>\d+</td><td>(.+?)</td><td>(.+?)</td>", page).groups()
+        assert float(portable) > float(nearest)
+
+
+def test_a_ranker_behind_nearest_first_fails():
+    assert readiness.portability([Transfer("Pune", 900, 0.1, 0.3, 0.2, is_behind_nearest=True)]).verdict == "fail"
+
+
+def test_preview_and_explain(shop):
+    shop.restaurant("Puri-0")["opening_hours"] = "11am to 11pm"
+    shop.restaurant("Puri-1")["delivery_km"] = 3
+    shop.restaurant("Puri-3")["listed_at"] = LAUNCH + timedelta(3)
+    shop.restaurant("Puri-4")["closed_at"] = DAY - timedelta(3)
+    shop.restaurant("Puri-6")["diet"] = None
+    shop.publish()
+    shop.command("block", "--restaurant", "Puri-7")
+    person = "--area", "north", "--at", "8:00", "--diet", "veg", "--top", 3
+    shown = shop.command("preview", *person).out
+    assert shown.startswith("Puri, North, Sunday 21 March 2027 at 08:00")
+    assert (shown.count("\n"), shown.count("non_veg")) == (4, 0)
+    answers = {
+        "Biryani House 0": "shut on Sunday at 08:00",
+        "Puri-1": "It is 11.1 km away, and delivers only 3 km",
+        "Puri-2": "this user is veg",
+        "Puri-3": "not listed until 24 March 2027",
+        "Puri-4": "is not in the live release",
+        "Puri-6": "Its diet is unknown",
+        "Puri-7": "It is blocked",
+        "Puri-9": "of the exploration slots",
+        shop.feed(at=f"{LAUNCH}T08:00", diet="veg")[0]: "is shown: it ranks 1",
+        "Pizza Hose 9": "Did you mean Pizza House 9?",
+    }
+    for restaurant, answer in answers.items():
+        assert answer in shop.command("explain", "--restaurant", restaurant, *person).out
+    assert "Did you mean North?" in shop.command("preview", "--area", "Norht").err
+    assert shop.command("preview", "--at", "breakfast").code == 2

@@ -1,0 +1,139 @@
+import json
+from dataclasses import replace
+from datetime import timedelta
+
+import numpy as np
+import pytest
+
+from firstbite.config import Settings
+from firstbite.learn.choice_model import Groups, fit_linear
+from firstbite.learn.plan import city_weights
+from firstbite.learn.promotion import compare
+from firstbite.learn.specs import ranker_spec
+from firstbite.learn.training import untrained_model
+from firstbite.night import Asked
+from firstbite.rehearsal import VALIDATE, rehearse
+from firstbite.scorers.model import Model
+from firstbite.scorers.ranker import Ranker, RankerFile
+from firstbite.store.files import Files
+from firstbite.store.model_log import ModelLog
+from shop import DAY, Shop, cli
+
+SETTINGS = Settings()
+SPEC = ranker_spec(SETTINGS.models)
+
+
+@pytest.fixture
+def shop(tmp_path):
+    """People here like the far end of each area's street, which only training can find out."""
+    shop = Shop(tmp_path, days=30)
+    for row in shop["restaurants"]:
+        row["lon"] = round(85.82 + 0.004 * (11 - int(row["restaurant_id"][5:])), 3)
+    shop.settings = ""
+    return shop
+
+
+def gather(shop):
+    with rehearse(VALIDATE, shop.write().input, DAY, SETTINGS, Asked()) as night:
+        return night.logs.gather(night.logs.days())
+
+
+def test_it_trains_on_the_first_run_then_weekly_and_never_uses_a_later_model(shop):
+    trained = []
+    for back in (8, 2, 1, 5):
+        shop.publish(day=DAY - timedelta(back))
+        trained.append(shop.client(date=DAY - timedelta(back)).release("Puri").manifest.model.trained_through)
+    assert [(DAY - day).days for day in trained] == [8, 8, 1, 8]
+
+
+def test_a_model_that_does_not_hold_up_stays_out_and_the_lists_still_refresh(shop):
+    shop.publish(day=DAY - timedelta(1))
+    before = shop.status()
+    shop.settings = "[models]\nranker = false"  # The plain blend takes near for good.
+    assert "does not hold up, so the old one stays" in shop.publish().err
+    assert (shop.status()["model_id"], shop.status()["date"]) == (before["model_id"], str(DAY))
+    assert ModelLog(Files(shop.store)).attempts()[-1].model is None
+
+
+def test_helping_old_users_does_not_excuse_hurting_new_ones(shop):
+    held_out = gather(shop).held_out
+    for n, batch in enumerate(held_out):
+        is_new = (batch.evidence.order_count == 0) & (np.arange(len(batch.is_chosen)) % 5 == 0)
+        evidence = replace(batch.evidence, order_count=1 * ~is_new)
+        held_out[n] = replace(batch, evidence=evidence)
+        batch.columns["biased"] = batch.is_chosen * np.where(is_new, -1.0, 1)[:, None]
+    challenger = Model(Ranker(RankerFile(linear_features=["biased"], shared_weights=[1])))
+    everyone, new = compare(challenger, untrained_model(SETTINGS), held_out, SPEC.promotion)
+    assert everyone.challenger > everyone.live
+    assert (everyone.holds_up, new.holds_up) == (True, False)
+
+
+def test_features_know_nothing_of_their_own_day_or_later(shop):
+    for n in range(40):
+        shop.order("Puri-10", f"{DAY - timedelta(n % 3)} 13:00", f"late{n}")
+    plain = gather(Shop(shop.input.parent / "plain", days=30))
+    changed = gather(shop)
+    for found in (plain, changed):
+        assert max(batch.window.last_day for batch in found.train) < min(
+            b.window.vantage.listed_by for b in found.held_out
+        )
+    assert [scene.market.stats["orders"].tolist() for scene in changed.scenes] == [
+        scene.market.stats["orders"].tolist() for scene in plain.scenes
+    ]
+
+
+def test_a_day_that_failed_its_gate_teaches_nothing(shop):
+    for n in range(600):
+        shop.order("Puri-11", f"{DAY - timedelta(12)} 13:00", f"junk{n}")
+    for scene in gather(shop).scenes:
+        assert scene.market.stats["orders"][scene.market.catalogue.index["Puri-11"]] < 100
+
+
+def test_views_are_learned_from_with_their_positions(shop):
+    for row in shop["orders"]:
+        for position, restaurant in enumerate(dict.fromkeys(["Puri-0", "Puri-1", row["restaurant_id"]]), start=1):
+            shop.view(
+                restaurant, row["ordered_at"], row["user_id"], position, request=row["order_id"], area=row["area"]
+            )
+    for batch in gather(shop).train:
+        assert batch.is_rival.sum(1).max() <= 3
+        assert (batch.attention[batch.is_rival] <= 0).all()
+
+
+def test_position_does_not_pass_for_quality():
+    """The feature only decides the order of the feed. With position in the model, it gets no credit."""
+    random, attention = np.random.default_rng(0), np.log(np.arange(1, 6) ** -1.0)
+    feature = np.take_along_axis(x := random.normal(size=(5000, 5)), np.argsort(-x + random.normal(size=x.shape)), 1)
+    chosen = np.eye(5, dtype=bool)[(attention + random.gumbel(size=x.shape)).argmax(1)]
+    groups = Groups(np.full(5000, 5), chosen.ravel(), np.ones(5000))
+    columns = np.stack([feature.ravel(), np.tile(attention, 5000)], 1).astype(np.float32)
+    assert fit_linear(groups, columns[:, :1], np.zeros(1), np.ones(1))[0] > 0.3
+    assert fit_linear(groups, columns, np.array([0, 1.0]), np.ones(2)) == pytest.approx([0, 1], abs=0.07)
+
+
+def test_a_new_citys_weight_grows_with_its_orders_and_levels_off():
+    weights = [city_weights({"old": 1_000_000, "new": orders}, SPEC)["new"] for orders in (0, 200, 2000, 10**6)]
+    assert weights == pytest.approx([0, 0.083, 0.334, 0.5], abs=0.002)
+
+
+def test_a_model_that_is_off_is_not_trained(shop):
+    shop.settings = "[models]\nembeddings = false\ncohorts = false\nblend_k = 5"
+    shop.publish()
+    model = shop.client().release("Puri").model.model
+    assert "embeddings" not in model.parts
+    assert not {"embedding_match", "cohort_lift"} & {
+        *model.ranker.file.linear_features,
+        *model.ranker.file.tree_features,
+    }
+    assert json.dumps(model.parts["blend"].facts) == '{"k": 5.0}'
+
+
+@pytest.mark.parametrize("split", ["time", "restaurant", "city"])
+def test_evaluate_reports_groups_intervals_and_baselines(launch, tmp_path, split):
+    (tmp_path / "defaults.toml").touch()
+    options = "--config", tmp_path / "defaults.toml", "--split", split, "--city", "Pune", "--days", 7, "--json"
+    rows = cli("evaluate", "--input", launch / "input", "--date", "2027-03-10", *options).json()
+    assert all(row["low"] <= row["value"] <= row["high"] for row in rows)
+    assert {"all", "new users", "early users", "new restaurants", "repeat orders"} <= {row["group"] for row in rows}
+    scores = {row["ranking"]: row["value"] for row in rows if (row["group"], row["metric"]) == ("all", "ndcg@10")}
+    assert max(scores, key=scores.get) == "firstbite"
