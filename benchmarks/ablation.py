@@ -7,7 +7,6 @@ CASES holds the Muscat and Phoenix cases. Only their input/ folders are read, ne
 
 import sys
 from collections.abc import Iterator
-from dataclasses import replace
 from datetime import date, timedelta
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -18,7 +17,7 @@ from firstbite.config import Settings
 from firstbite.learn.plan import Window, draw_restaurants
 from firstbite.learn.promotion import ndcg
 from firstbite.learn.training import Daily, Logs, fit_model
-from firstbite.measure.holdout import last_days, rank_orders, without_history
+from firstbite.measure.holdout import last_days, rank_orders
 from firstbite.measure.ranking import mean_and_error
 from firstbite.night import Asked
 from firstbite.rehearsal import VALIDATE, rehearse
@@ -64,20 +63,17 @@ def columns(cases: Path, simulated: Path) -> Iterator[pd.Series]:
         before, windows = last_days(night.logs, 7)
         new = windows.pop(NEW_TOWN.name)
         del before[NEW_TOWN.name]
-        tests = {"Simulated, older cities": list(windows.values()), "Simulated, new city": [without_history(new)]}
+        tests = {"Simulated, older cities": list(windows.values()), "Simulated, new city": [new.with_past(0)]}
         yield from measure(night.logs, before, tests)
     with rehearse(VALIDATE, cases / "phoenix-day-0" / "input", date(2012, 4, 2), settings, asked) as night:
         before, windows = last_days(night.logs, 75)
         window = windows["New York"]
-        yield from measure(
-            night.logs, before, {"New York": [window], "New York, no history": [without_history(window)]}
-        )
+        yield from measure(night.logs, before, {"New York": [window], "New York, no history": [window.with_past(0)]})
     with rehearse(VALIDATE, cases / "muscat-new-restaurants" / "input", date(2020, 1, 17), settings, asked) as night:
         before, windows = last_days(night.logs, 14)
         window, hidden = windows["Muscat"], draw_restaurants(night.catalogues["Muscat"].ids, "held out")
         yield from measure(night.logs, before, {"Muscat": [window]})
-        unseen = replace(window, vantage=replace(window.vantage, hidden=hidden))
-        yield from measure(night.logs, before, {"Muscat, unseen restaurants": [unseen]}, hidden)
+        yield from measure(night.logs, before, {"Muscat, unseen restaurants": [window.hiding(hidden)]}, hidden)
 
 
 if __name__ == "__main__":

@@ -96,6 +96,15 @@ def test_day_zero_feeds_are_full_and_varied_and_their_propensities_are_true(day_
     assert stats.kstest(places, "uniform").pvalue > 0.001
 
 
+def test_with_bare_listings_the_cuisines_take_turns(tmp_path):
+    shop = opening(tmp_path)
+    for n, row in enumerate(shop["restaurants"]):
+        row.update(lat=None, lon=None, area="North", cuisines=f"Cuisine {n // 6}")
+    shop.publish()
+    for shown in (shop.feed(), shop.ready_list()["restaurant_ids"]):
+        assert len({shop.restaurant(one)["cuisines"] for one in shown[:6]}) == 6
+
+
 def test_a_short_feed_is_the_start_of_a_long_one(day_zero):
     for n in range(100):
         asked = request(request_id=f"q{n}")

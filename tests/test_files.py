@@ -82,6 +82,11 @@ SAME_ORDERS = {
     },
     "spaces around values": {"orders.csv": text([[f" {cell}\u00a0" for cell in row] for row in ORDERS])},
     "last cells left off": {"orders.csv": text().replace(",,\n", "\n")},
+    "a line of totals": {"orders.csv": text() + "Total,,,,,,\n"},
+    "ids as pandas floats": {"orders.csv": text().replace("0993,", "0993.0,").replace("\n2,", "\n2.0,")},
+    "padding with NUL, and Odia digits": {
+        "orders.csv": text().replace("u1", "u1\0").replace("20.355", "\u0b68\u0b66.355")
+    },
     "gzip": {"orders.csv.gz": gzip.compress(text().encode())},
     "a folder, with a file twice": {"orders/a.csv": text(), "orders/b.csv": text(ORDERS[:2]), "orders/_SUCCESS": ""},
     "JSON lines": {

@@ -122,6 +122,7 @@ def test_ordinary_ups_and_downs_pass(mean, tmp_path):
     ("check", "fault"),
     [
         ("release.prices", lambda shop: [row.update(price=row["price"] * 100) for row in shop["restaurants"]]),
+        ("release.diets_lost", lambda shop: change(shop["restaurants"], diet=None)),
         ("release.orders_lost", lambda shop: shop.__setitem__("orders", today(shop))),
         ("release.restaurants_lost", lambda shop: change(shop["restaurants"][6:], closed_at=EVE)),
     ],
@@ -136,6 +137,14 @@ def test_drift_from_the_live_release_blocks_unless_overridden(live, check, fault
     live.publish("--override", check)
     assert live.status()["release_id"] != before
     assert any(f"overrode {check}" in path.read_text() for path in live.store.glob("public/log/Puri/*.json"))
+
+
+def test_a_users_file_that_goes_missing_does_not_make_vegetarians_see_meat(shop):
+    shop["users"] = [{"user_id": f"u{n}", "diet": "veg"} for n in range(5)]
+    shop.publish(day=EVE)
+    shop["users"] = []
+    assert "[release.vegetarians_lost]" in shop.run().err
+    assert "Puri-2" not in shop.feed(user_id="u0")
 
 
 def test_a_check_that_crashes_is_not_a_pass(tmp_path):

@@ -24,13 +24,13 @@ def check(shop):
 
 
 def test_a_ready_city_is_a_go_and_nothing_is_published(shop):
-    shop["cities"][0]["expected_daily_visits"] = "1,000"
+    shop["cities"][0]["expected_daily_visits"] = "1.000"
     shop["starter_lists"] = [{"city": "Puri", "cuisine": "Odia"}]
     shop.restaurant("Puri-0")["area"] = "<script>alert(1)</script>"
     result, page = check(shop)
     assert result.code == 0
     # 24 restaurants x 200 views, from 7 days of 2 slots a feed and 7 of 1.6.
-    assert "Yes. 24 new restaurants need about 191 feed visits a day" in result.out
+    assert "Yes. 24 new restaurants need about 191 feed visits a day, and you expect 1,000" in result.out
     assert "12 of 12 combinations of area and meal have a list" in page
     assert "No older city" in page
     assert "<script>" not in page

@@ -1,6 +1,7 @@
 import json
 from dataclasses import replace
 from datetime import timedelta
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -137,3 +138,26 @@ def test_evaluate_reports_groups_intervals_and_baselines(launch, tmp_path, split
     assert {"all", "new users", "early users", "new restaurants", "repeat orders"} <= {row["group"] for row in rows}
     scores = {row["ranking"]: row["value"] for row in rows if (row["group"], row["metric"]) == ("all", "ndcg@10")}
     assert max(scores, key=scores.get) == "firstbite"
+
+
+@pytest.mark.parametrize("kept", [(), ("area",), ("lat", "lon")])
+def test_it_trains_and_serves_on_the_required_columns_and_little_more(shop, kept):
+    required = {"restaurant_id", "city", "order_id", "user_id", "ordered_at", *kept}
+    for table in ("restaurants", "orders"):
+        shop[table] = [{name: value for name, value in row.items() if name in required} for row in shop[table]]
+    shop.settings = "[models]\ncold_warm = true\ndropout_net = true" * (not kept)
+    assert "NDCG@10" in shop.publish().err
+    assert shop.feed(lat=20.36, lon=85.82)[0] in (("Puri-0",) if kept else ("Puri-0", "Puri-1"))
+
+
+def test_the_documented_plain_recipe_runs(shop):
+    page = (Path(__file__).parents[1] / "docs" / "configuration.md").read_text()
+    shop.settings = page.split("```toml")[1].split("```")[0]
+    shop.publish()
+    orders = [
+        row["restaurant_id"]
+        for row in shop["orders"]
+        if row["area"] == "North" and row["ordered_at"][11:13] in ("12", "13")
+    ]
+    assert shop.shares()["Puri-0"] == pytest.approx(orders.count("Puri-0") / len(orders), abs=0.001)
+    assert shop.client().release("Puri").model.model.ranker.file.linear_features == ["blend"]

@@ -7,15 +7,15 @@ WITH dates AS (
 
 judged AS (
     SELECT
-        c.file, c.line, c.city, c.timezone, c.launch_date, c.warning,
-        floor(c.expected_daily_visits)::BIGINT AS expected_daily_visits,
+        c.file, c.line, c.city, z.timezone, c.launch_date, c.warning,
+        c.expected_daily_visits::BIGINT AS expected_daily_visits,
         CASE
             WHEN c.problem IS NOT NULL THEN c.problem
             WHEN z.timezone IS NULL THEN 'timezone is not a name such as Asia/Kolkata'
             WHEN d.conflicts THEN 'the city has rows that disagree; keep one'
         END AS problem
     FROM raw_cities AS c
-    LEFT JOIN known_zones AS z ON c.timezone = z.timezone
+    LEFT JOIN known_zones AS z ON lower(c.timezone) = lower(z.timezone)
     LEFT JOIN dates AS d ON lower(c.city) = d.city_key
 )
 

@@ -9,7 +9,10 @@ recent_views AS (
 
 SELECT
     r.city, count(*) AS restaurants, coalesce(min(o.orders), 0) AS orders,
-    floor(coalesce(min(v.views), 0))::BIGINT AS views, median(r.price) AS median_price
+    floor(coalesce(min(v.views), 0))::BIGINT AS views, median(r.price) AS median_price,
+    -- What the rules rest on. A column or a file that went missing would switch a rule off without a sound.
+    (SELECT count(*) FROM users WHERE diet = 'veg') AS vegetarians,
+    count(r.diet) AS diets, count(r.opening_hours) AS opening_hours, count(r.delivery_km * r.lat) AS ranges
 FROM seen_restaurants AS s
 INNER JOIN restaurants AS r ON s.restaurant_id = r.restaurant_id
 LEFT JOIN recent_orders AS o ON r.city = o.city

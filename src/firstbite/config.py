@@ -60,7 +60,7 @@ class Input(Section):
 
 class Popularity(Section):
     half_life_days: PositiveFloat = 28
-    history_days: PositiveInt = 365
+    history_days: int = Field(default=365, ge=1, le=100_000)
     prior_orders: PositiveFloat = 3
     user_cap: PositiveFloat = 10
     user_restaurant_cap: PositiveFloat = 2

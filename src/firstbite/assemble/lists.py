@@ -22,7 +22,9 @@ def build_lists(engine: Engine, drafts: Sequence[Draft], depth: int) -> list[Rea
         catalogue = draft.model.market.catalogue
         meals, is_open = list(catalogue.meals), catalogue.open_share(catalogue.meal_of_hour)
         open_meals += [(catalogue.ids[restaurant], meals[meal]) for restaurant, meal in np.argwhere(is_open)]
-        guesses += zip(catalogue.ids, np.exp(draft.model.scorers.log_shift).tolist(), strict=True)
+        guesses += zip(
+            catalogue.ids, np.exp(draft.model.scorers.log_shift + draft.model.market.variety).tolist(), strict=True
+        )
     starters = {one for draft in drafts for row in draft.starter_lists.rows for one in row.restaurant_ids}
     engine.put("open_meals", {"restaurant_id": str, "meal": str}, open_meals)
     engine.put("content_guesses", {"restaurant_id": str, "shift": float}, guesses)

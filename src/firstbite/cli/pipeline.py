@@ -56,8 +56,13 @@ def check(input_folder: options.Input, day: options.OptionalDate = None, config:
     from firstbite.rehearsal import READ, SHEET, VALIDATE, rehearse
 
     folder = local_folder(input_folder)
+    settings = load_settings(config, folder)
+    if day is None:  # Read every row, whatever its date.
+        settings = settings.model_copy(
+            update={"popularity": settings.popularity.model_copy(update={"history_days": 100_000})}
+        )
     jobs = (*(VALIDATE if day else READ), *SHEET)
-    with rehearse(jobs, folder, day or options.LAST_DATE, load_settings(config, folder), Asked(is_check=True)) as night:
+    with rehearse(jobs, folder, day or options.LAST_DATE, settings, Asked(is_check=True)) as night:
         record = night.record
     problems = 0
     for table, count in record.tables.items():

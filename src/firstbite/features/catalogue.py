@@ -1,5 +1,6 @@
 """A city's restaurants as arrays."""
 
+import zlib
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from zoneinfo import ZoneInfo
@@ -50,6 +51,8 @@ class Catalogue:
             self.serves[place, [self.cuisines[cuisine] for cuisine in own if cuisine in self.cuisines]] = 1
         # A tag that nearly everyone has says little about taste.
         self.taste = unit_rows(self.serves * np.log1p(len(self) / (1 + self.serves.sum(0))))
+
+        self.turn = _turns(restaurants)
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -102,6 +105,17 @@ class Catalogue:
             spots = self.point[located]
             counts[located] = KDTree(spots).query_ball_point(spots, _NEXT_DOOR_KM, return_length=True)
         return np.log(counts)
+
+
+def _turns(restaurants: Sequence[Restaurant]) -> Array:
+    """Each one's turn, from 0, among those of its area and main cuisine. A hash sets the order, not the alphabet."""
+    hashes = [zlib.crc32(one.restaurant_id.encode()) / 2**32 for one in restaurants]
+    turns, taken = np.array(hashes), Counter[tuple[object, ...]]()
+    for place in np.argsort(hashes, kind="stable").tolist():
+        kind = restaurants[place].area, *restaurants[place].cuisines[:1]
+        turns[place] += taken[kind]
+        taken[kind] += 1
+    return turns
 
 
 def _relative(values: Array) -> Array:

@@ -35,6 +35,8 @@ class Market:
         self.is_present = np.isin(np.arange(size), rows)
         self.stats = {name: _scatter((size,), (rows,), numbers(stats, name), 0) for name in stats.column_names[1:]}
         self.coldness = 10 / (10 + self.stats["orders"])  # From 1 with no orders towards 0.
+        # With neither orders nor distance to tell restaurants apart, the cuisines take turns. Otherwise it breaks ties.
+        self.variety = -np.log1p(catalogue.turn) * (1e-4 + 0.3 * self.coldness * np.isnan(catalogue.point[:, 0]))
 
         lists = tables["popularity"]
         at = (

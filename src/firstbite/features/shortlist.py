@@ -45,7 +45,7 @@ class Shortlist:
     goes_last: Array  # Of unknown diet, for a veg user.
 
     def best_first(self, scores: Array) -> Array:
-        """Places in the order of a feed. Ties go to the catalogue's order, which is by id."""
+        """Places in the order of a feed."""
         return np.lexsort((self.restaurant, -scores, self.goes_last, ~self.is_real))
 
 
@@ -56,6 +56,7 @@ def shortlist(
     cell = shoppers.area, shoppers.meal
     km = kilometres(shoppers.point, market.point).astype(np.float32)
     rough = market.logs["share"][cell]
+    rough += market.variety
     # Swap the distance from the area's centre for the distance from the user.
     nearer = -1.5 * np.log(km + 0.1) - market.logs["closeness"][cell]
     rough += np.where(np.isnan(shoppers.point[:, :1]), 0, filled(nearer, -1.5 * np.log(UNKNOWN_KM)))

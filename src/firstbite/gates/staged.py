@@ -74,9 +74,11 @@ def _breaks_a_rule(diet: str, ids: list[str], restaurants: dict[str, Restaurant]
 def _drift(staged: Manifest, live: Manifest) -> dict[str, Any]:
     new, old = staged.totals, live.totals
     drift: dict[str, Any] = {}
-    # Both totals cover four weeks, so they are comparable only while those mostly overlap.
-    overlaps = (staged.date - live.date).days <= 7
-    for name, slack in {"restaurants": 5, **({"orders": 20, "views": 500} if overlaps else {})}.items():
+    # The slack keeps a small city's ordinary changes from looking like a loss.
+    slacks = {"restaurants": 5, "vegetarians": 2, "diets": 5, "opening_hours": 5, "ranges": 5}
+    if (staged.date - live.date).days <= 7:  # These cover four weeks, and compare only while those mostly overlap.
+        slacks |= {"orders": 20, "views": 500}
+    for name, slack in slacks.items():
         now, before = getattr(new, name), getattr(old, name)
         drift |= {name: now, f"live_{name}": before, f"{name}_kept": round((now + slack) / (before + slack), 3)}
     if new.median_price and old.median_price:

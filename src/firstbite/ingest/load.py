@@ -32,7 +32,12 @@ def load_input(
         raise type(worst)("\n".join(map(str, faults)))
 
     engine.put("meal_hours", {"hour": int, "meal": str}, enumerate(meal_by_hour(settings.meals)))
-    engine.put("known_zones", {"timezone": str}, zip(filter(is_zone, _distinct(engine, CITIES, "timezone"))))
+    # The engine and the client each have their own list of zones, and a city's must be on both.
+    written = {zone.lower() for zone in _distinct(engine, CITIES, "timezone")}
+    zones = [
+        row["name"] for row in engine.rows("SELECT name FROM pg_timezone_names()") if row["name"].lower() in written
+    ]
+    engine.put("known_zones", {"timezone": str}, zip(filter(is_zone, zones)))
     if RESTAURANTS in tables:
         hours = _distinct(engine, RESTAURANTS, "opening_hours")
         engine.put("unreadable_hours", {"text": str}, zip(filter(_is_unreadable, hours)))
@@ -130,7 +135,8 @@ def _refuse_unusable(engine: Engine, table: Table, count: Counts) -> None:
         lost = undated[0]["n"]
     else:  # A lost user may be a vegetarian. Lost restaurants and cities are judged city by city.
         lost = count.set_aside if table.name == "users" or (table.required and not count.kept) else 0
-    if lost > _MOST_UNREADABLE * count.rows_in:
+    # One lost row, such as a line of totals, says nothing about the others.
+    if lost > max(_MOST_UNREADABLE * count.rows_in, count.rows_in > 1):
         reasons = "; ".join(str(finding) for finding in count.reasons[:3] if finding.reason != LATER)
         raise RejectedError(f"{lost:,} of the {count.rows_in:,} rows in {table.name} cannot be used. {reasons}.")
     if table.required and not table.event_time and not count.rows_in:

@@ -7,7 +7,7 @@ from typing import Literal
 from firstbite.config import TableName
 from firstbite.words import ACTION_KINDS, RESTAURANT_DIETS, STATUSES, USER_DIETS
 
-Kind = Literal["id", "text", "list", "number", "amount", "whole", "time", "date", "word"]
+Kind = Literal["id", "text", "list", "number", "amount", "whole", "count", "time", "date", "word"]
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ CITIES = Table(
         Column("city", required=True),
         Column("timezone", required=True),
         Column("launch_date", "date", required=True),
-        Column("expected_daily_visits", "amount", descriptive=True),
+        Column("expected_daily_visits", "count", descriptive=True),
     ),
     required=True,
 )

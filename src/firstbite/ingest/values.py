@@ -14,10 +14,13 @@ MAX_CELL_LENGTH = 100_000
 _NULL_IN_TEXT = ["", "NULL", "null", "\\N", "NaN", "nan", "#N/A"]
 _NULL_ELSEWHERE = [*_NULL_IN_TEXT, "NA", "N/A", "n/a", "None", "NaT", "-", "0000-00-00", "0000-00-00 00:00:00"]
 _NULL_USER = [*_NULL_IN_TEXT, "None", "undefined", "guest", "Guest", "anonymous"]
+_BLANK = r"[\s\pZ\x00\x{feff}\x{200b}]"
+_OTHER_DIGITS = "".join(chr(zero + n) for zero in (0x0660, 0x0966, 0x0B66, 0xFF10) for n in range(10))
 _UNITS = r"^(\pL+\.|[^\d.,+-])*|\s*(/-|\pL[^\d]*|\p{Sc})$"
 _EXPECTED = {
     "number": "a number from {0:g} to {1:g}",
     "amount": "an amount",
+    "count": "a whole number",
     "whole": "a whole number from {0:g} to {1:g}",
     "time": "a time such as 2027-03-20 19:30:00",
     "date": "a date such as 2027-03-20",
@@ -78,9 +81,14 @@ def _literal(text: str) -> str:
 
 
 def _trimmed(column: Column) -> str:
-    text = f"""regexp_replace("{column.name}", '^[\\s\\pZ\\x{{feff}}\\x{{200b}}]+|[\\s\\pZ\\x{{200b}}]+$', '', 'g')"""
+    raw = f'"{column.name}"'
+    text = f"regexp_replace({raw}, '^{_BLANK}+|{_BLANK}+$', '', 'g')"
     if column.kind != "id":
-        text = f"nfc_normalize(regexp_replace({text}, '[\\s\\pZ]{{2,}}|[^\\PZ ]', ' ', 'g'))"
+        text = rf"nfc_normalize(regexp_replace({text}, '[\s\pZ]+', ' ', 'g'))"
+    if column.kind not in ("id", "text", "list"):
+        text = f"translate({text}, '{_OTHER_DIGITS}', '{'0123456789' * (len(_OTHER_DIGITS) // 10)}')"
+    # Nearly every cell is tidy already, and one match is far cheaper than the rewriting.
+    text = f"if(regexp_full_match({raw}, '[!-~]+( [!-~]+)*'), {raw}, {text})"
     nulls = _NULL_IN_TEXT if column.kind in ("id", "text") else _NULL_ELSEWHERE
     nothing = ", ".join(map(_literal, _NULL_USER if column.name == "user_id" else nulls))
     return f"CASE WHEN {text} NOT IN ({nothing}) THEN {text} END"
@@ -146,6 +154,14 @@ def _value(database: duckdb.DuckDBPyConnection, column: Column, mapping: TableMa
             meanings = {word: _meaning(word, column, own) for word in found if word}
             cases = [f"WHEN {_literal(word)} THEN {_literal(to)}" for word, to in meanings.items() if to is not None]
             return f"CASE {text} {' '.join(cases)} END" if cases else "NULL::TEXT"
+        case "id":
+            # pandas writes a whole column of numeric ids as 7.0 once one of them is missing.
+            are_floats = database.execute(
+                rf"SELECT bool_and(regexp_full_match({text}, '\d+\.0')) FROM texts"
+            ).fetchall()
+            return f"left({text}, -2)" if are_floats[0][0] else text
+        case "count":
+            return rf"try_cast(regexp_replace({text}, '[.,]0$|[.,]00$|[ .,]', '', 'g') AS UINTEGER)"
         case "number" | "amount" | "whole":
             return _number(database, column)
     return text

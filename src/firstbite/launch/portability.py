@@ -8,7 +8,7 @@ from firstbite import progress
 from firstbite.errors import RejectedError
 from firstbite.learn.promotion import ndcg
 from firstbite.learn.training import Logs
-from firstbite.measure.holdout import last_days, rank_orders, without_history
+from firstbite.measure.holdout import last_days, rank_orders
 from firstbite.measure.ranking import mean_and_error
 
 _HELD_OUT_DAYS = 28
@@ -43,7 +43,7 @@ def check_portability(logs: Logs, launching: str) -> list[Transfer]:
             models = {"local": logs.train({city: older[city]})}
             if others := {other: daily for other, daily in older.items() if other != city}:
                 models["portable"] = logs.train(others)
-            orders = rank_orders(logs, models, [without_history(windows[city])])
+            orders = rank_orders(logs, models, [windows[city].with_past(0)])
         # Anyone can recommend a repeat order, and nearest-first is not even trying to.
         orders = orders[orders.users == "new users"]
         if len(orders) >= _ENOUGH_ORDERS:

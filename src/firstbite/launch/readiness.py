@@ -99,7 +99,7 @@ def supply(release: Release, day: date) -> Check:
     if thin.any():
         summary = (
             f"{thin.sum()} of {thin.size} combinations of area, meal and diet have fewer than {_THIN} restaurants, and "
-            f"{(counts == 0).sum()} have none. Sign up more there, or check their hours and delivery range."
+            f"{(counts == 0).sum()} have none. Sign up more there, or check their diets, hours and range."
         )
     no_hours = sum(one.open_minutes is None for one in catalogue.restaurants)
     details = [f"{no_hours:,} restaurants have no readable opening hours, and count as always open."] * bool(no_hours)

@@ -6,7 +6,7 @@ Some vantages hide a third of the restaurants or most of the city's past, to tea
 
 import hashlib
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date, timedelta
 
 import numpy as np
@@ -27,11 +27,18 @@ class Window:
     last_day: date
     quota: int
     round: int  # Rises with time. Round -1 is held out.
-    is_cold: bool
+    is_cold: bool = False
 
     @property
     def is_held_out(self) -> bool:
         return self.round < 0
+
+    def hiding(self, restaurants: tuple[str, ...]) -> "Window":
+        return replace(self, vantage=replace(self.vantage, hidden=restaurants), is_cold=True)
+
+    def with_past(self, days: int) -> "Window":
+        first_day = max(self.vantage.first_day, self.vantage.last_day + timedelta(1 - days))
+        return replace(self, vantage=replace(self.vantage, first_day=first_day), is_cold=True)
 
 
 def city_weights(orders: Mapping[str, int], spec: RankerSpec) -> dict[str, float]:
@@ -53,23 +60,22 @@ def plan_city(
     held = min(held_out_days, (len(days) + 2) // 4)
     days, held_days = days[: len(days) - held], days[len(days) - held :]
 
-    def window(run: Sequence[date], quota: float, number: int, past: int, hidden: tuple[str, ...] = ()) -> Window:
-        vantage = Vantage(city, run[0] - timedelta(past), run[0] - timedelta(1), listed_by=run[0], hidden=hidden)
-        return Window(vantage, run[-1], max(1, round(quota)), number, bool(hidden) or past < history_days)
+    def window(run: Sequence[date], quota: float, number: int) -> Window:
+        vantage = Vantage(city, run[0] - timedelta(history_days), run[0] - timedelta(1), listed_by=run[0])
+        return Window(vantage, run[-1], max(1, round(quota)), number)
 
     # A busy city trains on its last eight weeks. A quiet one reaches back until it has orders enough.
     enough = int(np.searchsorted(np.cumsum([daily[day] for day in reversed(days)]), 2 * examples)) + 1
     days = days[-max(_SHORTEST_SPAN_DAYS, enough) :]
     runs = [[days[at] for at in run] for run in np.array_split(range(len(days)), min(_WINDOWS, len(days)))]
-    windows = [window(held_days, max(200, examples / 5), -1, history_days)] if held else []
+    windows = [window(held_days, max(200, examples / 5), -1)] if held else []
     for number, run in enumerate(runs, start=_WINDOWS - len(runs)):
-        quota = examples / len(runs)
-        windows.append(window(run, quota * (1 - _COLD_SHARE), number, history_days))
+        cold = window(run, examples / len(runs) * _COLD_SHARE, number)
+        windows.append(window(run, examples / len(runs) * (1 - _COLD_SHARE), number))
         if number % 2:
-            hidden = draw_restaurants(restaurants, str(number))
-            windows.append(window(run, quota * _COLD_SHARE, number, history_days, hidden))
+            windows.append(cold.hiding(draw_restaurants(restaurants, str(number))))
         else:
-            windows.append(window(run, quota * _COLD_SHARE, number, _YOUNG_CITY_DAYS[number // 2]))
+            windows.append(cold.with_past(_YOUNG_CITY_DAYS[number // 2]))
     return windows
 
 

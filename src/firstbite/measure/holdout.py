@@ -1,7 +1,6 @@
 """Ranks the orders of held-out days with a model that never saw them, beside simple baselines."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from datetime import date, timedelta
 from typing import Literal
 
@@ -37,14 +36,10 @@ def last_days(logs: Logs, days: int) -> tuple[dict[str, dict[date, int]], dict[s
             before[city] = {day: daily[day] for day in ordered[:-held]}
             past = timedelta(logs.settings.popularity.history_days)
             vantage = Vantage(city, first - past, first - timedelta(1), listed_by=first)
-            windows[city] = Window(vantage, ordered[-1], _ORDERS_A_CITY, round=-1, is_cold=False)
+            windows[city] = Window(vantage, ordered[-1], _ORDERS_A_CITY, round=-1)
     if not windows:
         raise RejectedError("No city has three sound days of orders, so there is nothing to hold out.")
     return before, windows
-
-
-def without_history(window: Window) -> Window:
-    return replace(window, vantage=replace(window.vantage, first_day=window.vantage.listed_by))
 
 
 def hold_out(logs: Logs, split: Split, days: int, cities: list[str]) -> pd.DataFrame:
@@ -57,14 +52,14 @@ def hold_out(logs: Logs, split: Split, days: int, cities: list[str]) -> pd.DataF
         return rank_orders(logs, {OURS: logs.train(before)}, windows)
     if split == "restaurant":
         hidden = draw_restaurants([one for city in cities for one in logs.catalogues[city].ids], "held out")
-        windows = [replace(window, vantage=replace(window.vantage, hidden=hidden)) for window in windows]
+        windows = [window.hiding(hidden) for window in windows]
         return rank_orders(logs, {OURS: logs.train(before, hidden)}, windows)
     if len(before) < 2:
         raise RejectedError("Only one city has orders, so there is no other to learn from. Use another --split.")
     frames = []
     for window in windows:
         model = logs.train({city: daily for city, daily in before.items() if city != window.vantage.city})
-        frames.append(rank_orders(logs, {OURS: model}, [without_history(window)]))
+        frames.append(rank_orders(logs, {OURS: model}, [window.with_past(0)]))
     return pd.concat(frames, ignore_index=True)
 
 

@@ -89,4 +89,5 @@ class CityModel:
         return self.scorers.extend(evidence, columns(self.market, shoppers, evidence.picks))
 
     def scores(self, shoppers: Shoppers, evidence: Evidence) -> Array:
-        return self.model.ranker.scores(self.market.catalogue.city.name, self.columns(shoppers, evidence))
+        scores = self.model.ranker.scores(self.market.catalogue.city.name, self.columns(shoppers, evidence))
+        return np.asarray(scores + self.market.variety[evidence.picks.restaurant])

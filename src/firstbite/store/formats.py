@@ -80,6 +80,10 @@ class Totals(Document):
     restaurants: int
     orders: int
     views: int
+    vegetarians: int
+    diets: int
+    opening_hours: int
+    ranges: int
     median_price: float | None
 
 
