@@ -74,6 +74,7 @@ SELECT
     t.vantage, t.restaurant_id,
     coalesce(s.orders, 0)::FLOAT AS orders,
     e.expected::FLOAT AS expected_orders,
+    t.listed_share::FLOAT AS listed_share,
     ln(1 + coalesce(s.customers, 0))::FLOAT AS customers,
     ln(1 + least(60, greatest(0, date_diff('day', t.start_day, v.last_day) + 1)))::FLOAT AS age,
     -- How many orders it would usually have had since its last one.

@@ -5,7 +5,8 @@ WITH first_orders AS (
 ),
 
 starts AS (
-    SELECT r.vantage, r.restaurant_id, least(r.listed_day, coalesce(f.day, r.listed_day)) AS start_day
+    -- It may have gone live at any hour of its first day, so that day counts only if it brought an order.
+    SELECT r.vantage, r.restaurant_id, least(r.listed_day + 1, coalesce(f.day, r.listed_day + 1)) AS start_day
     FROM seen_restaurants AS r
     LEFT JOIN first_orders AS f ON r.vantage = f.vantage AND r.restaurant_id = f.restaurant_id
 ),
@@ -17,12 +18,17 @@ days AS (
 shares AS (
     SELECT
         s.vantage, s.start_day,
-        sum(d.demand) FILTER (WHERE d.day >= s.start_day)::DOUBLE / nullif(sum(d.demand)::DOUBLE, 0) AS listed_share
+        -- People take about a week to find a new place, so a slow start is not yet evidence against it.
+        sum((d.demand::DOUBLE * least(1, greatest(0, date_diff('day', s.start_day, d.day) + 1) / 7))::DECIMAL(18, 8))::DOUBLE
+        / nullif(sum(d.demand)::DOUBLE, 0) AS listed_share
     FROM (SELECT DISTINCT vantage, start_day FROM starts) AS s
     INNER JOIN days AS d ON s.vantage = d.vantage
     GROUP BY s.vantage, s.start_day
 )
 
-SELECT s.vantage, s.restaurant_id, s.start_day, coalesce(h.listed_share, 0) AS listed_share
+SELECT
+    s.vantage, s.restaurant_id, s.start_day,
+    -- Against the city's oldest restaurants, since in its first week they are all new.
+    coalesce(h.listed_share / nullif(max(h.listed_share) OVER (PARTITION BY s.vantage), 0), 0) AS listed_share
 FROM starts AS s
 LEFT JOIN shares AS h ON s.vantage = h.vantage AND s.start_day = h.start_day

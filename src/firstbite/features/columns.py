@@ -56,7 +56,6 @@ def _popularity(market: Market, shoppers: Shoppers, picks: Shortlist, log_km: Ar
         name: market.stats[name][at]
         for name in (
             "customers",
-            "age",
             "idle",
             "trend",
             "first_order_lift",
@@ -84,7 +83,8 @@ def _popularity(market: Market, shoppers: Shoppers, picks: Shortlist, log_km: Ar
 
     def nearby(count: str, nearness: Array, prior: Array) -> tuple[Array, Array]:
         total = (nearness * market.cell_totals[count][cells]).sum(1, keepdims=True)
-        return ((nearness[:, None] @ counts[count])[:, 0] + _PRIOR_ORDERS * prior) / (total + _PRIOR_ORDERS), total
+        sold = (nearness[:, None] @ counts[count])[:, 0]
+        return (sold + _PRIOR_ORDERS * prior) / (total * market.stats["listed_share"][at] + _PRIOR_ORDERS), total
 
     around = np.exp(-km / 1.5)
     wide, wide_total = nearby("orders", around, share + 1e-5)

@@ -71,7 +71,10 @@ def replay(
     engine.put(
         "windows",
         {"vantage": int, "last_day": date, "quota": int, "salt": str},
-        [(n, window.last_day, window.quota, str(window.is_cold)) for n, window in enumerate(windows)],
+        [
+            (n, window.last_day, window.quota, f"{window.is_cold} {window.vantage.first_day}")
+            for n, window in enumerate(windows)
+        ],
     )
     engine.build("market/profiles", "learn/choices", "learn/choice_events")
     choices, events = engine.split("choices"), engine.split("choice_events")

@@ -17,8 +17,8 @@ from firstbite.learn.specs import RankerSpec
 _WINDOWS = 8
 _SHORTEST_SPAN_DAYS = 56
 _HIDDEN_SHARE = 0.3
-_YOUNG_CITY_DAYS = (0, 42, 0, 10)  # The past that a city is left with, in every other window.
-_COLD_SHARE = 0.4  # Of a window's examples.
+_YOUNG_CITY_DAYS = (42, 10)  # The past that a city is left with, in turn.
+_WARM, _COLDER, _DAY_ZERO = 0.55, 0.3, 0.15  # Of a window's examples.
 
 
 @dataclass(frozen=True)
@@ -65,17 +65,19 @@ def plan_city(
         return Window(vantage, run[-1], max(1, round(quota)), number)
 
     # A busy city trains on its last eight weeks. A quiet one reaches back until it has orders enough.
-    enough = int(np.searchsorted(np.cumsum([daily[day] for day in reversed(days)]), 2 * examples)) + 1
+    enough = int(np.searchsorted(np.cumsum([daily[day] for day in reversed(days)]), _WARM * examples)) + 1
     days = days[-max(_SHORTEST_SPAN_DAYS, enough) :]
     runs = [[days[at] for at in run] for run in np.array_split(range(len(days)), min(_WINDOWS, len(days)))]
     windows = [window(held_days, max(200, examples / 5), -1)] if held else []
     for number, run in enumerate(runs, start=_WINDOWS - len(runs)):
-        cold = window(run, examples / len(runs) * _COLD_SHARE, number)
-        windows.append(window(run, examples / len(runs) * (1 - _COLD_SHARE), number))
-        if number % 2:
-            windows.append(cold.hiding(draw_restaurants(restaurants, str(number))))
+        warm, colder, day_zero = (
+            window(run, examples / len(runs) * part, number) for part in (_WARM, _COLDER, _DAY_ZERO)
+        )
+        if number % 3:
+            colder = colder.hiding(draw_restaurants(restaurants, str(number)))
         else:
-            windows.append(cold.with_past(_YOUNG_CITY_DAYS[number // 2]))
+            colder = colder.with_past(_YOUNG_CITY_DAYS[number % 2])
+        windows += [warm, colder, day_zero.with_past(0)]
     return windows
 
 

@@ -10,7 +10,7 @@ from firstbite.features.columns import matrix
 from firstbite.learn.choice_model import Groups, fit_linear
 from firstbite.learn.examples import Examples
 from firstbite.learn.specs import RankerSpec
-from firstbite.scorers.ranker import Ranker, RankerFile
+from firstbite.scorers.ranker import UNSEEN_CITY_TRUST, Ranker, RankerFile
 
 _DIRECTIONS = {"rising": 1, "falling": -1, "free": 0, None: 0}
 _SURELY_KEPT = 0.03
@@ -42,7 +42,7 @@ def fit_ranker(batches: Sequence[Examples], city_weights: Mapping[str, float], s
     restraint = is_listing * spec.listing_strength * len(city) / len(ordered)
     shared = fit_linear(groups, linear, np.array([*spec.priors.values(), 1.0]), spec.prior_strength + restraint)
     scores = np.zeros(len(linear))
-    local = {}
+    local, trust = {}, {}
     for number, name in enumerate(cities):
         own, own_rows = groups.subset(city == number), groups.by_row(city == number)
         unweighted = Groups(own.sizes, own.is_chosen, np.ones(len(own.sizes)))
@@ -53,6 +53,8 @@ def fit_ranker(batches: Sequence[Examples], city_weights: Mapping[str, float], s
         )
         scores[own_rows] = linear[own_rows] @ weights
         local[str(name)] = weights[:-1].tolist()
+        seen = len(own.sizes) / (len(own.sizes) + spec.city_half_weight)
+        trust[str(name)] = round(UNSEEN_CITY_TRUST + (1 - UNSEEN_CITY_TRUST) * seen, 2)
     del linear
     names = spec.tree_features(len(ordered))
     kept_rows, groups, scores = _thin_out(groups, scores)
@@ -63,6 +65,7 @@ def fit_ranker(batches: Sequence[Examples], city_weights: Mapping[str, float], s
             shared_weights=shared[:-1].tolist(),
             city_weights=local,
             tree_features=names,
+            tree_trust=trust,
             trees=_fit_trees(groups, rows(names)[kept_rows], scores, names, spec),
         )
     )

@@ -8,11 +8,15 @@ from firstbite.features.columns import Columns, matrix
 from firstbite.store.formats import Versioned
 
 
+UNSEEN_CITY_TRUST = 0.5
+
+
 class RankerFile(Versioned):
     linear_features: list[str]
     shared_weights: list[float]
     city_weights: dict[str, list[float]] = {}  # The shared weights, moved as far as the city's own orders justify.
     tree_features: list[str] = []
+    tree_trust: dict[str, float] = {}  # How much the trees count in each city. They carry over less well.
     trees: str | None = None  # In LightGBM's text format.
 
 
@@ -30,5 +34,5 @@ class Ranker:
             rows = matrix(found, self.file.tree_features, shape).reshape(scores.size, -1)
             # Waking a second thread costs more than scoring one feed.
             correction = self._trees.predict(rows, raw_score=True, num_threads=1 if shape[0] == 1 else 0)
-            scores += np.asarray(correction).reshape(shape)
+            scores += self.file.tree_trust.get(city, UNSEEN_CITY_TRUST) * np.asarray(correction).reshape(shape)
         return scores
