@@ -18,7 +18,7 @@ from firstbite.learn.plan import Window, draw_restaurants
 from firstbite.learn.promotion import ndcg
 from firstbite.learn.training import Daily, Logs, fit_model
 from firstbite.measure.holdout import last_days, rank_orders
-from firstbite.measure.ranking import mean_and_error
+from firstbite.measure.ranking import mean_and_error, rankings
 from firstbite.night import Asked
 from firstbite.rehearsal import VALIDATE, rehearse
 from firstbite.simulate.exports import simulate_tables, write_tables
@@ -44,12 +44,12 @@ def measure(
     models = {name: fit_model(examples, Settings.model_validate({"models": own})) for name, own in VARIANTS.items()}
     for title, windows in tests.items():
         orders = rank_orders(logs, models, windows)
-        gains = pd.DataFrame({name: ndcg(orders[name].to_numpy()) for name in orders.columns[5:]})
+        gains = pd.DataFrame({name: ndcg(orders[name].to_numpy()) for name in rankings(orders)})
         cells = {"orders": f"{len(orders):,}"}
         for name in gains:
-            change, error = mean_and_error(gains[name] - gains["default"], orders.customer)
+            change, error = mean_and_error(gains[name] - gains["default"], orders)
             cells[name] = (
-                f"{gains[name].mean():.3f}"
+                f"{mean_and_error(gains[name], orders)[0]:.3f}"
                 if name == "default"
                 else f"{change:+.3f}{'*' * (abs(change) > 1.96 * error)}"
             )

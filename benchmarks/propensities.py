@@ -39,9 +39,8 @@ def main(store: str, feeds: int) -> None:
 
     print(f"Share: {slots / feeds / 10:.4f} observed, {release.manifest.city.exploration_share(day)} planned")
     print(f"Most slots in a feed: {most}. Feeds with a slot first or two in a row: {broken}")
-    print(
-        f"Random slice: {len(random_places) / feeds:.4f} of feeds, p = {stats.kstest(random_places, 'uniform').pvalue:.2f}"
-    )
+    evenness = stats.kstest(random_places, "uniform").pvalue
+    print(f"Random slice: {len(random_places) / feeds:.4f} of feeds, p = {evenness:.2f}")
     for kind, picks in counts.items():
         observed, logged = np.array(list(picks.values())), np.array([chance for _, chance in picks])
         is_common = logged * observed.sum() >= 5

@@ -44,6 +44,9 @@ class Shortlist:
     is_real: Array
     goes_last: Array  # Of unknown diet, for a veg user.
 
+    def of(self, by_restaurant: Array) -> Array:
+        return np.take_along_axis(by_restaurant, self.restaurant, 1)
+
     def best_first(self, scores: Array) -> Array:
         """Places in the order of a feed."""
         return np.lexsort((self.restaurant, -scores, self.goes_last, ~self.is_real))

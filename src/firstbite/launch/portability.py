@@ -50,8 +50,8 @@ def check_portability(logs: Logs, launching: str) -> list[Transfer]:
             gains = pd.DataFrame(
                 {name: ndcg(orders[name].to_numpy()) for name in (*models, "nearest first")}, orders.index
             )
-            lead, error = mean_and_error(gains.get("portable", gains.local) - gains["nearest first"], orders.customer)
-            means = gains.mean().round(3).to_dict()
+            lead, error = mean_and_error(gains.get("portable", gains.local) - gains["nearest first"], orders)
+            means = {name: round(mean_and_error(gains[name], orders)[0], 3) for name in gains}
             is_behind = lead + 1.645 * error < 0
             transfers.append(
                 Transfer(city, len(orders), means.get("portable"), means["local"], means["nearest first"], is_behind)

@@ -20,7 +20,7 @@ from firstbite.features.market import Market
 from firstbite.features.people import People, RowsByUser
 from firstbite.features.request import Request
 from firstbite.features.shoppers import Shoppers, in_batches
-from firstbite.features.shortlist import eligible, shortlist
+from firstbite.features.shortlist import Shortlist, eligible, shortlist
 from firstbite.learn.plan import Window
 
 _FIELDS = {"order": "recent_orders", "open": "recent_opens", "search": "recent_searches", "skip": "recent_skips"}
@@ -124,18 +124,26 @@ def _choices(choices: pa.Table, events: pa.Table) -> Iterator[Choice]:
         yield Choice(request, row["restaurant_id"], {e["subject"]: e["amount"] for e in own if e["kind"] == "card"})
 
 
+def offer(
+    market: Market, shoppers: Shoppers, choices: Sequence[Choice], allowed: Array
+) -> tuple[Shortlist, Array, Array]:
+    """The shortlist; and as (choices, restaurants), those that were on offer, and the log of their attention.
+
+    The cards join the usual shortlist, so that features which compare rivals mean what they do in serving.
+    """
+    attention = np.zeros(allowed.shape, np.float32)
+    for row, choice in enumerate(choices):
+        attention[row, [market.catalogue.index[card] for card in choice.cards]] = list(choice.cards.values())
+    is_card = attention > 0
+    on_offer = allowed & (is_card | ~is_card.any(1, keepdims=True))
+    return shortlist(market, shoppers, allowed, required=is_card), on_offer, np.log(np.where(is_card, attention, 1))
+
+
 def make_examples(scene: Scene, shoppers: Shoppers, choices: Sequence[Choice]) -> Examples:
     market, index = scene.market, scene.market.catalogue.index
-    attention = np.zeros((len(choices), len(index)), np.float32)
-    for row, choice in enumerate(choices):
-        attention[row, [index[card] for card in choice.cards]] = list(choice.cards.values())
-    # The cards join the usual shortlist, so that features which compare rivals mean what they do in serving.
-    picks = shortlist(market, shoppers, eligible(market, shoppers), required=attention > 0)
-    attention = np.take_along_axis(attention, picks.restaurant, 1)
-    is_rival = picks.is_real & ((attention > 0) | np.array([[not choice.cards] for choice in choices]))
+    picks, on_offer, attention = offer(market, shoppers, choices, eligible(market, shoppers))
+    is_rival, attention = picks.of(on_offer), picks.of(attention)
     is_chosen = is_rival & (picks.restaurant == np.array([[index[choice.chosen]] for choice in choices]))
     found = {name: values.astype(np.float32) for name, values in columns(market, shoppers, picks).items()}
     evidence = gather_evidence(market, shoppers, picks)
-    return Examples(
-        scene.window, market, evidence, found, is_rival, is_chosen, np.log(np.where(attention > 0, attention, 1))
-    )
+    return Examples(scene.window, market, evidence, found, is_rival, is_chosen, attention)

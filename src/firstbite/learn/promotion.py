@@ -26,9 +26,9 @@ def ndcg(places: Array) -> Array:
     return np.where(places < 10, 1 / np.log2(np.minimum(places, 10) + 2), 0)
 
 
-def position_weights(batch: Examples) -> Array:
+def position_weights(attention: Array, is_chosen: Array) -> Array:
     """An order from low in the feed stands for the many that its position cost, or the old order would always win."""
-    return np.asarray(np.exp(-(batch.attention * batch.is_chosen).sum(1)).clip(max=_MOST_POSITION_WEIGHT))
+    return np.asarray(np.exp(-(attention * is_chosen).sum(1)).clip(max=_MOST_POSITION_WEIGHT))
 
 
 def compare(challenger: Model, live: Model, held_out: Sequence[Examples], gate: Promotion) -> list[Comparison]:
@@ -42,7 +42,7 @@ def compare(challenger: Model, live: Model, held_out: Sequence[Examples], gate: 
         return ndcg(np.concatenate(places))
 
     new, old = gains(challenger), gains(live)
-    weight = np.concatenate([position_weights(batch) for batch in held_out])
+    weight = np.concatenate([position_weights(batch.attention, batch.is_chosen) for batch in held_out])
     is_new_user = np.concatenate([batch.evidence.order_count == 0 for batch in held_out])
     comparisons = []
     for group, members in ("all users", np.ones(len(new), bool)), ("new users", is_new_user):

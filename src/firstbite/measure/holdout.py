@@ -13,10 +13,10 @@ from firstbite.features.arrays import Array, filled, kilometres
 from firstbite.features.evidence import gather_evidence
 from firstbite.features.market import Market
 from firstbite.features.shoppers import Shoppers
-from firstbite.features.shortlist import eligible, shortlist
-from firstbite.learn.examples import replay
+from firstbite.features.shortlist import eligible
+from firstbite.learn.examples import offer, replay
 from firstbite.learn.plan import Window, draw_restaurants
-from firstbite.learn.promotion import places_of_orders
+from firstbite.learn.promotion import places_of_orders, position_weights
 from firstbite.learn.training import Logs
 from firstbite.scorers.model import CityModel, Model
 
@@ -64,7 +64,11 @@ def hold_out(logs: Logs, split: Split, days: int, cities: list[str]) -> pd.DataF
 
 
 def rank_orders(logs: Logs, models: Mapping[str, Model], windows: list[Window]) -> pd.DataFrame:
-    """Each order is ranked among all that could have been shown. Where restaurants are hidden, among those alone."""
+    """Each order is ranked among the cards on screen, or with no view among all that could have been shown.
+
+    Ranking a viewed order against restaurants that its user never saw would reward copying the old feed.
+    Where restaurants are hidden, only those are ranked.
+    """
     frames = []
     for scene, batches in replay(logs.engine, windows, logs.catalogues, logs.unsound):
         market, hidden = scene.market, scene.window.vantage.hidden
@@ -72,23 +76,19 @@ def rank_orders(logs: Logs, models: Mapping[str, Model], windows: list[Window]) 
         for shoppers, choices in batches:
             chosen = np.array([market.catalogue.index[choice.chosen] for choice in choices])
             allowed = eligible(market, shoppers) & (market.catalogue.mask(hidden) if hidden else True)
-            is_chosen = allowed & (np.arange(allowed.shape[1]) == chosen[:, None])
-            picks = shortlist(market, shoppers, allowed)
-            evidence = gather_evidence(market, shoppers, picks)
-            is_picked = picks.is_real & (picks.restaurant == chosen[:, None])
+            picks, on_offer, attention = offer(market, shoppers, choices, allowed)
+            is_chosen = on_offer & (np.arange(allowed.shape[1]) == chosen[:, None])
+            evidence, shortlisted = gather_evidence(market, shoppers, picks), (picks.of(on_offer), picks.of(is_chosen))
             places = {
-                name: places_of_orders(
-                    model.scores(shoppers, evidence) - 1e3 * picks.goes_last, picks.is_real, is_picked
-                )
+                name: places_of_orders(model.scores(shoppers, evidence) - 1e3 * picks.goes_last, *shortlisted)
                 for name, model in city_models.items()
             }
-            places |= {
-                name: places_of_orders(scores, allowed, is_chosen)
-                for name, scores in _baselines(market, shoppers).items()
-            }
+            for name, scores in _baselines(market, shoppers).items():
+                places[name] = places_of_orders(scores, on_offer, is_chosen)
             groups = {
                 "city": market.catalogue.city.name,
                 "customer": [choice.request.user_id or choice.request.request_id for choice in choices],
+                "weight": position_weights(attention, is_chosen),
                 "users": np.array(["new users", "early users", "warm users"])[
                     np.digitize(shoppers.order_count, [1, 5])
                 ],
@@ -99,7 +99,7 @@ def rank_orders(logs: Logs, models: Mapping[str, Model], windows: list[Window]) 
                 ),
                 "orders": np.where((shoppers.past == chosen[:, None]).any(1), "repeat orders", "first-time orders"),
             }
-            frames.append(pd.DataFrame(groups | places)[is_chosen.any(1)])
+            frames.append(pd.DataFrame(groups | places)[is_chosen.any(1) & (on_offer.sum(1) > 1)])
     if not sum(map(len, frames)):
         raise RejectedError("The held-out days have no order that a feed could have led to. Hold out more days.")
     return pd.concat(frames, ignore_index=True)

@@ -7,7 +7,6 @@ from firstbite.features.arrays import Array
 from firstbite.features.columns import Columns, matrix
 from firstbite.store.formats import Versioned
 
-
 UNSEEN_CITY_TRUST = 0.5
 
 
