@@ -63,7 +63,7 @@ def article(runs: int) -> None:
         "4% worth 25 views": plan(),
         "sharpness 4": plan(sharpness=4),
         "sharpness 16": plan(sharpness=16),
-        "sharpness 16, a 30-view floor": plan(sharpness=16, floor_views=30, floor_days=10),
+        "sharpness 16, a 24-view floor": plan(sharpness=16, floor_views=24, floor_days=6),
     }
     for name, policy in policies.items():
         played = [
@@ -100,4 +100,4 @@ def other_worlds(runs: int) -> None:
 if __name__ == "__main__":
     total = int(sys.argv[1]) if len(sys.argv) > 1 else 1000
     article(total)
-    other_worlds(total // 10)
+    other_worlds(total // 50)

@@ -41,6 +41,7 @@ def _train(night: Night, live: Model) -> Attempt | None:
         )
         return None
 
+    night.note(f"Training on {examples.size:,} orders from {', '.join(examples.city_weights)}.")
     challenger = fit_model(examples, settings)
     comparisons = compare(challenger, live, examples.held_out, ranker_spec(settings.models).promotion)
     holds_up = all(comparison.holds_up for comparison in comparisons)

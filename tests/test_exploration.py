@@ -157,7 +157,7 @@ def test_the_floor_gets_every_restaurant_its_views_and_the_best_the_rest():
         weights = slot_weights(merit, views_owed(plan, views, np.full(20, day)), 600)
         shown = random.multinomial(600, weights / weights.sum())
         views, orders = views + shown, orders + random.binomial(shown, rates)
-    assert views.min() >= 195
+    assert views.min() >= 200
     assert views[-1] > 3000
 
 

@@ -9,7 +9,8 @@ from firstbite.features.arrays import Array
 _GRID = 160
 _LEAST_WEIGHT = 1e-6  # Filters may remove every favourite, and the rest must still be drawable.
 _MOST_FOR_THE_FLOOR = 0.9  # Even where traffic cannot pay for the floor, the promising get some slots.
-_SPARE_DAYS = 2  # The floor is paced to finish early, since traffic and the draw both vary.
+# Traffic and the draw both vary, so the pace aims a little early and a little high.
+_SPARE_DAYS, _SPARE_VIEWS = 2, 1.03
 
 
 def chances_of_being_best(alpha: Array, beta: Array) -> Array:
@@ -39,7 +40,7 @@ def merit_weights(plan: Exploration, orders: Array, views: Array, guess: Array, 
 def views_owed(plan: Exploration, views: Array, age_days: Array) -> Array:
     """How far each is behind the floor's pace by the end of its next day."""
     pace = np.minimum(1, (age_days + 1) / max(1, plan.floor_days - _SPARE_DAYS))
-    return np.asarray(np.maximum(0, plan.floor_views * pace - views))
+    return np.asarray(np.maximum(0, _SPARE_VIEWS * plan.floor_views * pace - views))
 
 
 def slot_weights(merit: Array, owed: Array, slots: float) -> Array:

@@ -94,15 +94,22 @@ def supply(release: Release, day: date) -> Check:
     thin = counts < _THIN
     header = ["Area", *(f"{meal}, {diet}" for meal, diet in product(catalogue.meals, ("all", "veg")))]
     rows = [[name or "Whole city", *own] for name, own in zip(market.area_names, counts.tolist(), strict=True)]
-    verdict: Verdict = "fail" if thin.mean() > _MOST_THIN_CELLS else "warn" if thin.any() else "pass"
+    verdict: Verdict = "fail" if thin.mean() >= _MOST_THIN_CELLS else "warn" if thin.any() else "pass"
     summary = f"Yes. Every area has at least {_THIN} restaurants for each meal and diet."
     if thin.any():
         summary = (
             f"{thin.sum()} of {thin.size} combinations of area, meal and diet have fewer than {_THIN} restaurants, and "
             f"{(counts == 0).sum()} have none. Sign up more there, or check their diets, hours and range."
         )
-    no_hours = sum(one.open_minutes is None for one in catalogue.restaurants)
-    details = [f"{no_hours:,} restaurants have no readable opening hours, and count as always open."] * bool(no_hours)
+    gaps = {
+        "have no readable opening hours, and count as always open": sum(
+            r.open_minutes is None for r in catalogue.restaurants
+        ),
+        "have no location or delivery range, and count in every area": np.sum(
+            ~np.isfinite(catalogue.range_km + catalogue.point[:, 0])
+        ),
+    }
+    details = [f"{count:,} restaurants {gap}." for gap, count in gaps.items() if count]
     flagged = {(row, column + 1) for row, column in np.argwhere(thin).tolist()}
     return Check("Is there enough to order from?", verdict, summary, details, header, rows, flagged)
 
