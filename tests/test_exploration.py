@@ -161,6 +161,10 @@ def test_the_floor_gets_every_restaurant_its_views_and_the_best_the_rest():
     assert views[-1] > 3000
 
 
+def test_a_floor_that_traffic_cannot_pay_for_leaves_half_the_slots_to_merit():
+    assert slot_weights(np.array([1.0, 0]), np.array([0, 900.0]), slots=100) == pytest.approx([0.5, 0.5])
+
+
 def test_pauses_and_graduation(tmp_path):
     shop = opening(tmp_path, launch=DAY - timedelta(5))
     for back in range(6):

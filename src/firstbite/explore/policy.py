@@ -8,7 +8,9 @@ from firstbite.features.arrays import Array
 
 _GRID = 160
 _LEAST_WEIGHT = 1e-6  # Filters may remove every favourite, and the rest must still be drawable.
-_MOST_FOR_THE_FLOOR = 0.9  # Even where traffic cannot pay for the floor, the promising get some slots.
+_MOST_FOR_THE_FLOOR = 0.9
+# Once the floor is days of traffic behind, it cannot be met, and chasing it would only cost orders.
+_HOPELESS_DAYS, _MOST_WHEN_HOPELESS = 2, 0.5
 # Traffic and the draw both vary, so the pace aims a little early and a little high.
 _SPARE_DAYS, _SPARE_VIEWS = 2, 1.03
 
@@ -45,5 +47,6 @@ def views_owed(plan: Exploration, views: Array, age_days: Array) -> Array:
 
 def slot_weights(merit: Array, owed: Array, slots: float) -> Array:
     """The floor takes as many of the expected slots as it needs, and merit the rest."""
-    for_floor = min(_MOST_FOR_THE_FLOOR, owed.sum() / max(slots, 1e-9))
+    days_behind = owed.sum() / max(slots, 1e-9)
+    for_floor = min(_MOST_FOR_THE_FLOOR, days_behind) if days_behind <= _HOPELESS_DAYS else _MOST_WHEN_HOPELESS
     return np.asarray(np.maximum(for_floor * owed / max(owed.sum(), 1e-9) + (1 - for_floor) * merit, _LEAST_WEIGHT))
