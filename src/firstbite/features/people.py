@@ -22,7 +22,7 @@ class RowsByUser:
         if table is not None:
             runs = pc.run_end_encode(table["user_id"].combine_chunks())
             self._runs = {user: run for run, user in enumerate(runs.values.to_pylist())}
-            self.starts = np.append(0, runs.run_ends.to_numpy())
+            self.starts = np.concatenate([self.starts, runs.run_ends.to_numpy()])
 
     def span(self, user_id: str | None) -> range:
         run = self._runs.get(user_id or "")
