@@ -1,6 +1,7 @@
 """Matching words and names in the spellings that people use."""
 
 import unicodedata
+import zlib
 from collections.abc import Collection, Iterable
 from functools import lru_cache
 
@@ -18,6 +19,11 @@ def _plain(text: str) -> str:
     return "".join(
         sign for sign in unicodedata.normalize("NFC", text.lower()) if unicodedata.category(sign)[0] in "LMN"
     )
+
+
+def stable_hash(text: str) -> int:
+    """32 bits that are the same in every process, unlike Python's own hash."""
+    return zlib.crc32(text.encode())
 
 
 def _vocabulary(**spellings: str) -> dict[str, str | None]:

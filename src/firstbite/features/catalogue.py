@@ -1,6 +1,5 @@
 """A city's restaurants as arrays."""
 
-import zlib
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from zoneinfo import ZoneInfo
@@ -12,7 +11,7 @@ from firstbite.config import meal_by_hour
 from firstbite.features.arrays import Array, filled, points, unit_rows
 from firstbite.features.search import Search
 from firstbite.store.formats import City, Restaurant
-from firstbite.words import plain
+from firstbite.words import plain, stable_hash
 
 _MAX_CUISINES = 256
 _WEEK_MINUTES = 7 * 24 * 60
@@ -109,7 +108,7 @@ class Catalogue:
 
 def _turns(restaurants: Sequence[Restaurant]) -> Array:
     """Each one's turn, from 0, among those of its area and main cuisine. A hash sets the order, not the alphabet."""
-    hashes = [zlib.crc32(one.restaurant_id.encode()) / 2**32 for one in restaurants]
+    hashes = [stable_hash(one.restaurant_id) / 2**32 for one in restaurants]
     turns, taken = np.array(hashes), Counter[tuple[object, ...]]()
     for place in np.argsort(hashes, kind="stable").tolist():
         kind = restaurants[place].area, *restaurants[place].cuisines[:1]

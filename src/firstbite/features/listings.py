@@ -1,7 +1,6 @@
 """Describes each restaurant by its listing alone, in columns that mean the same in every city."""
 
 import hashlib
-import zlib
 from collections import Counter
 from functools import cache, lru_cache
 from weakref import WeakKeyDictionary
@@ -12,17 +11,13 @@ from scipy import sparse
 from firstbite.features.arrays import Array, filled
 from firstbite.features.catalogue import Catalogue
 from firstbite.features.search import words
-from firstbite.words import plain
+from firstbite.words import plain, stable_hash
 
 CUISINE_COLUMNS = 1024
 _MENU_COLUMNS = 1024
 _BRAND_COLUMNS = 1024
 _MENU_WORDS = 300
 COMPACT_COLUMNS = 48
-
-
-def stable_hash(text: str) -> int:
-    return zlib.crc32(text.encode())
 
 
 @lru_cache(maxsize=50_000)

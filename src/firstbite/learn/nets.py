@@ -11,7 +11,7 @@ import optax
 from firstbite.config import ColdWarmParts
 from firstbite.features.arrays import Array
 from firstbite.features.columns import softmax
-from firstbite.features.listings import COMPACT_COLUMNS, listings, stable_hash
+from firstbite.features.listings import COMPACT_COLUMNS, listings
 from firstbite.features.market import Market
 from firstbite.features.shortlist import SHORTLIST
 from firstbite.learn.examples import Examples
@@ -20,6 +20,7 @@ from firstbite.scorers import nets
 from firstbite.scorers.embeddings import learned_vectors
 from firstbite.scorers.nets import NetInputs, Tensors
 from firstbite.scorers.weights import Weights
+from firstbite.words import stable_hash
 
 _BATCH = 128
 _CUISINE_CLASSES = 128

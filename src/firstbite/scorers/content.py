@@ -8,9 +8,10 @@ from firstbite.features.arrays import Array
 from firstbite.features.catalogue import Catalogue
 from firstbite.features.columns import Columns
 from firstbite.features.evidence import Evidence
-from firstbite.features.listings import listings, stable_hash
+from firstbite.features.listings import listings
 from firstbite.features.market import Market
 from firstbite.scorers.weights import Weights
+from firstbite.words import stable_hash
 
 FOLDS = 5
 RATE, HOURS, EMBEDDING = 0, slice(1, 25), slice(25, None)  # The columns of a prediction.
