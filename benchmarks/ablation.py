@@ -23,6 +23,7 @@ from firstbite.night import Asked
 from firstbite.rehearsal import VALIDATE, rehearse
 from firstbite.simulate.exports import simulate_tables, write_tables
 from firstbite.simulate.story import LAUNCH, NEW_TOWN, OLDER_TOWNS
+from firstbite.store.folder import Folder
 
 DEFAULT = Settings().models
 SWITCHES = ("cohorts", "content", "embeddings", "early_signals", "blend", "cold_warm", "dropout_net")
@@ -59,17 +60,19 @@ def measure(
 
 def columns(cases: Path, simulated: Path) -> Iterator[pd.Series]:
     settings, asked = Settings.model_validate({"models": {"cohorts": True}}), Asked(is_check=True)
-    with rehearse(VALIDATE, simulated, LAUNCH + timedelta(20), settings, asked) as night:
+    with rehearse(VALIDATE, Folder(simulated), LAUNCH + timedelta(20), settings, asked) as night:
         before, windows = last_days(night.logs, 7)
         new = windows.pop(NEW_TOWN.name)
         del before[NEW_TOWN.name]
         tests = {"Simulated, older cities": list(windows.values()), "Simulated, new city": [new.with_past(0)]}
         yield from measure(night.logs, before, tests)
-    with rehearse(VALIDATE, cases / "phoenix-day-0" / "input", date(2012, 4, 2), settings, asked) as night:
+    with rehearse(VALIDATE, Folder(cases / "phoenix-day-0" / "input"), date(2012, 4, 2), settings, asked) as night:
         before, windows = last_days(night.logs, 75)
         window = windows["New York"]
         yield from measure(night.logs, before, {"New York": [window], "New York, no history": [window.with_past(0)]})
-    with rehearse(VALIDATE, cases / "muscat-new-restaurants" / "input", date(2020, 1, 17), settings, asked) as night:
+    with rehearse(
+        VALIDATE, Folder(cases / "muscat-new-restaurants" / "input"), date(2020, 1, 17), settings, asked
+    ) as night:
         before, windows = last_days(night.logs, 14)
         window, hidden = windows["Muscat"], draw_restaurants(night.catalogues["Muscat"].ids, "held out")
         yield from measure(night.logs, before, {"Muscat": [window]})

@@ -11,9 +11,10 @@ import pandas as pd
 import pytest
 
 from firstbite.config import Settings
-from firstbite.engines.duck import Engine
+from firstbite.engines.duck import DuckEngine
 from firstbite.errors import RejectedError
 from firstbite.ingest.load import load_input
+from firstbite.store.folder import Folder
 
 CITIES = "city,timezone,launch_date\nPuri,Asia/Kolkata,2027-01-15\n"
 RESTAURANTS = "restaurant_id,city,name,price\n007,Puri,Café Konark,1200\n7,Puri,Dalma,250.5\n"
@@ -59,8 +60,8 @@ def read(tmp_path):
             (tmp_path / name).parent.mkdir(exist_ok=True)
             (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
         settings, day = Settings.model_validate(own), date(2027, 3, 20)
-        with Engine(day, settings) as engine:
-            read.counts = load_input(engine, tmp_path, settings, day)
+        with DuckEngine(day, settings) as engine:
+            read.counts = load_input(engine, Folder(tmp_path), settings, day)
             return [tuple(row.values()) for row in engine.rows(f"{query} ORDER BY ALL")]
 
     return read

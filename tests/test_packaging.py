@@ -10,7 +10,7 @@ from uv import find_uv_bin
 
 ROOT = Path(__file__).parents[1]
 FOLDERS = {"src/firstbite": "firstbite"} | {
-    name: f"firstbite/{name}" for name in ("jobs", "sql", "expectations", "models")
+    name: f"firstbite/{name}" for name in ("dags", "jobs", "sql", "expectations", "models")
 }
 
 

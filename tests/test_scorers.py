@@ -9,7 +9,8 @@ import pytest
 
 from firstbite import Client
 from firstbite.aggregate.vantages import Vantage
-from firstbite.config import ColdWarmParts, load_settings
+from firstbite.cli.inputs import open_input
+from firstbite.config import ColdWarmParts
 from firstbite.features.catalogue import Catalogue
 from firstbite.features.evidence import gather_evidence
 from firstbite.features.listings import menu_columns
@@ -26,6 +27,7 @@ from firstbite.scorers import nets
 from firstbite.scorers.blend import blended
 from firstbite.scorers.content import predict
 from firstbite.simulate.story import LAUNCH
+from firstbite.store.folder import Folder
 from shop import ids
 
 EVE = LAUNCH - timedelta(1)
@@ -85,10 +87,10 @@ def test_every_scorer_copes(client, city, fields):
 
 def test_training_and_the_client_give_the_same_scores(launch, client):
     """The day after the release is replayed as training would, and each order is put to the client as a request."""
-    settings, release = load_settings(None, launch / "input"), client.release("Pune")
+    settings, release = open_input(launch / "input", None)[1], client.release("Pune")
     window = Window(Vantage("Pune", EVE - timedelta(364), EVE), LAUNCH + timedelta(3), 80, 0, is_cold=False)
     model, compared = release.model.model, 0
-    with rehearse(VALIDATE, launch / "input", LAUNCH + timedelta(3), settings, Asked()) as night:
+    with rehearse(VALIDATE, Folder(launch / "input"), LAUNCH + timedelta(3), settings, Asked()) as night:
         # Position bias is measured on all the days given, so the views of the later ones are left out here too.
         night.engine.connection.execute("DELETE FROM views WHERE day > $day", {"day": EVE})
         for scene, batches in replay(night.engine, [window], night.catalogues, ()):

@@ -10,12 +10,12 @@ import pytest
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule
 
-from firstbite.config import load_settings
+from firstbite.cli.inputs import open_input
 from firstbite.errors import UsageError
 from firstbite.night import Asked
 from firstbite.runner import NIGHTLY, open_night, run_jobs
 from firstbite.store.city_log import CityLog
-from firstbite.store.files import Files
+from firstbite.store.folder import Folder
 from firstbite.store.formats import FileRef, ReleaseRef
 from shop import DAY, Shop, cli
 
@@ -110,7 +110,7 @@ def test_pruning_spares_what_is_referenced_or_fresh(live):
 
 
 def test_old_releases_leave_the_log(tmp_path):
-    log = CityLog(Files(tmp_path), "Puri")
+    log = CityLog(Folder(tmp_path), "Puri")
     for n in range(20):
         entry = log.publish(release(DAY + timedelta(n)), {}, keep=10)
     assert [one.date for one in entry.releases] == [DAY + timedelta(n) for n in range(10, 20)]
@@ -141,7 +141,9 @@ def test_a_file_that_changes_before_the_commit_stops_it(live, last_job):
     before = live.status()["release_id"]
     live.order("Puri-0", f"{DAY} 12:00", "one more")
     split = NIGHTLY.index(last_job) + 1
-    with open_night(live.write().input, Files(live.store), DAY, load_settings(None, live.input), Asked()) as night:
+    with open_night(
+        Folder(live.write().input), Folder(live.store), DAY, open_input(live.input, None)[1], Asked()
+    ) as night:
         run_jobs(NIGHTLY[:split], night)
         (live.store / night.staged["Puri"].manifest.path).with_name("lists.json").write_text("{}")
         run_jobs(NIGHTLY[split:], night)
@@ -159,7 +161,7 @@ def test_running_a_date_again_repairs_its_release(live):
 
 
 def test_racing_writers_lose_nothing(tmp_path):
-    log = CityLog(Files(tmp_path), "Puri")
+    log = CityLog(Folder(tmp_path), "Puri")
     log.publish(release(DAY), {}, 99)
 
     def write(n):
@@ -184,7 +186,7 @@ class LogMachine(RuleBasedStateMachine):
     def __init__(self):
         super().__init__()
         self.folder = tempfile.TemporaryDirectory()
-        self.log = CityLog(Files(self.folder.name), "Puri")
+        self.log = CityLog(Folder(self.folder.name), "Puri")
         self.live, self.held, self.blocked = self.log.publish(release(DAY), {}, 2).live, False, set()
 
     def teardown(self):

@@ -16,7 +16,7 @@ from firstbite.night import Asked
 from firstbite.rehearsal import VALIDATE, rehearse
 from firstbite.scorers.model import Model
 from firstbite.scorers.ranker import Ranker, RankerFile
-from firstbite.store.files import Files
+from firstbite.store.folder import Folder
 from firstbite.store.model_log import ModelLog
 from shop import DAY, Shop, cli
 
@@ -35,7 +35,7 @@ def shop(tmp_path):
 
 
 def gather(shop):
-    with rehearse(VALIDATE, shop.write().input, DAY, SETTINGS, Asked()) as night:
+    with rehearse(VALIDATE, Folder(shop.write().input), DAY, SETTINGS, Asked()) as night:
         return night.logs.gather(night.logs.days())
 
 
@@ -53,7 +53,7 @@ def test_a_model_that_does_not_hold_up_stays_out_and_the_lists_still_refresh(sho
     shop.settings = "[models]\nranker = false"  # The plain blend takes near for good.
     assert "does not hold up, so the old one stays" in shop.publish().err
     assert (shop.status()["model_id"], shop.status()["date"]) == (before["model_id"], str(DAY))
-    assert ModelLog(Files(shop.store)).attempts()[-1].model is None
+    assert ModelLog(Folder(shop.store)).attempts()[-1].model is None
 
 
 def test_helping_old_users_does_not_excuse_hurting_new_ones(shop):

@@ -2,7 +2,6 @@
 
 import tomllib
 from datetime import date
-from pathlib import Path
 from typing import Annotated, Literal, Self
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
@@ -51,6 +50,7 @@ class TableMapping(Section):
     constants: dict[str, str] = {}
     values: dict[str, dict[str, str]] = {}
     date_order: Literal["day-first", "month-first"] | None = None
+    decimal_mark: Literal[".", ","] | None = None
 
 
 class Input(Section):
@@ -175,15 +175,9 @@ def meal_by_hour(meals: dict[str, int]) -> list[str]:
     return [min(meals, key=lambda meal: (hour - meals[meal]) % 24) for hour in range(24)]
 
 
-def load_settings(file: Path | None, input_folder: Path) -> Settings:
-    """Reads the named file, or else the firstbite.toml that lies with the input."""
-    path = file or input_folder / FILE_NAME
-    if file is None and not path.is_file():
-        return Settings()
+def parse_settings(data: bytes, path: str) -> Settings:
     try:
-        return Settings.model_validate(tomllib.loads(path.read_text(encoding="utf-8-sig")))
-    except OSError as error:
-        raise UsageError(f"Cannot read the settings in {path}: {error.strerror}. Check --config.") from None
+        return Settings.model_validate(tomllib.loads(data.decode("utf-8-sig")))
     except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
         raise UsageError(f"{path} is not valid TOML in UTF-8: {error}.") from None
     except ValidationError as error:

@@ -1,5 +1,7 @@
 """Every expected failure, with its exit code. A message names the cause and the remedy."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -30,6 +32,18 @@ class NotReadyError(FirstbiteError):
 
 class StoreError(RejectedError):
     """The store cannot be read or written, or holds a damaged file."""
+
+
+class UnreachableError(NotReadyError):
+    """A server does not answer. Unlike a StoreError, this says nothing about the file, so nothing may work round it."""
+
+
+@contextmanager
+def needs_extra(extra: str) -> Iterator[None]:
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise UsageError(f"This needs {error.name}. In firstbite's folder, run: pip install '.[{extra}]'") from None
 
 
 def describe(error: "ValidationError") -> str:

@@ -4,7 +4,6 @@ import datetime as dt
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 from firstbite import progress
@@ -12,7 +11,7 @@ from firstbite.aggregate.catalogues import clean_cities, clean_restaurants
 from firstbite.assemble.draft import Draft
 from firstbite.client.release import ReleaseLoader
 from firstbite.config import Settings
-from firstbite.engines.duck import Engine
+from firstbite.engines import Engine
 from firstbite.features.catalogue import Catalogue
 from firstbite.gates.suites import Judge
 from firstbite.learn.training import Logs, untrained_model
@@ -34,7 +33,7 @@ class Asked:
 
 @dataclass
 class Night:
-    input: Path
+    input: Files
     files: Files
     day: dt.date
     settings: Settings

@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from datetime import date
-from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from firstbite.client.release import ReleaseLoader
@@ -14,6 +13,7 @@ from firstbite.launch.readiness import Check
 from firstbite.night import Asked, Night
 from firstbite.runner import open_night, run_jobs
 from firstbite.store.files import Files
+from firstbite.store.folder import Folder
 from firstbite.store.formats import City
 
 READ = ("ingest",)
@@ -22,16 +22,16 @@ SHEET = ("popularity", "starters")
 
 
 @contextmanager
-def rehearse(jobs: Sequence[str], input_folder: Path, day: date, settings: Settings, asked: Asked) -> Iterator[Night]:
+def rehearse(jobs: Sequence[str], input_folder: Files, day: date, settings: Settings, asked: Asked) -> Iterator[Night]:
     with (
         TemporaryDirectory(prefix="firstbite-") as store,
-        open_night(input_folder, Files(store), day, settings, asked) as night,
+        open_night(input_folder, Folder(store), day, settings, asked) as night,
     ):
         run_jobs(jobs, night)
         yield night
 
 
-def check_launch(input_folder: Path, settings: Settings, city: City, day: date) -> list[Check]:
+def check_launch(input_folder: Files, settings: Settings, city: City, day: date) -> list[Check]:
     """Builds the city's release as that night would, and judges what comes out."""
     jobs = (*VALIDATE, *SHEET, "explore", "stage", "gate")
     with rehearse(jobs, input_folder, day, settings, Asked(cities=[city.name], is_check=True)) as night:

@@ -11,7 +11,7 @@ from tempfile import TemporaryDirectory
 
 from firstbite import progress
 from firstbite.config import Settings
-from firstbite.engines.duck import Engine
+from firstbite.engines.duck import DuckEngine
 from firstbite.errors import StoreError, UsageError
 from firstbite.gates.suites import Judge, overridable_checks
 from firstbite.night import Asked, Night
@@ -22,15 +22,17 @@ NIGHTLY = ("ingest", "validate", "train", "popularity", "starters", "explore", "
 
 
 @contextmanager
-def open_night(input_folder: Path, files: Files, day: date, settings: Settings, asked: Asked) -> Iterator[Night]:
+def open_night(input_folder: Files, files: Files, day: date, settings: Settings, asked: Asked) -> Iterator[Night]:
     if unknown := sorted(set(asked.overrides) - set(overridable_checks())):
         raise UsageError(f"{', '.join(unknown)} cannot be overridden. These can: {', '.join(overridable_checks())}.")
     record = RunRecord(run_id=f"{datetime.now(UTC):%Y%m%dT%H%M%S%f}-{uuid.uuid4().hex[:4]}", date=day)
-    with Engine(day, settings) as engine, TemporaryDirectory(prefix="firstbite-") as docs:
+    with DuckEngine(day, settings) as engine, TemporaryDirectory(prefix="firstbite-") as docs:
         yield Night(input_folder, files, day, settings, asked, engine, Judge(Path(docs)), record)
 
 
-def run_night(input_folder: Path, files: Files, day: date, settings: Settings, asked: Asked | None = None) -> RunRecord:
+def run_night(
+    input_folder: Files, files: Files, day: date, settings: Settings, asked: Asked | None = None
+) -> RunRecord:
     with open_night(input_folder, files, day, settings, asked or Asked()) as night:
         try:
             run_jobs(NIGHTLY, night)
@@ -38,7 +40,7 @@ def run_night(input_folder: Path, files: Files, day: date, settings: Settings, a
             night.record.error = str(error) or type(error).__name__
             # The first failure is the one to report. And a mistyped command should not leave a new store behind.
             with suppress(StoreError):
-                if files.root.exists():
+                if files.names(""):
                     night.record.save(files)
             raise
     night.record.save(files)

@@ -3,7 +3,7 @@
 from datetime import UTC
 
 from firstbite.config import Settings
-from firstbite.engines.duck import Engine
+from firstbite.engines import Engine
 from firstbite.ingest.hours import parse_hours
 from firstbite.store.formats import City, Restaurant
 

@@ -7,7 +7,7 @@ from datetime import date
 import pyarrow as pa
 
 from firstbite.aggregate.position import position_exponent
-from firstbite.engines.duck import Engine
+from firstbite.engines import Engine
 from firstbite.features.market import MARKET_TABLES
 from firstbite.features.people import PEOPLE_TABLES
 

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from firstbite.assemble.draft import Draft
-from firstbite.engines.duck import Engine
+from firstbite.engines import Engine
 from firstbite.explore.starters import Starters, mix
 from firstbite.store.formats import ReadyList, ReadyLists
 

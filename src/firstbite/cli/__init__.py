@@ -6,7 +6,18 @@ import sys
 
 import typer
 
-from firstbite.cli import feeds, launching, measuring, pipeline, releases, viewing
+from firstbite.cli import (
+    experimenting,
+    feeds,
+    launching,
+    measuring,
+    pipeline,
+    preparing,
+    releases,
+    reporting,
+    simulating,
+    viewing,
+)
 from firstbite.errors import FirstbiteError
 
 app = typer.Typer(
@@ -17,7 +28,18 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for module in (pipeline, feeds, releases, launching, viewing, measuring):
+for module in (
+    simulating,
+    preparing,
+    pipeline,
+    feeds,
+    releases,
+    launching,
+    viewing,
+    reporting,
+    measuring,
+    experimenting,
+):
     app.add_typer(module.commands)
 
 

@@ -10,6 +10,7 @@ import typer
 from firstbite import progress
 from firstbite.cli import options
 from firstbite.errors import FirstbiteError, UsageError
+from firstbite.store.locations import open_files
 
 commands = typer.Typer()
 
@@ -32,9 +33,8 @@ def rank(
     """Print one feed a line. A bad request is reported, and the others still get their feeds."""
     from firstbite.client import Client
     from firstbite.store.city_log import require_cities
-    from firstbite.store.files import Files
 
-    require_cities(Files(store))
+    require_cities(open_files(store))
     client, exit_code = Client(store, date=day), 0
     with ExitStack() as stack:
         try:

@@ -8,9 +8,11 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from firstbite.cli import options
-from firstbite.config import Settings, load_settings
+from firstbite.cli.inputs import open_input
+from firstbite.config import Settings
 from firstbite.errors import RejectedError, UsageError
-from firstbite.store.files import Files, folder_name, local_folder
+from firstbite.store.files import Files, folder_name
+from firstbite.store.folder import Folder
 from firstbite.words import choose
 
 if TYPE_CHECKING:
@@ -21,13 +23,13 @@ commands = typer.Typer()
 _LABELS = {"pass": "Ready", "warn": "Look ", "fail": "Fix  "}
 
 
-def _calendar(folder: Path, settings: Settings) -> dict[str, "City"]:
+def _calendar(folder: Files, settings: Settings) -> dict[str, "City"]:
     from firstbite.aggregate.catalogues import clean_cities
-    from firstbite.engines.duck import Engine
+    from firstbite.engines.duck import DuckEngine
     from firstbite.ingest.load import load_input
     from firstbite.ingest.tables import CITIES
 
-    with Engine(options.LAST_DATE, settings) as engine:
+    with DuckEngine(options.LAST_DATE, settings) as engine:
         if faults := load_input(engine, folder, settings, options.LAST_DATE, [CITIES])["cities"].reasons:
             raise RejectedError("\n".join(map(str, faults)))
         return clean_cities(engine, settings)
@@ -41,8 +43,7 @@ def calendar(
     as_json: options.Json = False,
 ) -> None:
     """Show each city's plan: the exploration share week by week, and when the starter lists retire."""
-    folder = local_folder(input_folder)
-    settings = load_settings(config, folder)
+    folder, settings = open_input(input_folder, config)
     cities, starter_weeks = _calendar(folder, settings), settings.starter_lists.weeks
     rows = []
     for one in [cities[choose(city, cities, "The calendar")]] if city else cities.values():
@@ -77,7 +78,7 @@ def starter_template(
 ) -> None:
     """Write a starter sheet to fill in, with the city's areas, meals and restaurants."""
     from firstbite.aggregate.catalogues import clean_cities, clean_restaurants
-    from firstbite.engines.duck import Engine
+    from firstbite.engines.duck import DuckEngine
     from firstbite.features.catalogue import Catalogue
     from firstbite.ingest.load import load_input
     from firstbite.ingest.tables import CITIES, RESTAURANTS
@@ -85,15 +86,14 @@ def starter_template(
 
     if (write := {".csv": as_csv, ".xlsx": as_workbook}.get(out.suffix.lower())) is None:
         raise UsageError("--out must end in .xlsx or .csv.")
-    folder = local_folder(input_folder)
-    settings = load_settings(config, folder)
-    with Engine(options.LAST_DATE, settings) as engine:
+    folder, settings = open_input(input_folder, config)
+    with DuckEngine(options.LAST_DATE, settings) as engine:
         load_input(engine, folder, settings, options.LAST_DATE, [CITIES, RESTAURANTS])
         cities, restaurants = clean_cities(engine, settings), clean_restaurants(engine)
     name = choose(city, cities, "The calendar")
     if not restaurants[name]:
         raise RejectedError(f"{name} has no usable restaurants. `firstbite check` says why.")
-    if not Files(out.parent).create(out.name, write(Catalogue(cities[name], restaurants[name]))):
+    if not Folder(out.parent).create(out.name, write(Catalogue(cities[name], restaurants[name]))):
         raise UsageError(f"{out} is already there, and may hold someone's work. Choose another --out.")
     print(out)
 
@@ -112,13 +112,12 @@ def launch_check(
     from firstbite.launch.page import render
     from firstbite.rehearsal import check_launch
 
-    folder = local_folder(input_folder)
-    settings = load_settings(config, folder)
+    folder, settings = open_input(input_folder, config)
     cities = _calendar(folder, settings)
     launching = cities[choose(city, cities, "The calendar")]
     checks = check_launch(folder, settings, launching, day or launching.launch_date - dt.timedelta(1))
     page = out or Path(f"launch-check-{folder_name(launching.name)}.html")
-    Files(page.parent).write(page.name, render(launching, checks).encode())
+    Folder(page.parent).write(page.name, render(launching, checks).encode())
     is_go = all(check.verdict != "fail" for check in checks)
     for check in checks:
         print(

@@ -7,8 +7,7 @@ import typer
 
 from firstbite import progress
 from firstbite.cli import options
-from firstbite.config import load_settings
-from firstbite.store.files import local_folder
+from firstbite.cli.inputs import open_input
 
 commands = typer.Typer()
 
@@ -32,9 +31,9 @@ def evaluate(
     from firstbite.night import Asked
     from firstbite.rehearsal import VALIDATE, rehearse
 
-    folder = local_folder(input_folder)
+    folder, settings = open_input(input_folder, config)
     with (
-        rehearse(VALIDATE, folder, day, load_settings(config, folder), Asked(city or ())) as night,
+        rehearse(VALIDATE, folder, day, settings, Asked(city or ())) as night,
         progress.step("Train and rank"),
     ):
         rows = summarise(

@@ -13,8 +13,8 @@ from firstbite.errors import StoreError, UsageError
 from firstbite.store import prune as pruning
 from firstbite.store.city_log import CityLog, fallbacks, published_cities, require_cities
 from firstbite.store.diff import diff_releases
-from firstbite.store.files import Files
 from firstbite.store.formats import LogEntry, ReleaseRef
+from firstbite.store.locations import open_files
 from firstbite.store.releases import read_manifest, read_restaurants
 from firstbite.store.runs import recent_runs
 from firstbite.store.status import city_status
@@ -28,7 +28,7 @@ _DIFF_LINES = 15
 @commands.command()
 def status(store: options.Store, as_json: options.Json = False, _config: options.UnusedConfig = None) -> None:
     """Show what is live in each city, how old it is, and what is wrong."""
-    files = Files(store)
+    files = open_files(store)
     runs = list(recent_runs(files))
     names = {*published_cities(files), *(runs[0].cities if runs else ())} or require_cities(files)
     cities = {city: city_status(files, city, runs, datetime.now(UTC)) for city in sorted(names)}
@@ -51,14 +51,14 @@ def status(store: options.Store, as_json: options.Json = False, _config: options
 @commands.command()
 def rollback(store: options.Store, city: options.City, _config: options.UnusedConfig = None) -> None:
     """Go back one release, and hold there until `resume`."""
-    entry = CityLog.find(Files(store), city).rollback()
+    entry = CityLog.find(open_files(store), city).rollback()
     print(f"{entry.city}: {entry.live.release_id} is live, and held until `firstbite resume`")
 
 
 @commands.command()
 def resume(store: options.Store, city: options.City, _config: options.UnusedConfig = None) -> None:
     """Lift a hold. The newest release that was not rolled back goes live."""
-    entry = CityLog.find(Files(store), city).resume()
+    entry = CityLog.find(open_files(store), city).resume()
     print(f"{entry.city}: {entry.live.release_id} is live, and new releases go live again")
 
 
@@ -67,7 +67,7 @@ def block(
     store: options.Store, city: options.City, restaurant: Restaurant, _config: options.UnusedConfig = None
 ) -> None:
     """Take a restaurant out of all feeds now."""
-    files = Files(store)
+    files = open_files(store)
     entry = CityLog.find(files, city).block(restaurant.strip())
     print(f"{entry.city}: {restaurant} is blocked")
     # An id that the release lacks is blocked all the same, since it may be in tomorrow's.
@@ -81,7 +81,7 @@ def unblock(
     store: options.Store, city: options.City, restaurant: Restaurant, _config: options.UnusedConfig = None
 ) -> None:
     """Let a blocked restaurant back into feeds."""
-    log = CityLog.find(Files(store), city)
+    log = CityLog.find(open_files(store), city)
     was_blocked = restaurant.strip() in log.current().blocked
     log.unblock(restaurant.strip())
     print(f"{log.city}: {restaurant} {'is no longer' if was_blocked else 'was not'} blocked")
@@ -97,7 +97,7 @@ def diff(
     _config: options.UnusedConfig = None,
 ) -> None:
     """Show what changed between two releases."""
-    files = Files(store)
+    files = open_files(store)
     entry = CityLog.find(files, city).current()
     if old is None and not fallbacks(entry):
         raise UsageError(f"{entry.city} has no release before the live one to compare it with.")
@@ -136,7 +136,7 @@ def prune(
     _config: options.UnusedConfig = None,
 ) -> None:
     """Delete the releases, models and run records that nothing refers to. Each run does this too."""
-    files = Files(store)
+    files = open_files(store)
     require_cities(files)
     paths = pruning.prune(files, grace_hours, dry_run=dry_run)
     print(*paths, f"{len(paths)} {'would be ' * dry_run}deleted", sep="\n")

@@ -15,7 +15,7 @@ from firstbite.client.release import Release, ReleaseLoader
 from firstbite.errors import UsageError, describe
 from firstbite.features.request import Request
 from firstbite.store.city_log import CityLog, published_cities
-from firstbite.store.files import Files
+from firstbite.store.locations import open_files
 
 MAX_TOP = 1_000
 
@@ -28,7 +28,7 @@ class Client:
     """
 
     def __init__(self, store: str | os.PathLike[str], *, date: date | None = None, personal: bool = True) -> None:
-        self._files = Files(store)
+        self._files = open_files(store)
         self._loader = ReleaseLoader(self._files, personal=personal)
         self._date = date
         self._cities: dict[str, CityFollower] = {}

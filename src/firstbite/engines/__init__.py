@@ -1,1 +1,94 @@
-"""The engines that run the files in sql/."""
+"""The engines that run the files in sql/. Every query is written for DuckDB, in the part that Spark shares."""
+
+from abc import ABC, abstractmethod
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from datetime import date
+from importlib.resources import files
+from typing import Any, Self, TypeVar
+
+import pandas as pd
+import pyarrow as pa
+
+from firstbite.config import Settings
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+_ARROW_TYPES = {str: pa.string(), int: pa.int32(), float: pa.float64(), date: pa.date32(), bool: pa.bool_()}
+
+
+class Engine(ABC):
+    """A scratch database. Jobs hand each other named tables through it.
+
+    `map`, `load` and `map_groups` take the function to the data. On a cluster it runs in another process, so it must be
+    a module's own function, or a `partial` of one.
+    """
+
+    def __init__(self, day: date, settings: Settings) -> None:
+        sections = settings.input, settings.popularity, settings.models
+        self.parameters = {"day": day} | {name: value for section in sections for name, value in section}
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    @abstractmethod
+    def close(self) -> None: ...
+
+    @abstractmethod
+    def table(self, name: str, query: str) -> None:
+        """Runs the query now, and keeps its rows. `$name` is one of `parameters`."""
+
+    @abstractmethod
+    def view(self, name: str, query: str) -> None:
+        """Names the query. Make it again after replacing a table that it reads."""
+
+    @abstractmethod
+    def register(self, name: str, rows: pa.Table) -> None: ...
+
+    @abstractmethod
+    def fetch(self, query: str, **parameters: object) -> pa.Table:
+        """Brings rows to this process, so the result must not grow with the events."""
+
+    @abstractmethod
+    def map(self, work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]: ...
+
+    @abstractmethod
+    def load(
+        self, name: str, schema: pa.Schema, produce: Callable[[Item], Iterable[bytes]], items: Sequence[Item]
+    ) -> None:
+        """Makes a table of the Parquet files that `produce` gives for each item."""
+
+    @abstractmethod
+    def map_groups(self, work: Callable[[pa.Table], Result], query: str, keys: Sequence[str]) -> list[Result]:
+        """Gives `work` the query's rows for each value of the keys. Neither rows nor results are in any order."""
+
+    def build(self, *names: str) -> None:
+        """Runs each sql/FOLDER/NAME.sql into a table called NAME."""
+        for name in names:
+            query = files("firstbite.sql").joinpath(f"{name}.sql").read_text(encoding="utf-8")
+            self.table(name.rpartition("/")[2], query)
+
+    def put(self, name: str, columns: Mapping[str, type], rows: Iterable[Sequence[object]]) -> None:
+        """Makes a small table from Python's values."""
+        schema = pa.schema({column: _ARROW_TYPES[kind] for column, kind in columns.items()})
+        self.register(name, pa.Table.from_pylist([dict(zip(columns, row, strict=True)) for row in rows], schema))
+
+    def split(self, table: str, key: str = "vantage") -> defaultdict[Any, pa.Table]:
+        """The table's rows for each value of its first column, sorted, and without that column."""
+        rows = self.fetch(f"SELECT * FROM {table} ORDER BY ALL").combine_chunks()
+        rest, start = rows.drop_columns(key), 0
+        parts: defaultdict[Any, pa.Table] = defaultdict(rest.schema.empty_table)
+        for run in rows[key].value_counts().to_pylist():
+            parts[run["values"]] = rest.slice(start, run["counts"])
+            start += run["counts"]
+        return parts
+
+    def rows(self, query: str, **parameters: object) -> list[dict[str, Any]]:
+        rows: list[dict[str, Any]] = self.fetch(query, **parameters).to_pylist()
+        return rows
+
+    def frame(self, query: str, **parameters: object) -> pd.DataFrame:
+        return self.fetch(query, **parameters).to_pandas(date_as_object=False)

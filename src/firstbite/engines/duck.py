@@ -1,78 +1,84 @@
-"""Runs the files in sql/ on DuckDB."""
+"""Runs the SQL on DuckDB, in this process."""
 
+import os
 import re
-from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+import uuid
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from datetime import date
-from importlib.resources import files
+from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any, Self
 
 import duckdb
-import pandas as pd
 import pyarrow as pa
 
 from firstbite.config import Settings
+from firstbite.engines import Engine, Item, Result
 
 # Spark has these two built in, and they are the only safe way to change zones on both engines.
 _SPARK_FUNCTIONS = """
 CREATE MACRO from_utc_timestamp(moment, zone) AS timezone(zone, moment::TIMESTAMPTZ);
 CREATE MACRO to_utc_timestamp(moment, zone) AS timezone(zone, moment)::TIMESTAMP;
 """
-_ARROW_TYPES = {str: pa.string(), int: pa.int32(), float: pa.float64(), date: pa.date32()}
 
 
-class Engine:
-    """A scratch database. Jobs hand each other named tables through it."""
+def connect(**config: str) -> duckdb.DuckDBPyConnection:
+    connection = duckdb.connect(config={"autoinstall_known_extensions": False, **config})
+    return connection.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false;" + _SPARK_FUNCTIONS)
 
+
+class DuckEngine(Engine):
     def __init__(self, day: date, settings: Settings) -> None:
-        sections = settings.input, settings.popularity, settings.models
-        self._parameters = {"day": day} | {name: value for section in sections for name, value in section}
-        self._spill = TemporaryDirectory(prefix="firstbite-")
-        self.connection = duckdb.connect(
-            config={"autoinstall_known_extensions": False, "temp_directory": self._spill.name}
-        )
-        self.connection.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false;" + _SPARK_FUNCTIONS)
+        super().__init__(day, settings)
+        self._scratch = TemporaryDirectory(prefix="firstbite-")
+        self.connection = connect(temp_directory=self._scratch.name)
 
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
+    def close(self) -> None:
         self.connection.close()
-        self._spill.cleanup()
+        self._scratch.cleanup()
 
-    def build(self, *names: str) -> None:
-        """Runs each sql/FOLDER/NAME.sql into a table called NAME."""
-        for name in names:
-            query = files("firstbite.sql").joinpath(f"{name}.sql").read_text(encoding="utf-8")
-            used = {key: self._parameters[key] for key in re.findall(r"\$([a-z_]+)", query)}
-            self.connection.execute(f"CREATE OR REPLACE TABLE {name.rpartition('/')[2]} AS\n{query}", used)
+    def table(self, name: str, query: str) -> None:
+        used = {key: self.parameters[key] for key in re.findall(r"\$([a-z_]+)", query)}
+        self.connection.execute(f"CREATE OR REPLACE TABLE {name} AS\n{query}", used)
 
     def view(self, name: str, query: str) -> None:
         self.connection.execute(f"CREATE OR REPLACE VIEW {name} AS {query}")
 
-    def put(self, name: str, columns: Mapping[str, type], rows: Iterable[Sequence[object]]) -> None:
-        """Makes a small table from Python's values."""
-        schema = pa.schema({column: _ARROW_TYPES[kind] for column, kind in columns.items()})
-        records = [dict(zip(columns, row, strict=True)) for row in rows]
-        self.connection.register(name, pa.Table.from_pylist(records, schema))
+    def register(self, name: str, rows: pa.Table) -> None:
+        self.connection.from_arrow(rows).create_view(name)
 
     def fetch(self, query: str, **parameters: object) -> pa.Table:
         return self.connection.sql(query, params=parameters or None).to_arrow_table()
 
-    def split(self, table: str, key: str = "vantage") -> defaultdict[Any, pa.Table]:
-        """The table's rows for each value of its first column, sorted, and without that column."""
-        rows = self.fetch(f"SELECT * FROM {table} ORDER BY ALL").combine_chunks()
-        rest, start = rows.drop_columns(key), 0
-        parts: defaultdict[Any, pa.Table] = defaultdict(rest.schema.empty_table)
-        for run in rows[key].value_counts().to_pylist():
-            parts[run["values"]] = rest.slice(start, run["counts"])
-            start += run["counts"]
-        return parts
+    def map(self, work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+        with ThreadPoolExecutor(min(8, os.cpu_count() or 1)) as threads:
+            return list(threads.map(work, items))
 
-    def rows(self, query: str, **parameters: object) -> list[dict[str, Any]]:
-        rows: list[dict[str, Any]] = self.fetch(query, **parameters).to_pylist()
-        return rows
+    def load(
+        self, name: str, schema: pa.Schema, produce: Callable[[Item], Iterable[bytes]], items: Sequence[Item]
+    ) -> None:
+        def spool(item: Item) -> list[str]:
+            paths = []
+            for data in produce(item):
+                paths.append(str(path := Path(self._scratch.name, f"{uuid.uuid4().hex}.parquet")))
+                path.write_bytes(data)
+            return paths
 
-    def frame(self, query: str, **parameters: object) -> pd.DataFrame:
-        return self.fetch(query, **parameters).to_pandas(date_as_object=False)
+        if paths := [path for found in self.map(spool, items) for path in found]:
+            self.connection.read_parquet(paths, hive_partitioning=False).create_view(name)
+        else:
+            self.register(name, schema.empty_table())
+
+    def map_groups(self, work: Callable[[pa.Table], Result], query: str, keys: Sequence[str]) -> list[Result]:
+        columns, results = ", ".join(keys), []
+        self.connection.execute(f"CREATE OR REPLACE TEMP TABLE grouped AS FROM ({query}) ORDER BY {columns}")
+        sizes = self.connection.sql(f"SELECT count(*) FROM grouped GROUP BY {columns} ORDER BY {columns}").fetchall()
+        reader = self.connection.sql("FROM grouped").to_arrow_reader(100_000)
+        rows = reader.schema.empty_table()
+        for (size,) in sizes:
+            while len(rows) < size:
+                rows = pa.concat_tables([rows, pa.table(reader.read_next_batch())])
+            results.append(work(rows.slice(0, size)))
+            rows = rows.slice(size)
+        self.connection.execute("DROP TABLE grouped")
+        return results

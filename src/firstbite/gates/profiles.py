@@ -6,7 +6,7 @@ from datetime import date
 import pandas as pd
 
 from firstbite.config import Settings
-from firstbite.engines.duck import Engine
+from firstbite.engines import Engine
 from firstbite.gates import variation
 from firstbite.store.formats import City
 

@@ -4,7 +4,7 @@ import json
 from collections.abc import Sequence
 from contextlib import suppress
 
-from firstbite.engines.duck import Engine
+from firstbite.engines import Engine
 from firstbite.errors import StoreError
 from firstbite.ingest.load import LATER
 from firstbite.ingest.tables import TABLES

@@ -3,17 +3,20 @@
 from collections.abc import Sequence
 from datetime import date
 from pathlib import Path
+from typing import cast
 
 import pyarrow as pa
 
 from firstbite.config import Settings, TableMapping, is_zone, meal_by_hour
-from firstbite.engines.duck import Engine
+from firstbite.engines import Engine
+from firstbite.engines.duck import DuckEngine
 from firstbite.errors import FirstbiteError, NotReadyError, RejectedError, UsageError
 from firstbite.ingest.files import SUFFIXES, find_files, read_file
 from firstbite.ingest.hours import UnreadableHoursError, parse_hours
 from firstbite.ingest.tables import CITIES, ORDERS, RESTAURANTS, STARTER_LISTS, TABLES, Table
 from firstbite.ingest.values import type_cells
 from firstbite.ingest.zone_check import refuse_utc_read_as_local
+from firstbite.store.files import Files
 from firstbite.store.runs import Counts, Finding
 
 LATER = "after the date of the run"  # The SQL files use these words too.
@@ -22,9 +25,10 @@ _NO_CELLS = pa.schema({"file": pa.string(), "line": pa.int64(), "problem": pa.st
 
 
 def load_input(
-    engine: Engine, folder: Path, settings: Settings, day: date, tables: Sequence[Table] = TABLES
+    engine: Engine, source: Files, settings: Settings, day: date, tables: Sequence[Table] = TABLES
 ) -> dict[str, Counts]:
     """Leaves a clean table under each input table's name. Raises one error that lists every file's faults."""
+    folder = Path(source.root)
     if not folder.is_dir():
         raise NotReadyError(f"The input folder {folder} does not exist. Check --input, or wait for the export.")
     if faults := [fault for table in tables for fault in _read_table(engine, folder, table, settings, day)]:
@@ -77,13 +81,15 @@ def _read_table(engine: Engine, folder: Path, table: Table, settings: Settings, 
             faults.append(error)
     try:
         cells = pa.concat_tables(parts, promote_options="default")
-        type_cells(engine.connection, cells, table, mapping, settings.input.timezone)
+        type_cells(cast(DuckEngine, engine).connection, cells, table, mapping, settings.input.timezone)
     except RejectedError as error:
         faults.append(error)
     if table is STARTER_LISTS and faults:
         # The launch team's sheet must never stop a night. Its faults become rows, which are reported as mistakes.
         rows = [{"file": table.name, "line": 0, "problem": str(fault)} for fault in faults]
-        type_cells(engine.connection, pa.Table.from_pylist(rows, _NO_CELLS), table, TableMapping(), None)
+        type_cells(
+            cast(DuckEngine, engine).connection, pa.Table.from_pylist(rows, _NO_CELLS), table, TableMapping(), None
+        )
         return []
     return faults
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from firstbite.config import FILE_NAME, TableMapping
 from firstbite.ingest.files import find_files
 from firstbite.ingest.tables import TABLES
-from firstbite.store.files import Files
+from firstbite.store.folder import Folder
 
 
 def write_templates(folder: Path) -> list[str]:
@@ -15,4 +15,4 @@ def write_templates(folder: Path) -> list[str]:
     for table in TABLES:
         if not (folder.is_dir() and find_files(folder, table, TableMapping())):
             templates[f"{table.name}.csv"] = (",".join(column.name for column in table.columns) + "\n").encode()
-    return [name for name, data in templates.items() if Files(folder).create(name, data)]
+    return [name for name, data in templates.items() if Folder(folder).create(name, data)]

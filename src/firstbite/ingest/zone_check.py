@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from firstbite.engines.duck import Engine
+from firstbite.engines import Engine
 from firstbite.errors import RejectedError
 
 # How food orders spread over a day, very roughly: next to none before dawn, most at lunch and dinner.

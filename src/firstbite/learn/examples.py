@@ -11,7 +11,7 @@ import pyarrow as pa
 from scipy import sparse
 
 from firstbite.aggregate.vantages import build_markets
-from firstbite.engines.duck import Engine
+from firstbite.engines import Engine
 from firstbite.features.arrays import Array
 from firstbite.features.catalogue import Catalogue
 from firstbite.features.columns import Columns, columns

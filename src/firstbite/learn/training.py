@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from datetime import date
 
 from firstbite.config import Settings
-from firstbite.engines.duck import Engine
+from firstbite.engines import Engine
 from firstbite.features.catalogue import Catalogue
 from firstbite.learn.blend import BlendLearner
 from firstbite.learn.examples import Examples, Scene, make_examples, replay

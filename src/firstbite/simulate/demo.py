@@ -14,7 +14,7 @@ from firstbite.errors import RejectedError, UsageError
 from firstbite.runner import run_night
 from firstbite.simulate.exports import simulate_tables, write_tables
 from firstbite.simulate.story import LAUNCH, NEW_TOWN, OLDER_TOWNS, STARTER_LISTS
-from firstbite.store.files import Files
+from firstbite.store.folder import Folder
 
 _MARKER = "SIMULATED.txt"
 _EVE, _TWO_WEEKS_IN = LAUNCH - timedelta(1), LAUNCH + timedelta(13)
@@ -39,13 +39,13 @@ def run_demo(folder: Path, settings: Settings) -> None:
         tables["starter_lists"] = pd.DataFrame(STARTER_LISTS)
         write_tables(tables, folder / "input")
     restaurants = tables["restaurants"].set_index("restaurant_id")
-    files = Files(folder / "store")
+    files = Folder(folder / "store")
     client = Client(files.root)
 
     for day, feeds in _FEEDS.items():
         served = day + timedelta(1)
         progress.say(f"\nThe night of {day}")
-        record = run_night(folder / "input", files, day, settings)
+        record = run_night(Folder(folder / "input"), files, day, settings)
         if blocked := [f"{city}: {one.message}" for city, outcome in record.cities.items() for one in outcome.blocking]:
             raise RejectedError("\n".join(blocked))
         for title, hour, fields in feeds:
@@ -54,7 +54,7 @@ def run_demo(folder: Path, settings: Settings) -> None:
             for position, item in enumerate(client.feed(request, top=6)["items"], start=1):
                 one = restaurants.loc[item["restaurant_id"]]
                 print(f"  {position}. {one['name']:34}{one.cuisines:27}{one.area:18}{one.diet:9}{item['source']}")
-    print(f"\nReport (Data Docs): {files.root / record.folder / 'data_docs' / 'index.html'}")
+    print(f"\nReport (Data Docs): {files.where(record.folder)}/data_docs/index.html")
     print(f"Next, try: firstbite status --store {folder / 'store'}")
 
 
@@ -65,6 +65,6 @@ def _clear(folder: Path) -> None:
         raise UsageError(f"{folder} is not empty, and is not an earlier demo. Name a new folder.")
     for made in ("input", "store"):
         shutil.rmtree(folder / made, ignore_errors=True)
-    Files(folder).write(
+    Folder(folder).write(
         _MARKER, b"`firstbite demo` simulated the data here, and replaces input/ and store/ on each run.\n"
     )

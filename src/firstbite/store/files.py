@@ -1,14 +1,8 @@
-"""The few file operations that the store needs. A reader sees a file whole or not at all."""
+"""The few file operations that the input and the store need, wherever they are. A file is seen whole or not at all."""
 
-import os
-import shutil
-import uuid
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from pathlib import Path
+from abc import ABC, abstractmethod
+from typing import IO, NamedTuple
 from urllib.parse import quote
-
-from firstbite.errors import StoreError, UsageError
 
 
 def folder_name(city: str) -> str:
@@ -16,81 +10,50 @@ def folder_name(city: str) -> str:
     return quote(city, safe="").replace(".", "%2E")
 
 
-def local_folder(location: str | os.PathLike[str]) -> Path:
-    if "://" in str(location):
-        raise UsageError(f"{location} is a URL. This version reads and writes folders only.")
-    return Path(location).expanduser().absolute()
+class Stamp(NamedTuple):
+    size: int
+    version: str  # Changes whenever the bytes do.
+    written_at: float
 
 
-class Files:
-    def __init__(self, root: str | os.PathLike[str]) -> None:
-        self.root = local_folder(root)
+class Files(ABC):
+    """Paths are relative to `root`, with forward slashes. An instance can be sent to another process."""
 
-    def exists(self, path: str) -> bool:
-        return os.access(f"{self.root}/{path}", os.F_OK)
+    root: str
+    poll_seconds = 0.0  # How long a reader should wait between looks for a new file.
 
-    def read(self, path: str) -> bytes:
-        with self._explained("read", path):
-            return (self.root / path).read_bytes()
+    def where(self, path: str) -> str:
+        return f"{self.root}/{path}" if path else self.root
 
+    @abstractmethod
+    def exists(self, path: str) -> bool: ...
+
+    @abstractmethod
+    def read(self, path: str) -> bytes: ...
+
+    @abstractmethod
+    def open(self, path: str) -> IO[bytes]:
+        """For a file that may be too large to hold. The stream can seek, and the caller closes it."""
+
+    @abstractmethod
     def names(self, folder: str) -> list[str]:
-        """What is directly in the folder, apart from unfinished writes."""
-        with self._explained("list", folder), suppress(FileNotFoundError):
-            return sorted(name for name in os.listdir(self.root / folder) if not name.startswith("."))  # noqa: PTH208
-        return []
+        """What is directly in the folder, apart from hidden files, which unfinished writes are."""
+
+    @abstractmethod
+    def walk(self, path: str) -> dict[str, Stamp]:
+        """The file at this path, or every file beneath it, hidden ones too, in order."""
+
+    @abstractmethod
+    def write(self, path: str, data: bytes) -> None: ...
+
+    @abstractmethod
+    def create(self, path: str, data: bytes) -> bool:
+        """Writes the file only if there is none. Of racing writers with different data, exactly one gets True."""
+
+    @abstractmethod
+    def delete(self, path: str) -> None:
+        """The file or folder, if it is there."""
 
     def last_written(self, path: str) -> float:
         """When the file, or anything in the folder, was last written."""
-        times = [0.0]
-        for file in (self.root / path, *(self.root / path).rglob("*")):
-            with suppress(FileNotFoundError):  # Another run may be renaming or pruning it.
-                times.append(file.stat().st_mtime)
-        return max(times)
-
-    def write(self, path: str, data: bytes) -> None:
-        with self._draft(path, data) as draft:
-            draft.replace(self.root / path)
-
-    def create(self, path: str, data: bytes) -> bool:
-        """Writes the file only if there is none. Of several racing writers, exactly one gets True."""
-        with self._draft(path, data) as draft:
-            try:
-                os.link(draft, self.root / path)
-            except FileExistsError:
-                return False
-        return True
-
-    def delete(self, path: str) -> None:
-        target = self.root / path
-        with self._explained("delete", path), suppress(FileNotFoundError):
-            shutil.rmtree(target) if target.is_dir() else target.unlink()
-
-    @contextmanager
-    def _draft(self, path: str, data: bytes) -> Iterator[Path]:
-        folder = (self.root / path).parent
-        draft = folder / f".{uuid.uuid4().hex}"
-        with self._explained("write", path):
-            folder.mkdir(parents=True, exist_ok=True)
-            try:
-                with draft.open("wb") as file:
-                    file.write(data)
-                    file.flush()
-                    os.fsync(file.fileno())
-                yield draft
-            finally:
-                draft.unlink(missing_ok=True)
-            # The new name must outlive a power cut too, or a log entry could point at nothing.
-            descriptor = os.open(folder, os.O_RDONLY)
-            try:
-                os.fsync(descriptor)
-            finally:
-                os.close(descriptor)
-
-    @contextmanager
-    def _explained(self, verb: str, path: str) -> Iterator[None]:
-        try:
-            yield
-        except OSError as error:
-            raise StoreError(
-                f"Cannot {verb} {self.root / path}: {error.strerror}. Check its path, permissions and free space."
-            ) from error
+        return max((stamp.written_at for stamp in self.walk(path).values()), default=0.0)

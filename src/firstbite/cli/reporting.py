@@ -1,0 +1,5 @@
+"""The commands that report on a launch."""
+
+import typer
+
+commands = typer.Typer()
