@@ -20,6 +20,10 @@ class Column:
     bounds: tuple[float, float] = (0, 1e12)
     words: Mapping[str, str | None] = field(default_factory=dict)
 
+    @property
+    def is_free_text(self) -> bool:
+        return self.kind in ("id", "text", "list")
+
 
 @dataclass(frozen=True)
 class Table:
@@ -27,6 +31,18 @@ class Table:
     columns: tuple[Column, ...]
     required: bool = False
     event_time: str | None = None  # Set on logs; the other tables are snapshots.
+
+    def __getitem__(self, name: str) -> Column:
+        return next(column for column in self.columns if column.name == name)
+
+    @property
+    def is_personal(self) -> bool:
+        return any(column.name == "user_id" for column in self.columns)
+
+    @property
+    def placing(self) -> tuple[str, ...]:
+        """The columns that say which city and day a row counts against."""
+        return ("restaurant_id", self.event_time) if self.event_time else () if self.is_personal else ("city",)
 
 
 _PLACE = (

@@ -13,6 +13,6 @@ def write_templates(folder: Path) -> list[str]:
     """Returns what it wrote. It adds nothing beside a table that is already there, and overwrites nothing."""
     templates = {FILE_NAME: files("firstbite.ingest").joinpath(FILE_NAME).read_bytes()}
     for table in TABLES:
-        if not (folder.is_dir() and find_files(folder, table, TableMapping())):
+        if not find_files(Folder(folder), table, TableMapping()):
             templates[f"{table.name}.csv"] = (",".join(column.name for column in table.columns) + "\n").encode()
     return [name for name, data in templates.items() if Folder(folder).create(name, data)]

@@ -1,11 +1,22 @@
-"""SQL that reads dates and times in the spellings that exports and spreadsheets use."""
+"""Reads dates and times in the spellings that exports and spreadsheets use."""
 
+from contextlib import suppress
+from datetime import datetime
+from functools import cache
 from itertools import product
+
+import duckdb
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from firstbite.engines.duck import connect
 
 _ISO = r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]\d\d(:?\d\d)?)?)?"
 _ZONE = r"(:\d\d(?:\.\d+)?(?: ?[ap]m)?) ?(?:z|utc|gmt|(?:utc|gmt)?([+-])(\d\d?):?(\d\d)?)$"
 # Day and month as numbers, with the year last: the one spelling that does not say which is which.
-NUMERIC_DATE = r"^(?:[A-Za-z]+,? )?(\d\d?)[./-](\d\d?)[./-](?:\d\d|\d{4})\b"
+_NUMERIC_DATE = r"^(?:[A-Za-z]+,? )?(?P<text>(?P<one>\d\d?)[./-](?P<two>\d\d?)[./-](?:\d\d|\d{4})\b(?: \d\d?:\d\d)?)"
+# Year 9999 is how databases write "never"; any later and a change of zone would overflow it.
+_FIRST, _LAST = datetime(1900, 1, 1), datetime(9000, 1, 1)
 
 _CLOCKS = ("", " %H:%M", " %H:%M:%S", " %H:%M:%S.%n", " %I:%M %p", " %I:%M:%S %p", " %I %p")
 _NAMED_MONTHS = ("%d %b %y", "%d %b %Y", "%d %B %y", "%d %B %Y", "%b %d %Y", "%B %d %Y", "%Y %b %d")
@@ -21,8 +32,81 @@ _TIDY = (
 )
 
 
-def timestamp(text: str, date_order: str, *, apply_offset: bool = True) -> str:
-    """The moment in a text column: in UTC where `is_absolute` holds, and as written elsewhere."""
+def read_times(cells: pa.Array, date_order: str, source_zone: str | None) -> tuple[pa.Array, pa.Array]:
+    """Each moment, or null, and whether it is in UTC. If not, it is on the city's own clock."""
+    if cells.type == pa.string():
+        cells = _all_iso(cells)
+    if cells.type == pa.string():
+        columns = f"{_timestamp('cell', date_order)}, {_is_absolute('cell')}, {_has_clock('cell')}"
+        moments, is_absolute, has_clock = _select(columns, cells)
+    else:
+        moments = cells.cast(pa.timestamp("us", cells.type.tz), safe=False).cast(pa.timestamp("us"))
+        has_clock = cells.is_valid()
+        is_absolute = pc.and_(has_clock, cells.type.tz is not None)
+    moments = _in_range(moments)
+    if source_zone is None:
+        return moments, is_absolute
+    if source_zone != "UTC" and (is_declared := pc.and_not(has_clock, is_absolute)).true_count:
+        moments = pc.if_else(is_declared, _to_utc(moments, source_zone), moments)
+    return moments, pc.or_(is_absolute, has_clock)
+
+
+def read_dates(texts: pa.Array, date_order: str) -> pa.Array:
+    (moments,) = _select(_timestamp("cell", date_order, apply_offset=False), texts)
+    return _in_range(moments).cast(pa.date32())
+
+
+def order_signs(texts: pa.Array) -> tuple[dict[str, pa.Array], pa.Array]:
+    """Which dates show whether the day or the month comes first, and the dates that leave it open."""
+    parts = pc.extract_regex(texts, _NUMERIC_DATE)
+    one, two = (pc.struct_field(parts, name).cast(pa.int32()) for name in ("one", "two"))
+    one_is_day, two_is_day = pc.greater(one, 12), pc.greater(two, 12)
+    is_open = pc.and_not(pc.not_equal(one, two), pc.or_(one_is_day, two_is_day))
+    signs = {"day-first": pc.and_not(one_is_day, two_is_day), "month-first": pc.and_not(two_is_day, one_is_day)}
+    return signs, pc.if_else(is_open, pc.struct_field(parts, "text"), None)
+
+
+def _all_iso(texts: pa.Array) -> pa.Array:
+    """As timestamps if each has a date and a clock in ISO's form, which Arrow reads many times faster."""
+    if not pc.less(pc.binary_length(texts), len("2027-03-20 19:30")).true_count:
+        for zone in (None, "UTC"):
+            with suppress(pa.ArrowInvalid):
+                texts.drop_null()[:1].cast(pa.timestamp("us", zone))  # A cast that fails does so slowly.
+                return texts.cast(pa.timestamp("us", zone))
+    return texts
+
+
+def _in_range(moments: pa.Array) -> pa.Array:
+    return pc.if_else(pc.less(moments, _FIRST), None, pc.min_element_wise(moments, _LAST, skip_nulls=False))
+
+
+def _to_utc(moments: pa.Array, zone: str) -> pa.Array:
+    """Clocks change on the minute, and a log has far fewer minutes than rows."""
+    minutes = pc.floor_temporal(moments, unit="minute").dictionary_encode()
+    (in_utc,) = _select("to_utc_timestamp(cell, $zone)", minutes.dictionary, zone=zone)
+    return pc.add(moments, pc.subtract(in_utc, minutes.dictionary).take(minutes.indices))
+
+
+@cache
+def _database() -> duckdb.DuckDBPyConnection:
+    """This process's own, so that the normaliser also runs on a cluster's workers."""
+    return connect(threads="1")
+
+
+def _select(columns: str, cells: pa.Array, **parameters: str) -> list[pa.Array]:
+    with _database().cursor() as cursor:
+        cursor.execute("SET TimeZone = 'UTC'").register("cells", pa.table({"cell": cells}))
+        rows: pa.Table = cursor.sql(f"SELECT {columns} FROM cells", params=parameters or None).to_arrow_table()
+    return [column.combine_chunks() for column in rows.columns]
+
+
+def known_zones() -> list[str]:
+    with _database().cursor() as cursor:
+        return [name for (name,) in cursor.execute("SELECT name FROM pg_timezone_names()").fetchall()]
+
+
+def _timestamp(text: str, date_order: str, *, apply_offset: bool = True) -> str:
+    """The moment in a text column: in UTC where `_is_absolute` holds, and as written elsewhere."""
     tidy = f"lower({text})"
     for pattern, replacement in _TIDY:
         tidy = f"regexp_replace({tidy}, '{pattern}', '{replacement}')"
@@ -45,12 +129,12 @@ def timestamp(text: str, date_order: str, *, apply_offset: bool = True) -> str:
     END"""
 
 
-def is_absolute(text: str) -> str:
+def _is_absolute(text: str) -> str:
     """Whether the text fixes the moment by itself: it has an offset, or counts from the epoch."""
     epoch = r"^(\d{9,10}(\.\d+)?|1\d{12}(\d{3})?(\d{3})?)$"
     return f"regexp_matches(lower({text}), '{_ZONE}|{epoch}')"
 
 
-def has_clock(text: str) -> str:
+def _has_clock(text: str) -> str:
     """Whether the text gives a time of day. A bare date means the city's own midnight, whatever the source zone."""
     return f"regexp_matches(lower({text}), ':|[ap]m$|^\\d{{14}}$|^\\d{{5}}[.,]\\d+$')"

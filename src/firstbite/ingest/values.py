@@ -1,22 +1,30 @@
-"""Turns a table's text cells into typed columns, and notes what is wrong with each row."""
+"""The one normaliser: a piece's cells become typed rows, each with a note of what is wrong with it."""
 
-import duckdb
+import hashlib
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+from numpy.typing import NDArray
 
-from firstbite.config import TableMapping
-from firstbite.errors import RejectedError
-from firstbite.ingest import times
+from firstbite.ingest import numbers, times
+from firstbite.ingest.cells import Cells, Values
+from firstbite.ingest.pieces import Piece
+from firstbite.ingest.survey import Decisions, column_values
 from firstbite.ingest.tables import Column, Table
 from firstbite.words import plain
 
-MAX_CELL_LENGTH = 100_000
-# What databases and data frames write for "nothing". "NA" and "None" can be names, so text keeps them.
-_NULL_IN_TEXT = ["", "NULL", "null", "\\N", "NaN", "nan", "#N/A"]
-_NULL_ELSEWHERE = [*_NULL_IN_TEXT, "NA", "N/A", "n/a", "None", "NaT", "-", "0000-00-00", "0000-00-00 00:00:00"]
-_NULL_USER = [*_NULL_IN_TEXT, "None", "undefined", "guest", "Guest", "anonymous"]
-_BLANK = r"[\s\pZ\x00\x{feff}\x{200b}]"
-_OTHER_DIGITS = "".join(chr(zero + n) for zero in (0x0660, 0x0966, 0x0B66, 0xFF10) for n in range(10))
-_UNITS = r"^(\pL+\.|[^\d.,+-])*|\s*(/-|\pL[^\d]*|\p{Sc})$"
+_TYPES = {
+    "number": pa.float64(),
+    "amount": pa.float64(),
+    "count": pa.int64(),
+    "whole": pa.int32(),
+    "time": pa.timestamp("us"),
+    "date": pa.date32(),
+}
 _EXPECTED = {
     "number": "a number from {0:g} to {1:g}",
     "amount": "an amount",
@@ -25,149 +33,96 @@ _EXPECTED = {
     "time": "a time such as 2027-03-20 19:30:00",
     "date": "a date such as 2027-03-20",
 }
+Rows = NDArray[np.bool_]
 
 
-def type_cells(
-    database: duckdb.DuckDBPyConnection, cells: pa.Table, table: Table, mapping: TableMapping, source_zone: str | None
-) -> None:
-    """Creates raw_NAME: `file`, `line`, the typed columns, and the row's `problem` and `warning`, if any.
-
-    A time column has a twin, COLUMN_is_utc. Where that is false, the time is on the city's own clock.
-    """
-    present = [column for column in table.columns if column.name in cells.column_names]
-    database.register("cells", cells)
-    trimmed = [f'{_trimmed(c) if c in present else "NULL::TEXT"} AS "{c.name}"' for c in table.columns]
-    filled = ", ".join(["problem", *(f'"{column.name}"' for column in present if column.name not in mapping.constants)])
-    database.execute(f"""
-        CREATE OR REPLACE TABLE texts AS
-        FROM (SELECT file, line, problem, {", ".join(trimmed)} FROM cells) WHERE coalesce({filled}) IS NOT NULL
-    """)
-    database.unregister("cells")
-    _refuse_lost_values(database, present)
-
-    typed, problems, warnings = [], ["problem"], ["NULL::TEXT"]
-    date_order = mapping.date_order or _date_order(database, table)
-    for column in table.columns:
-        text = f'"{column.name}"'
-        value = _value(database, column, mapping, date_order)
-        if column.kind == "time":
-            absolute = times.is_absolute(text)
-            if source_zone:
-                declared = f"{times.has_clock(text)} AND NOT {absolute}"
-                value = f"if({declared}, to_utc_timestamp({value}, {_literal(source_zone)}), {value})"
-                absolute = f"{absolute} OR {times.has_clock(text)}"
-            typed.append(f"({absolute}) AS {column.name}_is_utc")
-        typed.append(f"{value} AS typed_{column.name}")
-        if column.required and not (column.name == "user_id" and table.event_time):  # An event may be a guest's.
-            problems.append(f"CASE WHEN {text} IS NULL THEN '{column.name} is empty' END")
-        if column.kind not in ("id", "text", "list"):
-            unreadable = f"{text} IS NOT NULL AND typed_{column.name} IS NULL"
-            finding = f"CASE WHEN {unreadable} THEN {_literal(_complaint(table, column))} END"
-            (warnings if column.descriptive else problems).append(finding)
-
-    final = [f'{_final(column)} AS "{column.name}"' for column in table.columns]
-    final += [f"{column.name}_is_utc" for column in table.columns if column.kind == "time"]
-    database.execute(f"""
-        CREATE OR REPLACE TABLE raw_{table.name} AS
-        SELECT file, line, {", ".join(final)},
-            coalesce({", ".join(problems)}) AS problem, coalesce({", ".join(warnings)}) AS warning
-        FROM (SELECT *, {", ".join(typed)} FROM texts);
-        DROP TABLE texts
-    """)
+def raw_schema(table: Table) -> pa.Schema:
+    """A time column has a twin, COLUMN_is_utc. Where that is false, the time is on the city's own clock."""
+    own = {column.name: _TYPES.get(column.kind, pa.string()) for column in table.columns}
+    twins = {f"{column.name}_is_utc": pa.bool_() for column in table.columns if column.kind == "time"}
+    return pa.schema(
+        {"file": pa.string(), "line": pa.int64(), **own, **twins, "problem": pa.string(), "warning": pa.string()}
+    )
 
 
-def _literal(text: str) -> str:
-    return "'" + text.replace("'", "''") + "'"
+@dataclass(frozen=True)
+class Normaliser:
+    decisions: Decisions
+    source_zone: str | None
+    forgotten: frozenset[str]  # The SHA-256 digests of user ids.
+
+    def chunks(self, piece: Piece) -> Iterator[bytes]:
+        """The piece's rows as Parquet files of `raw_schema`."""
+        for cells in piece.read():
+            if len(rows := self._rows(piece, cells)):
+                yield _parquet(rows)
+
+    def _rows(self, piece: Piece, cells: Cells) -> pa.Table:
+        table, size, schema = piece.table, len(cells.lines), raw_schema(piece.table)
+        problems, warnings = _Notes(size, cells.problems), _Notes(size, cells.warnings)
+        is_wanted = problems.rows()
+        typed = {"file": _repeated(piece.file, size), "line": pa.array(cells.lines)}
+        for column in table.columns:
+            values = column_values(cells, column, piece.mapping)
+            is_filled = values.rows_where(values.distinct.is_valid()) if values else np.zeros(size, bool)
+            if column.name in cells.columns:
+                is_wanted |= is_filled
+            if column.required and not (column.name == "user_id" and table.event_time):  # An event may be a guest's.
+                problems.add(~is_filled, f"{column.name} is empty")
+            if values is None:
+                continue
+            read, is_utc = self._read(values, column, piece.mapping.values.get(column.name, {}))
+            if not column.is_free_text:
+                unreadable = values.rows_where(pc.and_(values.distinct.is_valid(), read.is_null()))
+                (warnings if column.descriptive else problems).add(unreadable, _complaint(table, column))
+            typed[column.name] = _encoded(read, values) if read.type == pa.string() else values.by_row(read)
+            if is_utc is not None:
+                typed[f"{column.name}_is_utc"] = values.by_row(is_utc)
+        typed = {field.name: pa.nulls(size, field.type) for field in schema if field.name not in typed} | typed
+        if "lat" in typed:  # Half a location is none, and apps send 0, 0 when they have none.
+            is_located = pc.greater(pc.add(pc.abs(typed["lat"]), pc.abs(typed["lon"])), 0)
+            typed |= {name: pc.if_else(is_located, typed[name], None) for name in ("lat", "lon")}
+        if self.forgotten and pa.types.is_dictionary((users := typed.get("user_id", pa.nulls(0))).type):
+            digests = [hashlib.sha256(user.encode()).hexdigest() for user in users.dictionary.to_pylist()]
+            is_forgotten = pa.array([digest in self.forgotten for digest in digests], pa.bool_())
+            is_wanted &= ~Values(users.dictionary, users.indices).rows_where(is_forgotten)
+        typed |= _without_strays(typed, table, problems.rows(), cells)
+        typed |= {"problem": problems.column(), "warning": warnings.column()}
+        rows = pa.table({name: typed[name] for name in schema.names})
+        return rows if is_wanted.all() else rows.filter(is_wanted)
+
+    def _read(self, values: Values, column: Column, own_words: Mapping[str, str]) -> tuple[pa.Array, pa.Array | None]:
+        """Each distinct value typed, or null where it cannot be read. For a time, also whether it is in UTC."""
+        cells = values.distinct
+        match column.kind:
+            case "time":
+                return times.read_times(cells, self.decisions.date_order, self.source_zone)
+            case "date":
+                return times.read_dates(cells, self.decisions.date_order), None
+            case "id" if column.name in self.decisions.float_ids:
+                return pc.utf8_slice_codeunits(cells, 0, -2), None
+            case "id" | "text":
+                return cells, None
+            case "list":
+                # Also takes ["a", "b"] and {a,b}, as JSON and PostgreSQL write lists.
+                bare = pc.replace_substring_regex(cells, r"""^[\[{]['"]?|['"]?[\]}]$""", "")
+                return pc.utf8_trim(pc.replace_substring_regex(bare, """['"]?( ?[,;|] ?)+['"]?""", ","), ","), None
+            case "word":
+                meanings = [word and meaning(word, column, own_words) for word in cells.to_pylist()]
+                return pa.array(meanings, pa.string()), None
+            case "amount" if values.is_text:
+                cells = numbers.read_amounts(cells, decimal_commas=self.decisions.decimal_commas)
+            case "count":
+                cells = numbers.read_counts(cells)
+            case _ if values.is_text:
+                cells = numbers.read_numbers(cells)
+        fits = pc.and_(pc.greater_equal(cells, float(column.bounds[0])), pc.less_equal(cells, float(column.bounds[1])))
+        if column.kind in ("whole", "count"):
+            fits = pc.and_(fits, pc.equal(pc.floor(cells), cells))
+        return pc.if_else(fits, cells, None).cast(_TYPES[column.kind]), None
 
 
-def _trimmed(column: Column) -> str:
-    raw = f'"{column.name}"'
-    text = f"regexp_replace({raw}, '^{_BLANK}+|{_BLANK}+$', '', 'g')"
-    if column.kind != "id":
-        text = rf"nfc_normalize(regexp_replace({text}, '[\s\pZ]+', ' ', 'g'))"
-    if column.kind not in ("id", "text", "list"):
-        text = f"translate({text}, '{_OTHER_DIGITS}', '{'0123456789' * (len(_OTHER_DIGITS) // 10)}')"
-    # Nearly every cell is tidy already, and one match is far cheaper than the rewriting.
-    text = f"if(regexp_full_match({raw}, '[!-~]+( [!-~]+)*'), {raw}, {text})"
-    nulls = _NULL_IN_TEXT if column.kind in ("id", "text") else _NULL_ELSEWHERE
-    nothing = ", ".join(map(_literal, _NULL_USER if column.name == "user_id" else nulls))
-    return f"CASE WHEN {text} NOT IN ({nothing}) THEN {text} END"
-
-
-def _refuse_lost_values(database: duckdb.DuckDBPyConnection, columns: list[Column]) -> None:
-    tests = {
-        f'strlen("{c.name}") > {MAX_CELL_LENGTH}': f"{c.name} is over {MAX_CELL_LENGTH:,} bytes long. Shorten it."
-        for c in columns
-    } | {
-        rf"""regexp_full_match("{c.name}", '\d([.,]\d+[eE]\+?|[eE]\+)\d\d')""": (
-            f"{c.name} looks like 9.91E+15: a spreadsheet has rounded it, and its digits are lost. "
-            "Export the file again with that column as text."
-        )
-        for c in columns
-        if c.kind == "id"
-    }
-    findings = ", ".join(["NULL", *(f"if({test}, {_literal(message)}, NULL)" for test, message in tests.items())])
-    query = f"SELECT file, line, coalesce({findings}) AS found FROM texts WHERE found IS NOT NULL ORDER BY ALL LIMIT 1"
-    if found := database.execute(query).fetchall():
-        raise RejectedError("{}, row {}: {}".format(*found[0]))
-
-
-def _date_order(database: duckdb.DuckDBPyConnection, table: Table) -> str:
-    """Whether 03/04/2027 has its day or its month first, going by the table's other dates."""
-    columns = ", ".join(f'"{column.name}"' for column in table.columns if column.kind in ("time", "date"))
-    day_first, month_first, unclear = database.execute(f"""
-        WITH written AS (SELECT file || ', row ' || line AS place, unnest([{columns}]) AS text FROM texts),
-        parts AS (
-            SELECT place || ': ' || text AS example,
-                regexp_extract(text, '{times.NUMERIC_DATE}', 1)::INT AS one,
-                regexp_extract(text, '{times.NUMERIC_DATE}', 2)::INT AS two
-            FROM written WHERE regexp_matches(text, '{times.NUMERIC_DATE}')
-        )
-        SELECT count(*) FILTER (one > 12 AND two <= 12), count(*) FILTER (two > 12 AND one <= 12),
-            min(example) FILTER (one <= 12 AND two <= 12 AND one <> two)
-        FROM parts
-    """).fetchall()[0]
-    if unclear and bool(day_first) == bool(month_first):
-        raise RejectedError(
-            f"{unclear} could have its day or its month first, and the other dates do not settle it. Write dates as "
-            f'2027-03-20, or set date_order = "day-first" or "month-first" under [tables.{table.name}] in the settings.'
-        )
-    return "month-first" if month_first > day_first else "day-first"
-
-
-def _value(database: duckdb.DuckDBPyConnection, column: Column, mapping: TableMapping, date_order: str) -> str:
-    """SQL for the column's typed value, which is null where the text cannot be read."""
-    text = f'"{column.name}"'
-    match column.kind:
-        case "time" | "date":
-            moment = times.timestamp(text, date_order, apply_offset=column.kind == "time")
-            # Year 9999 is how databases write "never"; any later and a change of zone would overflow it.
-            moment = f"list_transform([{moment}], lambda m: if(year(m) >= 1900, least(m, '9000-01-01'), NULL))[1]"
-            return f"{moment}::DATE" if column.kind == "date" else moment
-        case "list":
-            # Also takes ["a", "b"] and {a,b}, as JSON and PostgreSQL write lists.
-            bare = rf"""regexp_replace({text}, '^[\[{{][''"]?|[''"]?[\]}}]$', '', 'g')"""
-            return rf"""nullif(trim(regexp_replace({bare}, '[''"]?( ?[,;|] ?)+[''"]?', ',', 'g'), ','), '')"""
-        case "word":
-            own = mapping.values.get(column.name, {})
-            found = [word for (word,) in database.execute(f"SELECT DISTINCT {text} FROM texts LIMIT 1000").fetchall()]
-            meanings = {word: _meaning(word, column, own) for word in found if word}
-            cases = [f"WHEN {_literal(word)} THEN {_literal(to)}" for word, to in meanings.items() if to is not None]
-            return f"CASE {text} {' '.join(cases)} END" if cases else "NULL::TEXT"
-        case "id":
-            # pandas writes a whole column of numeric ids as 7.0 once one of them is missing.
-            are_floats = database.execute(
-                rf"SELECT bool_and(regexp_full_match({text}, '\d+\.0')) FROM texts"
-            ).fetchall()
-            return f"left({text}, -2)" if are_floats[0][0] else text
-        case "count":
-            return rf"try_cast(regexp_replace({text}, '[.,]0$|[.,]00$|[ .,]', '', 'g') AS UINTEGER)"
-        case "number" | "amount" | "whole":
-            return _number(database, column)
-    return text
-
-
-def _meaning(word: str, column: Column, own: dict[str, str]) -> str | None:
+def meaning(word: str, column: Column, own: Mapping[str, str]) -> str | None:
     """The contract's word, "" for a word that means unknown, and None for one that we cannot read."""
     word = next((ours for theirs, ours in own.items() if theirs.lower() == word.lower()), word)
     if not word or plain(word) in column.words:
@@ -175,44 +130,73 @@ def _meaning(word: str, column: Column, own: dict[str, str]) -> str | None:
     return None
 
 
-def _number(database: duckdb.DuckDBPyConnection, column: Column) -> str:
-    text = f'"{column.name}"'
-    bare = f"regexp_replace(replace({text}, '\u2212', '-'), '{_UNITS}', '', 'g')"
-    if column.kind == "amount":
-        bare = f"regexp_replace({bare}, '[ ''\u2019]', '', 'g')"
-        thousands = "." if _has_decimal_commas(database, bare) else ","
-        value = f"try_cast(replace(replace({bare}, '{thousands}', ''), ',', '.') AS DOUBLE)"
-    else:
-        # These never reach the thousands, so a comma is a decimal mark. Only a unit that we use may follow.
-        bare = f"regexp_replace(lower({text}), ' ?(kms?|mins?|minutes|s|secs?|seconds|°)$', '')"
-        value = f"coalesce(try_cast({text} AS DOUBLE), try_cast(translate({bare}, ',\u2212', '.-') AS DOUBLE))"
-    fits = f"{value} BETWEEN {column.bounds[0]} AND {column.bounds[1]}"
-    if column.kind == "whole":
-        return f"CASE WHEN {fits} AND {value} % 1 = 0 THEN {value}::INT END"
-    return f"CASE WHEN {fits} THEN {value} END"
-
-
-def _has_decimal_commas(database: duckdb.DuckDBPyConnection, amount: str) -> bool:
-    """1,200 and 1.200 are read the way that the column's other amounts point."""
-    commas, points, hundreds, grouped_by_points = database.execute(rf"""
-        SELECT count(*) FILTER (regexp_matches(a, ',(\d\d?|\d{{4,}})$|^0,|\..*[.,]')),
-            count(*) FILTER (regexp_matches(a, '\.(\d\d?|\d{{4,}})$|^0\.|,.*[.,]')),
-            count(*) FILTER (regexp_full_match(a, '\d{{3}}')),
-            count(*) FILTER (regexp_full_match(a, '\d{{1,3}}\.\d{{3}}'))
-        FROM (SELECT {amount} AS a FROM texts)
-    """).fetchall()[0]
-    return bool(commas > points or (not points and hundreds and grouped_by_points))
-
-
-def _final(column: Column) -> str:
-    typed = f"typed_{column.name}"
-    if column.name in ("lat", "lon"):  # Half a location is none, and apps send 0, 0 when they have none.
-        return f"CASE WHEN abs(typed_lat) + abs(typed_lon) > 0 THEN {typed} END"
-    return f"nullif({typed}, '')" if column.kind == "word" else typed
-
-
 def _complaint(table: Table, column: Column) -> str:
     if column.kind == "word":
         words = " or ".join(sorted({word for word in column.words.values() if word}))
         return f"{column.name} is not {words}; map the word under [tables.{table.name}.values.{column.name}]"
     return f"{column.name} is not {_EXPECTED[column.kind].format(*column.bounds)}"
+
+
+class _Notes:
+    """The first thing found wrong with each row."""
+
+    def __init__(self, size: int, first: Mapping[int, str]) -> None:
+        self._messages = list(dict.fromkeys(first.values()))
+        self._codes = np.full(size, -1, np.int32)
+        self._codes[list(first)] = [self._messages.index(message) for message in first.values()]
+
+    def add(self, rows: Rows, message: str) -> None:
+        if rows.any():
+            self._codes[rows & ~self.rows()] = len(self._messages)
+            self._messages.append(message)
+
+    def rows(self) -> Rows:
+        return self._codes >= 0
+
+    def column(self) -> pa.Array:
+        return pa.DictionaryArray.from_arrays(self._codes, pa.array(self._messages, pa.string()), mask=~self.rows())
+
+
+def _without_strays(typed: dict[str, pa.Array], table: Table, is_aside: Rows, cells: Cells) -> dict[str, pa.Array]:
+    """A row that is set aside may hold anything. It keeps only what the gates need: its city and day."""
+    if not is_aside.any():
+        return {}
+    is_short = np.isin(np.arange(len(is_aside)), cells.short_rows)
+    blanked = {
+        column.name: is_aside & is_short if column.name in table.placing else is_aside for column in table.columns
+    }
+    return {name: typed[name].take(pa.array(np.arange(len(rows)), mask=rows)) for name, rows in blanked.items()}
+
+
+def _repeated(text: str, size: int) -> pa.Array:
+    return pa.DictionaryArray.from_arrays(np.zeros(size, np.int32), [text])
+
+
+def _encoded(texts: pa.Array, values: Values) -> pa.Array:
+    codes = pc.if_else(pc.equal(texts, ""), None, texts).dictionary_encode()
+    return pa.DictionaryArray.from_arrays(values.by_row(codes.indices), codes.dictionary, safe=False)
+
+
+def _only_used(column: pa.Array) -> pa.Array:
+    """Parquet stores a dictionary whole, and this one may still hold the values of rows that were dropped."""
+    is_used = np.zeros(len(column.dictionary), bool)
+    is_used[column.indices.drop_null().to_numpy()] = True
+    if is_used.all():
+        return column
+    places = pa.array(np.cumsum(is_used, dtype=np.int32) - 1)
+    return pa.DictionaryArray.from_arrays(places.take(column.indices), column.dictionary.filter(is_used), safe=False)
+
+
+def _parquet(rows: pa.Table) -> bytes:
+    columns = {name: rows[name].combine_chunks() for name in rows.column_names}
+    encoded = {name: _only_used(column) for name, column in columns.items() if pa.types.is_dictionary(column.type)}
+    sink = pa.BufferOutputStream()
+    pq.write_table(
+        pa.table(columns | encoded),
+        sink,
+        use_dictionary=list(encoded),
+        write_statistics=[name for name in columns if name not in encoded],
+        store_schema=False,  # So that a reader sees plain strings.
+        dictionary_pagesize_limit=1 << 30,
+    )
+    return bytes(sink.getvalue())

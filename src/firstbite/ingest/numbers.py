@@ -1,0 +1,49 @@
+"""Reads numbers and amounts as people write them. Each function gives null for a text that it cannot read."""
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+_NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d{1,3})?$"
+_CURRENCY = r"^(\pL+\.|[^\d.,+-])*|\s*(/-|\pL[^\d]*|\p{Sc})$"
+_UNIT = r"(?i) ?(kms?|mins?|minutes|s|secs?|seconds|°)$"
+_DECIMAL_COMMA = r",(\d\d?|\d{4,})$|^0,|\..*[.,]"
+_DECIMAL_POINT = r"\.(\d\d?|\d{4,})$|^0\.|,.*[.,]"
+
+
+def read_numbers(texts: pa.Array) -> pa.Array:
+    """These never reach the thousands, so a comma is a decimal mark. Only a unit that we use may follow."""
+    if pc.match_substring_regex(texts, _NUMBER).false_count:
+        texts = pc.replace_substring_regex(texts, _UNIT, "")
+        return _floats(pc.replace_substring(pc.replace_substring(texts, ",", "."), "\u2212", "-"))
+    return texts.cast(pa.float64())
+
+
+def read_counts(texts: pa.Array) -> pa.Array:
+    return _floats(pc.replace_substring_regex(texts, "[.,]00?$|[ .,]", ""))
+
+
+def read_amounts(texts: pa.Array, *, decimal_commas: bool) -> pa.Array:
+    """`decimal_commas` decides only what an amount's own form leaves open, such as 1.200."""
+    bare = _bare(texts)
+    has_comma = pc.match_substring_regex(bare, _DECIMAL_COMMA)
+    if decimal_commas:
+        has_comma = pc.or_(has_comma, pc.invert(pc.match_substring_regex(bare, _DECIMAL_POINT)))
+    with_point = pc.replace_substring(pc.replace_substring(bare, ".", ""), ",", ".")
+    return _floats(pc.if_else(has_comma, with_point, pc.replace_substring(bare, ",", "")))
+
+
+def mark_signs(texts: pa.Array) -> tuple[dict[str, pa.Array], pa.Array]:
+    """Which amounts show the decimal mark, and the amounts that leave it open."""
+    bare = _bare(texts)
+    patterns = {",": _DECIMAL_COMMA, ".": _DECIMAL_POINT, "hundreds": r"^\d{3}$"}
+    unclear = pc.if_else(pc.match_substring_regex(bare, r"^[1-9]\d{0,2}\.\d{3}$"), bare, None)
+    return {sign: pc.match_substring_regex(bare, pattern) for sign, pattern in patterns.items()}, unclear
+
+
+def _bare(texts: pa.Array) -> pa.Array:
+    amounts = pc.replace_substring_regex(pc.replace_substring(texts, "\u2212", "-"), _CURRENCY, "")
+    return pc.replace_substring_regex(amounts, "[ '\u2019]", "")
+
+
+def _floats(texts: pa.Array) -> pa.Array:
+    return pc.if_else(pc.match_substring_regex(texts, _NUMBER), texts, None).cast(pa.float64())

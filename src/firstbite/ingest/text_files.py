@@ -1,0 +1,184 @@
+"""Reads separated values and JSON lines, a block at a time."""
+
+import csv
+import io
+import json
+from collections.abc import Iterator, Sequence
+from itertools import chain, islice
+from typing import IO, Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.csv
+from charset_normalizer import from_bytes
+
+from firstbite.errors import RejectedError
+from firstbite.ingest.cells import Cells, written
+from firstbite.ingest.header import TITLE_ROWS, Header
+
+BLOCK = 16_000_000  # Characters that are parsed at once. No row may be longer.
+MAX_JSON_ARRAY = 100_000_000  # Characters. Unlike lines, an array is held whole.
+_JSON_ROWS = 50_000
+_SEPARATORS = ",;\t|"
+_TOO_MANY_CELLS = "the row has more cells than the header; put quotes around a value that holds the separator"
+_TOO_FEW_CELLS = (
+    "the row has fewer cells than the header, so its last text may be another column's; add the empty cells"
+)
+
+
+def as_text(stream: IO[bytes], where: str) -> IO[str]:
+    top = stream.read(BLOCK)
+    if len(top) == BLOCK and (end := top.rfind(b"\n")) > 0:
+        top = top[: end + end % 2]  # Whole characters, in UTF-16 too.
+    found = from_bytes(top, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=10, preemptive_behaviour=False).best()
+    if found is None:
+        raise RejectedError(f"{where} is not text in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8.")
+    stream.seek(0)
+    return io.TextIOWrapper(stream, found.encoding.replace("utf_8", "utf_8_sig"))
+
+
+def top_rows(top: str) -> list[tuple[list[str], str, int]]:
+    """Each way to read the first lines: the cells, the separator, and the number of lines above."""
+    lines = top[:100_000].split("\n")[:TITLE_ROWS]
+    return [(next(csv.reader([line], delimiter=mark)), mark, n) for n, line in enumerate(lines) for mark in _SEPARATORS]
+
+
+def read_separated(text: IO[str], header: Header) -> Iterator[Cells]:
+    top = text.read(BLOCK)
+    if not top.strip():
+        raise header.empty_file()
+    names, separator, titles = max(top_rows(top), key=lambda option: header.matches(option[0]))
+    parser = _Parser(header, names, separator)
+    line, unfinished = titles + 1, ""
+    for block in chain(top.split("\n", titles + 1)[titles + 1 :], iter(lambda: text.read(BLOCK), ""), [""]):
+        if not (block or unfinished):
+            continue
+        parts, unfinished = parser.parse(unfinished + (block or "\n"), line)
+        line += sum(len(cells.lines) for cells in parts)
+        if unfinished and (not block or len(unfinished) > BLOCK):
+            too_long = f", or the row is over {BLOCK:,} characters long" if block else ""
+            raise RejectedError(f'{header.where}, row {line + 1}: a quote (") is never closed{too_long}. Correct it.')
+        yield from parts
+
+
+class _Parser:
+    def __init__(self, header: Header, names: Sequence[str], separator: str) -> None:
+        self.table, self.places, self.width, self.separator = header.table, header.places(names), len(names), separator
+        self.unknown = {place for place, name in enumerate(names) if name.strip()} - set(self.places.values())
+
+    def parse(self, block: str, lines_above: int) -> tuple[list[Cells], str]:
+        """The block's whole rows, and the start of the row that it cuts."""
+        # Inside quotes or out, this gives the last row too many cells, so that Arrow hands back its text.
+        ending = f'{self.separator * self.width}"{self.separator * self.width}'
+        ragged: dict[int, str] = {}
+
+        def keep_ragged(row: Any) -> str:
+            ragged[row.number] = row.text
+            return "skip"
+
+        data, wanted = f"\n{block}{ending}".encode(), sorted({str(place) for place in self.places.values()})
+        rows = pyarrow.csv.read_csv(
+            pa.BufferReader(data),
+            # With threads, Arrow does not number the ragged rows.
+            pyarrow.csv.ReadOptions(
+                column_names=list(map(str, range(self.width))), use_threads=False, block_size=len(data)
+            ),
+            pyarrow.csv.ParseOptions(
+                delimiter=self.separator,
+                newlines_in_values=True,
+                ignore_empty_lines=False,
+                invalid_row_handler=keep_ragged,
+            ),
+            pyarrow.csv.ConvertOptions(
+                column_types=dict.fromkeys(wanted, pa.dictionary(pa.int32(), pa.string())),
+                include_columns=wanted,
+                check_utf8=False,
+            ),
+        ).slice(1)  # The added first line keeps Arrow from taking a cell's byte-order mark for the file's.
+        unfinished = ragged.popitem()[1].removesuffix(ending)
+        places = np.array(list(ragged), np.int64) - 2
+        lines = np.arange(len(rows) + len(ragged)) + lines_above + 1
+        columns = {name: rows[str(place)].combine_chunks() for name, place in self.places.items()}
+        parts = [Cells(np.delete(lines, places), columns), self._ragged(list(ragged.values()), lines[places])]
+        return [cells for cells in parts if len(cells.lines)], unfinished
+
+    def _ragged(self, texts: Sequence[str], lines: Any) -> Cells:
+        """Cells that have shifted may hold the name or phone number of a column that we must never store."""
+        columns: dict[str, list[str | None]] = {name: [] for name in self.places}
+        problems, warnings, short_rows = {}, {}, []
+        for at, row in enumerate(csv.reader([text], delimiter=self.separator, skipinitialspace=True) for text in texts):
+            cells = next(row)
+            surplus, doubtful = len(cells) - self.width, set()
+            if "".join(cells[self.width :]).strip():
+                problems[at] = _TOO_MANY_CELLS
+                doubtful = {name for name, place in self.places.items() if self._has_unknown(place - surplus, place)}
+            elif surplus < 0 and self.table.is_personal:  # Mostly it is the last cells that were left off, being empty.
+                short_rows.append(at)
+                if doubtful := self._unvouched(cells):
+                    warnings[at] = _TOO_FEW_CELLS
+            for name, place in self.places.items():
+                columns[name].append(cells[place] if place < len(cells) and name not in doubtful else None)
+        arrays = {name: pa.array(cells, pa.string()) for name, cells in columns.items()}
+        return Cells(lines, arrays, problems, warnings, short_rows)
+
+    def _unvouched(self, cells: Sequence[str]) -> set[str]:
+        """A short row's doubtful text. A time or number further right vouches for it: that would have shifted too."""
+        filled = [name for name, place in self.places.items() if place < len(cells) and cells[place].strip()]
+        checked = [name for name in filled if self.table[name].required or not self.table[name].is_free_text]
+        last, missing = max((self.places[name] for name in checked), default=-1), self.width - len(cells)
+        return {name for name in filled if (at := self.places[name]) > last and self._has_unknown(at, at + missing)}
+
+    def _has_unknown(self, first: int, last: int) -> bool:
+        return any(first <= place <= last for place in self.unknown)
+
+
+def read_json(text: IO[str], header: Header) -> Iterator[Cells]:
+    records, line, seen = json_records(text, header.where), 1, set[str]()
+    while batch := list(islice(records, _JSON_ROWS)):
+        problems = {at: "the line is not a JSON object" for at, one in enumerate(batch) if not isinstance(one, dict)}
+        objects = [one if isinstance(one, dict) else {} for one in batch]
+        keys, columns = sorted({key for one in objects for key in one}), {}
+        for name, place in header.found(keys).items():
+            values = [one.get(keys[place]) for one in objects]
+            problems |= {at: f"{name} holds an object, not a value" for at, one in enumerate(values) if _is_nested(one)}
+            columns[name] = written([None if _is_nested(one) else one for one in values], header.table[name])
+        yield Cells(np.arange(len(batch)) + line, columns, problems)
+        line += len(batch)
+        seen.update(keys[place] for place in header.found(keys).values())
+        seen.update(keys[:1])
+    if seen:  # Any one line may leave out a key.
+        header.places(sorted(seen))
+
+
+def json_records(text: IO[str], where: str) -> Iterator[object]:
+    """One for each line, or for each item where the file is one array."""
+    is_array = text.read(1_000).lstrip().startswith("[")
+    text.seek(0)
+    if is_array:
+        if len(whole := text.read(MAX_JSON_ARRAY + 1)) > MAX_JSON_ARRAY:
+            raise RejectedError(
+                f"{where} is a JSON array of over {MAX_JSON_ARRAY:,} characters. Write an object a line."
+            )
+        if isinstance(items := _json(whole), list):
+            yield from items
+            return
+        raise RejectedError(f"{where} starts a JSON array that is cut off or damaged. Export it again.")
+    for number, line in enumerate(iter(lambda: text.readline(BLOCK + 1), ""), 1):
+        if len(line) > BLOCK:
+            raise RejectedError(f"{where}, row {number} is over {BLOCK:,} characters long. Write an object a line.")
+        yield _json(line.strip() or "{}")
+
+
+_DECODER = json.JSONDecoder(parse_int=str)
+
+
+def _json(text: str) -> object:
+    try:
+        return _DECODER.decode(text)
+    except (ValueError, RecursionError):
+        return None
+
+
+def _is_nested(value: object) -> bool:
+    """An address or a customer given whole may hold anything."""
+    return isinstance(value, dict) or (isinstance(value, list) and any(isinstance(one, dict | list) for one in value))
