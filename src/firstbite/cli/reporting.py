@@ -1,5 +1,96 @@
 """The commands that report on a launch."""
 
+import json
+from pathlib import Path
+from typing import Annotated, Any
+
 import typer
 
+from firstbite import progress
+from firstbite.cli import options
+from firstbite.cli.inputs import open_input
+from firstbite.store.files import folder_name
+from firstbite.store.folder import Folder
+from firstbite.store.locations import open_files
+
 commands = typer.Typer()
+
+_Cities = Annotated[list[str] | None, typer.Option("--city", help="Report only this city. May be repeated.")]
+
+
+@commands.command()
+def metrics(
+    input_folder: options.Input,
+    day: options.Date,
+    days: Annotated[
+        int | None, typer.Option(min=1, max=36_500, help="Count only this many last days. Default: all of the input.")
+    ] = None,
+    city: _Cities = None,
+    config: options.Config = None,
+    as_json: options.Json = False,
+) -> None:
+    """Show the cold-start metrics by city and group, each with its count and 95% interval. Publishes nothing."""
+    from firstbite.measure.metrics import Measurements
+    from firstbite.night import Asked
+    from firstbite.rehearsal import READ, rehearse
+
+    folder, settings = open_input(input_folder, config)
+    with rehearse(READ, folder, day, settings, Asked(city or ())) as night, progress.step("Count"):
+        for name, outcome in night.record.cities.items():
+            for failure in outcome.failures:
+                progress.say(f"{name} is left out: {failure.message}")
+        rows = Measurements(night.engine, night.cities, day, days).rows(list(night.record.cities))
+    if as_json:
+        print(json.dumps(rows, indent=2))
+    else:
+        _print_metrics(rows)
+
+
+def _print_metrics(rows: list[dict[str, Any]]) -> None:
+    from firstbite.measure.definitions import METRICS
+
+    city, has_parts = None, False
+    for row in rows:
+        if city != (city := row["city"]):
+            print(f"\n{city:34} {'value':>8}  {'95% interval':20}count")
+        metric, is_whole = METRICS[row["metric"]], row["group"] == "all"
+        if is_whole:
+            has_parts = row["status"] == "ok"
+        elif not has_parts or row["status"] == "empty":
+            continue
+        label = metric.title if is_whole else "  " + row["group"].replace("_", " ")
+        if row["value"] is None:
+            print(f"  {label:32} {row['status']:>8}  {row['note']}")
+        else:
+            bounds = f"{metric.show(row['low'])} to {metric.show(row['high'])}"
+            pending = f", {row['pending']:,} pending" if row["pending"] else ""
+            print(f"  {label:32} {metric.show(row['value']):>8}  {bounds:20}{row['count']:,} {metric.counted}{pending}")
+
+
+@commands.command()
+def report(
+    input_folder: options.Input,
+    store: options.Store,
+    day: options.Date,
+    out: Annotated[Path, typer.Option(metavar="FOLDER", help="Where the files go.")] = Path("reports"),
+    city: _Cities = None,
+    config: options.Config = None,
+) -> None:
+    """Write each city's launch report for a date, as a page and as CSV. Changes nothing in the store."""
+    from firstbite.night import Asked
+    from firstbite.rehearsal import READ, rehearse
+    from firstbite.report.documents import documents, past_outcomes
+    from firstbite.report.facts import gather
+    from firstbite.store.city_log import require_cities
+    from firstbite.store.runs import recent_runs
+
+    (folder, settings), files, target = open_input(input_folder, config), open_files(store), Folder(out)
+    if not any(recent_runs(files)):  # A first night that was blocked left a record, and no release.
+        require_cities(files)
+    with rehearse(READ, folder, day, settings, Asked(city or ())) as night:
+        outcomes = past_outcomes(files, night.record.cities, day)
+        for one in gather(night.engine, files, settings, night.cities, day, outcomes):
+            stem = f"{folder_name(one.name)}-{day}"
+            for suffix, data in documents(one).items():
+                target.write(f"{stem}.{suffix}", data)
+            print(out / f"{stem}.html")

@@ -1,16 +1,28 @@
-"""The launch check as one self-contained page."""
+"""The launch team's pages. Each is one self-contained file, built on base.html."""
 
-from collections.abc import Sequence
-from importlib.resources import files
+from collections.abc import Iterable, Sequence
 
 import jinja2
 
 from firstbite.launch.readiness import Check
 from firstbite.store.formats import City
 
+TEMPLATES = jinja2.Environment(
+    loader=jinja2.PackageLoader("firstbite", ""),
+    autoescape=True,
+    undefined=jinja2.StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+TEMPLATES.filters["number"] = "{:,.0f}".format
+TEMPLATES.filters["date"] = "{0:%A} {0.day} {0:%B %Y}".format
+
+
+def worst_first(checks: Iterable[Check]) -> list[Check]:
+    return sorted(checks, key=lambda check: ["fail", "warn", "pass"].index(check.verdict))
+
 
 def render(city: City, checks: Sequence[Check]) -> str:
-    source = files("firstbite.launch").joinpath("launch_check.html").read_text(encoding="utf-8")
-    template = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined).from_string(source)
-    ordered = sorted(checks, key=lambda check: ["fail", "warn", "pass"].index(check.verdict))
+    ordered = worst_first(checks)
+    template = TEMPLATES.get_template("launch/launch_check.html")
     return template.render(city=city, checks=ordered, is_go=ordered[0].verdict != "fail")

@@ -1,0 +1,142 @@
+"""What needs a person today, in plain words."""
+
+import math
+from collections.abc import Iterator, Sequence
+
+from firstbite.launch.page import worst_first
+from firstbite.launch.readiness import Check
+from firstbite.measure.definitions import METRICS
+from firstbite.measure.metrics import Figure
+from firstbite.report.facts import Report, Traffic, compare
+
+_NAMED = 5  # The rest are further down the page.
+_MATTERS = 0.2  # With enough visits any gap is certain. One under a fifth needs nobody's morning.
+_ENOUGH_CARDS = 500
+_PAUSED_WARNING = "Exploration is paused for"  # The run says it with ids, and the report with names.
+
+
+def needs_action(report: Report) -> list[Check]:
+    rules = (_restaurants, _conversion, _share, _quality, _logging) if report.city else ()
+    return worst_first(check for rule in (_the_run, *rules) for check in rule(report))
+
+
+def _the_run(report: Report) -> Iterator[Check]:
+    outcome = report.outcome
+    if outcome.blocking:
+        kept = "Customers still get the earlier feeds." if outcome.live_release_id else "The city has no feeds yet."
+        yield Check(
+            "No new feeds were published",
+            "fail",
+            f"{kept} The figures below may be incomplete. Pass this on to the data team:",
+            [failure.message for failure in outcome.blocking],
+        )
+    elif outcome.result == "held":
+        remedy = "New ones are built but not used, until the data team runs “firstbite resume”."
+        yield Check("The city is held on earlier feeds", "warn", remedy)
+    if report.store_fault:
+        yield Check(
+            "The published feeds cannot be read", "fail", "Pass this on to the data team:", [report.store_fault]
+        )
+    if overridden := [failure.message for failure in outcome.failures if failure.is_overridden]:
+        yield Check("A failed check was overridden", "warn", "Make sure that this was meant:", overridden)
+    for warning in outcome.warnings:
+        first, *details = map(str.strip, warning.splitlines())
+        if not first.startswith(_PAUSED_WARNING):
+            is_sheet = bool(outcome.sheet_mistakes) and outcome.sheet_mistakes[0] in warning
+            title, colon, rest = first.partition(": ")
+            if not colon:
+                title, _, rest = first.partition(". ")
+            yield Check(title.rstrip(":."), "fail" if is_sheet else "warn", rest, details)
+
+
+def _restaurants(report: Report) -> Iterator[Check]:
+    if paused := report.restaurants("paused"):
+        yield Check(
+            f"{_new_restaurants(len(paused))} paused",
+            "warn",
+            "Too many customers were let down, so exploration has stopped. Call and find out why.",
+            _first_few([f"{one.name}: {one.paused_for}" for one in paused]),
+        )
+    if starved := report.restaurants("starved"):
+        is_general = len(starved) > max(_NAMED, len(report.newcomers) / 4)
+        yield Check(
+            f"{_new_restaurants(len(starved))} starved of views",
+            "warn",
+            "With so many, the likely cause is too few exploration places. Bring more visitors, or ask the data team "
+            "for a higher share."
+            if is_general
+            else "Check the opening hours, location and delivery range in the listing.",
+            _first_few([f"{one.name}: {one.views:,} of the {one.views_due:,} views due by now" for one in starved]),
+        )
+
+
+def _conversion(report: Report) -> Iterator[Check]:
+    week, before = Traffic.sum(report.traffic[-7:]), Traffic.sum(report.traffic[-14:-7])
+    older = Traffic.sum(report.older_traffic[-7:])
+    for other, title, whose in (
+        (before, "Conversion has fallen", "in the week before"),
+        (older, "Conversion is behind the older cities", "in the older cities"),
+    ):
+        if _is_well_below(week, other):
+            yield Check(
+                title,
+                "warn",
+                f"In the last 7 days {week.converted / week.visits:.1%} of feed visits ended in an order, against "
+                f"{other.converted / other.visits:.1%} {whose}. Look at what new users are shown, and at the areas "
+                "that have few restaurants.",
+            )
+
+
+def _is_well_below(own: Traffic, other: Traffic) -> bool:
+    if not (own.visits and other.visits):
+        return False
+    gap = other.converted / other.visits - own.converted / own.visits
+    both = (own.converted + other.converted) / (own.visits + other.visits)
+    # Three errors and not two, since one person's visits are alike and this is asked every day.
+    noise = 3 * math.sqrt(both * (1 - both) * (1 / own.visits + 1 / other.visits))
+    return gap > max(noise, _MATTERS * other.converted / other.visits)
+
+
+def _share(report: Report) -> Iterator[Check]:
+    if not (report.city and report.traffic) or (today := report.traffic[-1]).top_cards < _ENOUGH_CARDS:
+        return
+    planned, actual = report.city.exploration_share(report.day), today.explore_cards / today.top_cards
+    figures = f"It took {actual:.1%} of the day's places, and the plan is {planned:.0%}."
+    # A handful of newcomers cannot fill the slots: some are shut, too far away, or shown anyway.
+    if actual < planned / 2 and len(report.newcomers) - len(report.restaurants("paused")) > 2 * _NAMED:
+        remedy = "Ask the backend team whether the app drops those cards, or shows a feed of its own."
+        yield Check("Exploration is far below its plan", "warn", f"{figures} {remedy}")
+    elif actual > 1.5 * planned + 0.02:
+        remedy = "Ask the backend team whether the app logs every card that is seen."
+        yield Check("Exploration is far above its plan", "warn", f"{figures} {remedy}")
+
+
+def _quality(report: Report) -> Iterator[Check]:
+    details = []
+    for name, worse in ("rating", "lower"), ("cancellation_rate", "higher"):
+        explored, usual = report.figures[f"exploration_{name}", "all"], report.figures[name, "all"]
+        if compare(explored, usual) == worse:
+            details.append(f"{METRICS[explored.metric].title}: {_shown(explored)}, against {_shown(usual)} overall")
+    if details:
+        remedy = "Check how new restaurants are vetted before they are listed."
+        yield Check("Orders through exploration go worse than others", "warn", remedy, details)
+
+
+def _logging(report: Report) -> Iterator[Check]:
+    *earlier, today = report.traffic[-8:] or [Traffic()]
+    if Traffic.sum(earlier).visits > 100 and today == Traffic() and not report.outcome.blocking:
+        remedy = "Unless the city was shut, ask the backend team about the impression log."
+        yield Check("No feed visits were logged for the day", "warn", remedy)
+
+
+def _shown(figure: Figure) -> str:
+    return METRICS[figure.metric].show(figure.value or 0)
+
+
+def _new_restaurants(count: int) -> str:
+    return "1 new restaurant is" if count == 1 else f"{count:,} new restaurants are"
+
+
+def _first_few(lines: Sequence[str]) -> list[str]:
+    more = [f"and {len(lines) - _NAMED:,} more, under “New restaurants”"] if len(lines) > _NAMED else []
+    return [*lines[:_NAMED], *more]
