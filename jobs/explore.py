@@ -2,7 +2,8 @@
 
 from datetime import timedelta
 
-from firstbite.launch.newcomers import plan_exploration
+from firstbite.experiments.declared import put_arms
+from firstbite.launch.newcomers import plan_city
 from firstbite.night import Night
 
 TITLE = "Weigh the new restaurants"
@@ -10,15 +11,22 @@ NEEDS_A_PASSING_CITY = True
 
 
 def run(night: Night) -> None:
+    served = night.day + timedelta(1)
+    experiments = {name: one for name, one in night.settings.experiments.items() if one.end >= served}
+    put_arms(night.engine, experiments, night.drafts)
     night.engine.build("release/newcomers", "release/traffic")
     rows = night.engine.split("newcomers")
-    cards = {row["city"]: row["daily_cards"] for row in night.engine.rows("SELECT * FROM traffic")}
+    traffic = {row["city"]: row for row in night.engine.rows("SELECT * FROM traffic")}
     for name, draft in night.drafts.items():
-        city = night.cities[name]
-        slots = cards[name] * city.exploration_share(night.day + timedelta(1)) if name in cards else None
-        draft.newcomers = plan_exploration(city.exploration, rows[draft.vantage], draft.model.scorers.guess, slots)
+        city, recent = night.cities[name], traffic.get(name, {})
+        draft.newcomers = plan_city(
+            city, served, experiments, rows[draft.vantage], draft.model.scorers.guess, recent.get("daily_cards")
+        )
 
-        newcomers = draft.newcomers.restaurants
+        for one in draft.newcomers.experiments:
+            if one.first_day <= night.day and not recent.get("cards_with_arm"):
+                night.warn(name, f"The experiment {one.name} has begun, but no recent impression names an arm.")
+        newcomers, slots = draft.newcomers.restaurants, draft.newcomers.daily_slots
         if paused := [f"{one.restaurant_id} ({one.paused_for})" for one in newcomers if one.paused_for]:
             night.warn(name, f"Exploration is paused for {', '.join(paused)}.")
         owed = sum(one.views_owed for one in newcomers)

@@ -14,6 +14,7 @@ viewers AS (
 
 SELECT
     i.city, i.day, i.meal, i.request_id, i.restaurant_id, i.position, i.user_id, i.area, i.source, i.propensity,
+    i.experiment, i.arm,
     -- A scraper's day weighs no more than a keen customer's.
     CASE WHEN v.views > $daily_view_cap THEN $daily_view_cap / v.views ELSE 1 END::DOUBLE AS weight,
     CASE

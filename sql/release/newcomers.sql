@@ -1,15 +1,38 @@
--- Grain: a restaurant, with what has happened since its "new" clock started: its listing, or the launch if later.
-WITH clocks AS (
-    SELECT s.vantage, r.city, r.restaurant_id, greatest(r.listed_day, c.launch_date) AS start_day
+-- Grain: a restaurant and a bandit, with what has happened since its "new" clock started: its listing, or the launch if
+-- later. The city's own bandit has '' for its experiment and arm. An arm's learns from the views before its test, and then
+-- from its own alone, or one arm would gain from what the other paid to find out.
+WITH arm_traffic AS (
+    SELECT
+        a.city, a.experiment, a.arm, sum(v.weight::DECIMAL(18, 8))::DOUBLE AS everyone,
+        sum(CASE WHEN v.experiment = a.experiment AND v.arm = a.arm THEN v.weight ELSE 0 END::DECIMAL(18, 8))::DOUBLE AS own
+    FROM arms AS a
+    INNER JOIN views AS v ON a.city = v.city AND v.day >= greatest(a.first_day, $day - 90)
+    GROUP BY a.city, a.experiment, a.arm
+),
+
+bandits AS (
+    SELECT city, '' AS experiment, '' AS arm, $day + 1 AS apart_from, 1::DOUBLE AS scale FROM cities
+    UNION ALL
+    -- An arm owes only its part of the view floor, so its views are scaled up to the whole city's traffic.
+    SELECT a.city, a.experiment, a.arm, a.first_day AS apart_from, coalesce(t.everyone / nullif(t.own, 0), 1) AS scale
+    FROM arms AS a
+    LEFT JOIN arm_traffic AS t ON a.city = t.city AND a.experiment = t.experiment AND a.arm = t.arm
+),
+
+clocks AS (
+    SELECT
+        s.vantage, r.city, r.restaurant_id, greatest(r.listed_day, c.launch_date) AS start_day,
+        b.experiment, b.arm, b.apart_from, b.scale
     FROM seen_restaurants AS s
     INNER JOIN restaurants AS r ON s.restaurant_id = r.restaurant_id
     INNER JOIN cities AS c ON r.city = c.city
+    INNER JOIN bandits AS b ON r.city = b.city
 ),
 
 seen AS (
     SELECT
-        c.restaurant_id,
-        sum(v.weight::DECIMAL(18, 8))::DOUBLE AS views,
+        c.restaurant_id, c.experiment, c.arm,
+        sum((v.weight * CASE WHEN v.day < c.apart_from THEN 1 ELSE c.scale END)::DECIMAL(18, 8))::DOUBLE AS views,
         -- For the order rate: no view whose window is still open, and each by the attention that its position gets.
         sum(
             CASE WHEN v.outcome <> 'pending' THEN v.weight * power(v.position, -p.exponent) ELSE 0 END::DECIMAL(18, 8)
@@ -20,7 +43,8 @@ seen AS (
     FROM clocks AS c
     INNER JOIN views AS v ON c.restaurant_id = v.restaurant_id AND v.day >= greatest(c.start_day, $day - 90)
     INNER JOIN position_decay AS p ON c.city = p.city
-    GROUP BY c.restaurant_id
+    WHERE v.day < c.apart_from OR (v.experiment = c.experiment AND v.arm = c.arm)
+    GROUP BY c.restaurant_id, c.experiment, c.arm
 ),
 
 customers AS (
@@ -41,10 +65,10 @@ quality AS (
 )
 
 SELECT
-    c.vantage, c.restaurant_id, greatest(0, date_diff('day', c.start_day, $day) + 1) AS age_days,
+    c.vantage, c.experiment, c.arm, c.restaurant_id, greatest(0, date_diff('day', c.start_day, $day) + 1) AS age_days,
     coalesce(s.views, 0) AS views, coalesce(s.attention, 0) AS attention, coalesce(s.conversions, 0) AS conversions,
     coalesce(q.customers, 0) AS customers, coalesce(q.tried, 0) AS tried, coalesce(q.cancelled, 0) AS cancelled,
     coalesce(q.raters, 0) AS raters, coalesce(q.unhappy, 0) AS unhappy
 FROM clocks AS c
-LEFT JOIN seen AS s ON c.restaurant_id = s.restaurant_id
+LEFT JOIN seen AS s ON c.restaurant_id = s.restaurant_id AND c.experiment = s.experiment AND c.arm = s.arm
 LEFT JOIN quality AS q ON c.restaurant_id = q.restaurant_id

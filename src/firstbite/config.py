@@ -1,7 +1,9 @@
 """The settings in firstbite.toml. Every one has a default; docs/configuration.md explains them."""
 
+import operator
 import tomllib
 from datetime import date
+from itertools import combinations, product
 from typing import Annotated, Literal, Self
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
@@ -35,6 +37,8 @@ def _meals(starts: dict[str, int]) -> dict[str, int]:
 
 Share = Annotated[float, Field(ge=0, le=1)]
 Meals = Annotated[dict[str, Annotated[int, Field(ge=0, le=23)]], AfterValidator(_meals)]
+Label = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$")]  # It must survive any log unchanged.
+RankBy = Literal["model", "blend", "popular"]
 TableName = Literal["cities", "restaurants", "orders", "users", "impressions", "actions", "starter_lists"]
 
 
@@ -118,13 +122,18 @@ class Exploration(Section):
     graduation_customers: PositiveInt = 40
     graduation_views: PositiveInt = 2000
     graduation_days: PositiveInt = 60
+    log_candidates: bool = Field(default=False, exclude_if=operator.not_)
 
-    @validator(mode="after")
-    def _under_the_cap(self) -> Self:
-        for name, highest in ("weekly_shares", max(self.weekly_shares)), ("steady_share", self.steady_share):
-            if name in self.model_fields_set and highest > self.cap:
-                raise ValueError(f"{name} goes above the cap of {self.cap}; lower it or raise the cap")
-        return self
+    def changed(self, changes: dict[str, object], place: str) -> "Exploration":
+        """With a city's or an arm's own settings. The cap cuts a default share, and refuses one that someone set."""
+        try:
+            plan = Exploration.model_validate(self.model_dump(exclude_unset=True) | changes)
+        except ValidationError as error:
+            raise ValueError(f"{place}: {describe(error)}") from None
+        for name, highest in ("weekly_shares", max(plan.weekly_shares)), ("steady_share", plan.steady_share):
+            if name in plan.model_fields_set and highest > plan.cap:
+                raise ValueError(f"{place}: {name} goes above the cap of {plan.cap}; lower it or raise the cap")
+        return plan
 
 
 class Starters(Section):
@@ -141,6 +150,39 @@ class City(Section):
     exploration: dict[str, object] = {}
 
 
+class Arm(Section):
+    """What one group of users gets. With nothing set, it is the usual feed."""
+
+    weight: float = Field(default=1, ge=0.001, le=1000)
+    ranking: RankBy = "model"
+    starter_lists: bool = True
+    exploration: dict[str, object] = {}
+
+
+class Experiment(Section):
+    first_day: date
+    last_day: date | None = None
+    cities: list[str] = []  # Empty is all of them.
+    arms: dict[Label, Arm] = Field(min_length=2, max_length=10)  # The first is the control.
+
+    @validator(mode="after")
+    def _ends_after_it_starts(self) -> Self:
+        if self.end < self.first_day:
+            raise ValueError("last_day is before first_day")
+        return self
+
+    @property
+    def end(self) -> date:
+        return self.last_day or date.max
+
+    def runs_in(self, city: str) -> bool:
+        return not self.cities or city.lower() in map(str.lower, self.cities)
+
+    def overlaps(self, other: "Experiment") -> bool:
+        shares_a_city = not self.cities or any(map(other.runs_in, self.cities))
+        return shares_a_city and self.first_day <= other.end and other.first_day <= self.end
+
+
 class Settings(Section):
     input: Input = Field(default_factory=Input)
     tables: dict[TableName, TableMapping] = {}
@@ -152,22 +194,33 @@ class Settings(Section):
     starter_lists: Starters = Field(default_factory=Starters)
     store: Store = Field(default_factory=Store)
     cities: dict[str, City] = {}
+    experiments: dict[Label, Experiment] = {}
 
     @validator(mode="after")
-    def _cities_are_valid(self) -> Self:
-        for city in self.cities:
-            try:
-                self.exploration_in(city)
-            except ValidationError as error:
-                raise ValueError(f"cities.{city}.exploration: {describe(error)}") from None
+    def _plans_are_valid(self) -> Self:
+        shared = self.exploration.changed({}, "exploration")
+        own = {city: self.exploration_in(city) for city in self.cities}
+        for name, experiment in self.experiments.items():
+            plans = [*map(self.exploration_in, experiment.cities)] or [shared, *own.values()]
+            for plan, (label, arm) in product(plans, experiment.arms.items()):
+                plan.changed(arm.exploration, f"experiments.{name}.arms.{label}.exploration")
+        return self
+
+    @validator(mode="after")
+    def _one_experiment_at_a_time(self) -> Self:
+        for (name, one), (other_name, other) in combinations(self.experiments.items(), 2):
+            if one.overlaps(other):
+                raise ValueError(
+                    f"the experiments {name} and {other_name} overlap, and a city runs one at a time; "
+                    "give them other days or cities"
+                )
         return self
 
     def city(self, name: str) -> City:
         return next((own for city, own in self.cities.items() if city.lower() == name.lower()), City())
 
     def exploration_in(self, city: str) -> Exploration:
-        shared = self.exploration.model_dump(exclude_unset=True)
-        return Exploration.model_validate(shared | self.city(city).exploration)
+        return self.exploration.changed(self.city(city).exploration, f"cities.{city}.exploration")
 
 
 def meal_by_hour(meals: dict[str, int]) -> list[str]:

@@ -1,9 +1,10 @@
 """The commands that rank."""
 
 import json
+from collections.abc import Iterator
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, TextIO
 
 import typer
 
@@ -22,7 +23,7 @@ def rank(
     store: options.Store,
     requests: Annotated[
         typer.FileText,
-        typer.Argument(encoding="utf-8-sig", errors="replace", help="JSON Lines, or - for standard input."),
+        typer.Argument(encoding="utf-8-sig", errors="surrogateescape", help="JSON Lines, or - for standard input."),
     ],
     top: Annotated[int, typer.Option(min=1, max=1000, help="The length of a feed.")] = 10,
     no_explore: Annotated[bool, typer.Option("--no-explore", help="No exploration and no random slice.")] = False,
@@ -41,8 +42,8 @@ def rank(
             log = stack.enter_context(impressions.open("w", encoding="utf-8")) if impressions else None
         except OSError as error:
             raise UsageError(f"Cannot write {impressions}: {error.strerror}.") from None
-        for number, line in enumerate(requests, start=1):
-            if not line.strip():
+        for number, line in enumerate(_lines(requests), start=1):
+            if len(line) <= MAX_REQUEST_CHARACTERS and not line.strip():
                 continue
             try:
                 request = _parse(line)
@@ -57,13 +58,22 @@ def rank(
     raise typer.Exit(exit_code)
 
 
+def _lines(file: TextIO) -> Iterator[str]:
+    """Of a line that is too long, only enough to tell is kept, so that a file with no line ends cannot fill memory."""
+    while line := file.readline(MAX_REQUEST_CHARACTERS + 1):
+        rest = line
+        while rest and not rest.endswith("\n"):
+            rest = file.readline(MAX_REQUEST_CHARACTERS)
+        yield line.removesuffix("\n")
+
+
 def _parse(line: str) -> dict[str, object]:
     if len(line) > MAX_REQUEST_CHARACTERS:
-        raise UsageError(f"The request is over {MAX_REQUEST_CHARACTERS:,} characters long.")
-    if "\ufffd" in line:
-        raise UsageError("The line is not in UTF-8. Save the file as UTF-8.")
+        raise UsageError(f"The request is over {MAX_REQUEST_CHARACTERS:,} characters long. Write one request a line.")
     try:
-        request: dict[str, object] = json.loads(line)
+        request: dict[str, object] = json.loads(line.encode())
+    except UnicodeError:
+        raise UsageError("The line is not in UTF-8. Save the file as UTF-8.") from None
     except (ValueError, RecursionError) as error:
         raise UsageError(f"The line is not JSON ({error}). Write one request object a line.") from None
     return request

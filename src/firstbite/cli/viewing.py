@@ -43,8 +43,11 @@ def preview(
     client = Client(store)
     release = client.release(city)
     request, catalogue = _request(release, area, at, diet, cuisine, user), release.market.catalogue
-    items = client.feed(request, top)["items"]
+    feed = client.feed(request, top)
+    items = feed["items"]
     print(f"{release.manifest.city.name}, {request['area'] or 'anywhere'}, {request['at']:%A %d %B %Y at %H:%M}")
+    if "arm" in feed:
+        print(f"This user is in the arm {feed['arm']} of the experiment {feed['experiment']}.")
     for position, item in enumerate(items, start=1):
         one = catalogue.restaurants[catalogue.index[item["restaurant_id"]]]
         facts = [", ".join(one.cuisines), one.area, one.diet or "diet unknown", one.price and f"{one.price:g}"]

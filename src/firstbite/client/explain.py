@@ -46,10 +46,11 @@ def explain(serving: Serving, request: Request, wanted: str, top: int) -> list[s
         return [f"{name} cannot be shown.", *broken]
 
     allowed = np.logical_and.reduce(list(met.values()))
-    shown = rank(release, shoppers, allowed, top).restaurants[:top].tolist()
+    treatment = release.treatment(shoppers)
+    shown = rank(release, treatment, shoppers, allowed, top).restaurants[:top].tolist()
     if place in shown:
         return [f"{name} is shown: it ranks {shown.index(place) + 1} on merit."]
-    deep = rank(release, shoppers, allowed, _DEPTH).restaurants.tolist()
+    deep = rank(release, treatment, shoppers, allowed, _DEPTH).restaurants.tolist()
     standing = f"about {max(top, deep.index(place)) + 1}" if place in deep else f"below {_DEPTH}"
     lines = [f"{name} may be shown, but ranks {standing} of {allowed.sum()}, and the feed holds {top}."]
     if shoppers.is_veg[0] and one.diet is None:
@@ -60,7 +61,7 @@ def explain(serving: Serving, request: Request, wanted: str, top: int) -> list[s
     lines.append(
         f"It has had {customers[place]:.0f} customers; those shown typically {np.median(customers[shown]):.0f}."
     )
-    newcomer = release.explorer.newcomers.get(one.restaurant_id)
+    newcomer = treatment.explorer.newcomers.get(one.restaurant_id)
     if newcomer is None:
         return [*lines, "It is no longer new, so it gets no exploration slots."]
     if newcomer.state == "paused":

@@ -1,15 +1,18 @@
 """One request and one release in, one feed out."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any
 
 import numpy as np
 
-from firstbite.client.release import Release
+from firstbite.client.release import Release, Treatment
 from firstbite.explore.draw import POSITIONS
+from firstbite.explore.slots import Slot
 from firstbite.explore.starters import mix
 from firstbite.features.arrays import Array
+from firstbite.features.catalogue import Catalogue
 from firstbite.features.columns import softmax
 from firstbite.features.evidence import Evidence, gather_evidence
 from firstbite.features.request import Request
@@ -28,15 +31,17 @@ class Ranking:
     evidence: Evidence
 
 
-def rank(release: Release, shoppers: Shoppers, allowed: Array, depth: int) -> Ranking:
+def rank(release: Release, treatment: Treatment, shoppers: Shoppers, allowed: Array, depth: int) -> Ranking:
     """A feed on merit, for a batch of one."""
     area, meal, starters = shoppers.area[0], shoppers.meal[0], release.starters
-    shares = starters.shares(area, meal, shoppers.local_times[0].date(), allowed[0])
+    shares = (
+        starters.shares(area, meal, shoppers.local_times[0].date(), allowed[0]) if treatment.starter_lists else None
+    )
     required = None if shares is None else shares[None] > 0
     size = max(depth, SHORTLIST, 0 if required is None else int(required.sum()) + 2 * POSITIONS)
     picks = shortlist(release.market, shoppers, allowed, size, required)
     evidence = gather_evidence(release.market, shoppers, picks)
-    scores = release.model.scores(shoppers, evidence)
+    scores = release.model.scores(shoppers, evidence, treatment.ranking)
     is_starter = np.zeros(scores.shape, bool)
     if shares is not None:
         strength = starters.strength(area, meal) * _STARTER_PATIENCE / (_STARTER_PATIENCE + evidence.amount[0])
@@ -47,33 +52,36 @@ def rank(release: Release, shoppers: Shoppers, allowed: Array, depth: int) -> Ra
 
 def build_feed(release: Release, request: Request, *, top: int, explore: bool, out_from: Array | None = None) -> Feed:
     """`out_from` is, for each restaurant, the moment from which the city's log takes it out of feeds."""
-    catalogue = release.market.catalogue
     shoppers = Shoppers(release.market, release.people, [request])
+    treatment = release.treatment(shoppers)
     allowed = eligible(release.market, shoppers)
     if out_from is not None:
         allowed &= out_from > shoppers.at[0]
-    ranking = rank(release, shoppers, allowed, top)
-    slots = release.explorer.slots(shoppers, ranking.evidence, allowed[0], ranking.restaurants) if explore else []
+    ranking = rank(release, treatment, shoppers, allowed, top)
+    slots = treatment.explorer.slots(shoppers, ranking.evidence, allowed[0], ranking.restaurants) if explore else []
+    merit = "personal" if treatment.ranking != "popular" and ranking.evidence.amount[0] else "popular"
+    sources = ("starter" if is_starter else merit for is_starter in ranking.is_starter.tolist())
+    ranked = zip(ranking.restaurants.tolist(), sources, strict=True)
+    items = lay_out(release.market.catalogue, ranked, slots, top, is_veg=shoppers.is_veg[0])
+    release_id = release.manifest.release_id
+    return {"request_id": request.request_id, "release_id": release_id, **treatment.labels, "items": items}
 
-    taken, merit = {slot.restaurant for slot in slots}, "personal" if ranking.evidence.amount[0] else "popular"
+
+def lay_out(
+    catalogue: Catalogue, ranked: Iterable[tuple[int, str]], slots: Sequence[Slot], top: int, *, is_veg: bool
+) -> list[dict[str, Any]]:
+    """A feed's items: the ranked restaurants with their sources, and the slots in between."""
+    taken = {slot.restaurant for slot in slots}
     items: list[dict[str, Any]] = []
-    for restaurant, is_starter in zip(
-        ranking.restaurants[: top + len(slots)].tolist(), ranking.is_starter, strict=False
-    ):
-        if restaurant not in taken:
-            item = {
-                "restaurant_id": catalogue.ids[restaurant],
-                "source": "starter" if is_starter else merit,
-                "propensity": 1.0,
-            }
-            is_unsure = shoppers.is_veg[0] and catalogue.has_unknown_diet[restaurant]
-            items.append(item | {"diet_unknown": True} if is_unsure else item)
+    for restaurant, source in islice((one for one in ranked if one[0] not in taken), top):
+        item = {"restaurant_id": catalogue.ids[restaurant], "source": source, "propensity": 1.0}
+        items.append(item | {"diet_unknown": True} if is_veg and catalogue.has_unknown_diet[restaurant] else item)
     for slot in (slot for slot in slots if slot.place < top):
         item = {"restaurant_id": catalogue.ids[slot.restaurant], "source": slot.source, "propensity": slot.propensity}
         if slot.candidates is not None:
-            item["candidates"] = [catalogue.ids[candidate] for candidate in slot.candidates]
+            item["candidates"] = [catalogue.ids[candidate] for candidate in slot.candidates.tolist()]
         items.insert(slot.place, item)
-    return {"request_id": request.request_id, "release_id": release.manifest.release_id, "items": items[:top]}
+    return items[:top]
 
 
 def impression_rows(request: Request, feed: Mapping[str, Any]) -> list[dict[str, Any]]:
@@ -91,6 +99,8 @@ def impression_rows(request: Request, feed: Mapping[str, Any]) -> list[dict[str,
             "propensity": item["propensity"],
             "candidates": item.get("candidates"),
             "release_id": feed["release_id"],
+            "experiment": feed.get("experiment"),
+            "arm": feed.get("arm"),
         }
         for position, item in enumerate(feed["items"], start=1)
     ]

@@ -1,18 +1,43 @@
 """A release in memory, loaded from files whose checksums have been verified."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from weakref import WeakValueDictionary
 
+from firstbite.config import RankBy
+from firstbite.errors import StoreError
+from firstbite.explore.arms import assign
 from firstbite.explore.slots import Explorer
 from firstbite.explore.starters import Starters
 from firstbite.features.catalogue import Catalogue
 from firstbite.features.market import MARKET_TABLES, Market
 from firstbite.features.people import PEOPLE_TABLES, People, RowsByUser
+from firstbite.features.shoppers import Shoppers
 from firstbite.scorers.model import CityModel, Model
 from firstbite.store.files import Files
-from firstbite.store.formats import FileRef, Manifest, ModelRef, Newcomers, ReleaseRef, Restaurants, StarterLists, parse
+from firstbite.store.formats import (
+    ExperimentPlan,
+    FileRef,
+    Manifest,
+    ModelRef,
+    Newcomers,
+    ReleaseRef,
+    Restaurants,
+    StarterLists,
+    parse,
+)
 from firstbite.store.parquet import from_parquet
 from firstbite.store.releases import read_manifest
+
+
+@dataclass(frozen=True)
+class Treatment:
+    """How one user's feed is made: in the usual way, or as their arm of an A/B test has it."""
+
+    explorer: Explorer
+    ranking: RankBy = "model"
+    starter_lists: bool = True
+    labels: Mapping[str, str] = field(default_factory=dict)  # For the feed and the log.
 
 
 @dataclass(frozen=True)
@@ -23,6 +48,13 @@ class Release:
     model: CityModel
     starters: Starters
     explorer: Explorer
+    experiments: Sequence[ExperimentPlan]
+    arms: Mapping[tuple[str, str], Treatment]
+
+    def treatment(self, shoppers: Shoppers) -> Treatment:
+        """For a batch of one."""
+        assigned = assign(self.experiments, shoppers.requests[0].user_id, shoppers.local_times[0].date())
+        return self.arms[assigned] if assigned else Treatment(self.explorer)
 
 
 class ReleaseLoader:
@@ -36,7 +68,7 @@ class ReleaseLoader:
     def load(self, release: ReleaseRef) -> Release:
         manifest = read_manifest(self._files, release)
         contents = {
-            name: file.read(self._files)
+            name: self._read(file)
             for name, file in manifest.files.items()
             if name != "profiles.parquet" and (self._personal or file.path.startswith("public/"))
         }
@@ -47,8 +79,19 @@ class ReleaseLoader:
         people = People(market, self._load_profiles(manifest.files["profiles.parquet"]), tables)
         model = CityModel(self.load_model(manifest.model), market)
         starters = Starters(parse(StarterLists, contents["starters.json"], "starters.json"), market)
-        explorer = Explorer(parse(Newcomers, contents["exploration.json"], "exploration.json"), model)
-        return Release(manifest, market, people, model, starters, explorer)
+        new = parse(Newcomers, contents["exploration.json"], "exploration.json")
+        arms = {
+            (experiment.name, arm.name): Treatment(
+                Explorer(manifest.city.exploring(arm.exploration), arm.restaurants, model),
+                arm.ranking,
+                arm.starter_lists,
+                {"experiment": experiment.name, "arm": arm.name},
+            )
+            for experiment in new.experiments
+            for arm in experiment.arms
+        }
+        explorer = Explorer(manifest.city, new.restaurants, model)
+        return Release(manifest, market, people, model, starters, explorer, new.experiments, arms)
 
     def load_model(self, model: ModelRef) -> Model:
         contents = {name: file.read(self._files) for name, file in model.files.items()}
@@ -58,4 +101,12 @@ class ReleaseLoader:
         if not self._personal:
             return RowsByUser(None)
         loaded = self._profiles.get(file.sha256)
-        return loaded or self._profiles.setdefault(file.sha256, RowsByUser(from_parquet(file.read(self._files))))
+        return loaded or self._profiles.setdefault(file.sha256, RowsByUser(from_parquet(self._read(file))))
+
+    def _read(self, file: FileRef) -> bytes:
+        try:
+            return file.read(self._files)
+        except StoreError as error:
+            if file.path.startswith("public/"):
+                raise
+            raise StoreError(f"{error} To serve without personal/, use Client(store, personal=False).") from error

@@ -48,6 +48,16 @@ def slot_places(count: int, die: float) -> list[int]:
     return list(layouts[int(die * len(layouts))])
 
 
+def slot_chances(share: float) -> Array:
+    """How often each of the positions is a slot, where there are enough restaurants to fill them."""
+    whole, extra = divmod(round(share * POSITIONS, 9), 1)
+    chances = np.zeros(POSITIONS)
+    for count, often in (int(whole), 1 - extra), (int(whole) + 1, extra):
+        for places in _layouts(count):
+            chances[list(places)] += often / len(_layouts(count))
+    return chances
+
+
 def pick(weights: Array, count: int, dice: Dice) -> tuple[Array, Array]:
     """Distinct picks for `count` slots, and for each the exact chance that it took its slot.
 

@@ -1,5 +1,6 @@
 """Fills a feed's exploration slots, after every filter."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,7 +11,7 @@ from firstbite.features.evidence import Evidence
 from firstbite.features.shoppers import Shoppers
 from firstbite.features.shortlist import UNKNOWN_KM
 from firstbite.scorers.model import CityModel
-from firstbite.store.formats import Newcomers
+from firstbite.store.formats import City, Newcomer
 
 MAX_CANDIDATES = 1_000  # Of the random slot. They are logged with it, so a huge city's are sampled down.
 _TASTE = np.array([1.5, 1.5, 2, -2, 1], np.float32)  # In the order of evidence.SIGNALS.
@@ -27,26 +28,29 @@ class Slot:
 
 
 class Explorer:
-    def __init__(self, newcomers: Newcomers, model: CityModel) -> None:
-        self._market, self._rhythm = model.market, model.scorers.rhythm
+    def __init__(self, city: City, newcomers: Sequence[Newcomer], model: CityModel) -> None:
+        self._city, self._market, self._rhythm = city, model.market, model.scorers.rhythm
         catalogue = model.market.catalogue
-        self.newcomers = {one.restaurant_id: one for one in newcomers.restaurants}
+        self.newcomers = {one.restaurant_id: one for one in newcomers}
         self._weight = np.zeros(len(catalogue))
-        self._weight[[catalogue.index[one] for one in self.newcomers]] = [one.weight for one in newcomers.restaurants]
-        self._is_paused = catalogue.mask(one.restaurant_id for one in newcomers.restaurants if one.state == "paused")
+        self._weight[[catalogue.index[one] for one in self.newcomers]] = [one.weight for one in newcomers]
+        self._is_paused = catalogue.mask(one.restaurant_id for one in newcomers if one.state == "paused")
 
-    def slots(self, shoppers: Shoppers, evidence: Evidence, allowed: Array, ranked: Array) -> list[Slot]:
-        """For a batch of one. `ranked` is its feed on merit, at least ten long where that many are allowed."""
-        request, city = shoppers.requests[0], self._market.catalogue.city
+    def slots(self, shoppers: Shoppers, evidence: Evidence | None, allowed: Array, ranked: Array) -> list[Slot]:
+        """For a batch of one. `ranked` is its feed on merit, at least ten long where that many are allowed.
+
+        With no evidence the weights are taken as published, which is the draw that vectors/ pins for other languages.
+        """
+        request, plan = shoppers.requests[0], self._city.exploration
         dice = roll(request.request_id, request.user_id)
-        count = slot_count(city.exploration_share(shoppers.local_times[0].date()), dice.slots)
-        # The same die as the count's, so the random slot takes an exploration slot's place and adds none to the share.
-        is_random = dice.slots < city.exploration.random_share and count > 0
+        count = slot_count(self._city.exploration_share(shoppers.local_times[0].date()), dice.slots)
         if not count:
             return []
+        # The same die as the count's, so the random slot takes an exploration slot's place and adds none to the share.
+        is_random = dice.slots < plan.random_share
         if shoppers.is_veg[0]:
             allowed = allowed & ~self._market.catalogue.has_unknown_diet
-        length, open_to = int(allowed.sum()), allowed & ~self._is_paused
+        length, open_to = np.count_nonzero(allowed), allowed & ~self._is_paused
 
         is_in_pool = open_to & (self._weight > 0)
         is_in_pool[ranked[: POSITIONS - count]] = False  # They are shown anyway.
@@ -56,9 +60,12 @@ class Explorer:
         random_place = places.pop(int(dice.random_slot * len(places))) if is_random else None
         slots = []
         if explored:
-            hits, chances = pick(self._weight[pool] * self._tilt(shoppers, evidence, pool), explored, dice)
+            tilt = self._tilt(shoppers, evidence, pool) if evidence else 1
+            hits, chances = pick(self._weight[pool] * tilt, explored, dice)
+            logged = pool if plan.log_candidates and len(pool) <= MAX_CANDIDATES else None
             slots = [
-                Slot(at, int(pool[hit]), "explore", float(p)) for at, hit, p in zip(places, hits, chances, strict=True)
+                Slot(at, int(pool[hit]), "explore", float(chance), logged)
+                for at, hit, chance in zip(places, hits, chances, strict=True)
             ]
         if random_place is not None:
             open_to[[*ranked[:1], *(slot.restaurant for slot in slots)]] = False

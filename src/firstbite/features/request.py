@@ -7,14 +7,15 @@ from pydantic import BaseModel, ConfigDict, Field, field_validator, model_valida
 
 from firstbite.words import USER_DIETS, plain
 
+MAX_TEXT = 1_000
 MAX_RECENT = 1_000
 MAX_CANDIDATES = 100_000
-Recent = Annotated[list[str], Field(max_length=MAX_RECENT)]
+Recent = Annotated[list[str], Field(max_length=MAX_RECENT, fail_fast=True)]
 
 
 class Request(BaseModel):
     model_config = ConfigDict(
-        coerce_numbers_to_str=True, str_strip_whitespace=True, str_max_length=1_000, allow_inf_nan=False
+        coerce_numbers_to_str=True, str_strip_whitespace=True, str_max_length=MAX_TEXT, allow_inf_nan=False
     )
 
     request_id: str = Field(min_length=1)
@@ -30,10 +31,10 @@ class Request(BaseModel):
     birth_year: int | None = Field(default=None, ge=0, le=9999)
     recent_orders: Recent = Field(default_factory=list)
     recent_opens: Recent = Field(default_factory=list)
-    recent_open_seconds: list[float | None] = Field(default_factory=list, max_length=MAX_RECENT)
+    recent_open_seconds: list[float | None] = Field(default_factory=list, max_length=MAX_RECENT, fail_fast=True)
     recent_searches: Recent = Field(default_factory=list)
     recent_skips: Recent = Field(default_factory=list)
-    candidates: list[str] | None = Field(default=None, max_length=MAX_CANDIDATES)
+    candidates: list[str] | None = Field(default=None, max_length=MAX_CANDIDATES, fail_fast=True)
 
     @model_validator(mode="before")
     @classmethod
@@ -45,7 +46,7 @@ class Request(BaseModel):
     @field_validator("diet", mode="before")
     @classmethod
     def _any_spelling(cls, diet: object) -> object:
-        return USER_DIETS.get(plain(diet), diet)
+        return USER_DIETS.get(plain(diet), diet) if isinstance(diet, str) and len(diet) <= MAX_TEXT else diet
 
     @field_validator("at")
     @classmethod

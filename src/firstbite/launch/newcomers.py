@@ -1,14 +1,19 @@
 """Decides each night which restaurants are explored, which are paused, and with what weights."""
 
+from collections.abc import Iterator, Mapping
+from datetime import date
+
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from scipy.special import betainc
 
-from firstbite.config import Exploration
+from firstbite.config import Experiment, Exploration
+from firstbite.explore.arms import arm_hashes
 from firstbite.explore.policy import merit_weights, slot_weights, views_owed
 from firstbite.features.arrays import Array, numbers
 from firstbite.scorers.content import RateGuess
-from firstbite.store.formats import Newcomer, Newcomers
+from firstbite.store.formats import ArmPlan, City, ExperimentPlan, Newcomer, Newcomers
 
 _USUAL_RATE, _USUAL_RATE_VIEWS = 0.02, 200  # Orders a top-position view, until the city has its own.
 _BAD_SHARE = 0.25  # Of customers, or twice the city's share where that is more.
@@ -22,8 +27,43 @@ def is_clearly_bad(bad: Array, total: Array) -> Array:
     return np.asarray(1 - betainc(5 * usual + bad, 5 * (1 - usual) + total - bad, limit) > _SURE)
 
 
+def plan_city(
+    city: City,
+    served: date,
+    experiments: Mapping[str, Experiment],
+    rows: pa.Table,
+    guess: RateGuess,
+    daily_cards: float | None,
+) -> Newcomers:
+    """The city's own weights, and each arm's. `rows` are those of sql/release/newcomers.sql, sorted."""
+
+    def weigh(plan: Exploration, experiment: str = "", arm: str = "") -> Newcomers:
+        own = rows.filter((pc.field("experiment") == experiment) & (pc.field("arm") == arm))
+        slots = None if daily_cards is None else daily_cards * city.exploring(plan).exploration_share(served)
+        return plan_exploration(plan, own.drop_columns(["experiment", "arm"]), guess, slots)
+
+    def arms(name: str, experiment: Experiment) -> Iterator[ArmPlan]:
+        for (label, arm), hashes in zip(experiment.arms.items(), arm_hashes(experiment).values(), strict=True):
+            plan = city.exploration.changed(arm.exploration, label)
+            yield ArmPlan(
+                name=label,
+                below=hashes.stop,
+                ranking=arm.ranking,
+                starter_lists=arm.starter_lists,
+                exploration=plan,
+                restaurants=weigh(plan, name, label).restaurants,
+            )
+
+    plans = [
+        ExperimentPlan(name=name, first_day=one.first_day, last_day=one.last_day, arms=list(arms(name, one)))
+        for name, one in experiments.items()
+        if one.runs_in(city.name)
+    ]
+    return weigh(city.exploration).model_copy(update={"experiments": plans})
+
+
 def plan_exploration(plan: Exploration, rows: pa.Table, guess: RateGuess, daily_slots: float | None) -> Newcomers:
-    """`rows` are those of sql/release/newcomers.sql, in the catalogue's order. `daily_slots` needs impressions."""
+    """`rows` are one bandit's, in the catalogue's order. `daily_slots` needs impressions."""
     own = {name: numbers(rows, name) for name in rows.column_names[1:]}
     has_had_floor = (own["views"] >= plan.floor_views) | (daily_slots is None)
     is_proven = has_had_floor & (own["customers"] >= plan.graduation_customers)

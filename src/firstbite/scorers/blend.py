@@ -8,9 +8,14 @@ from firstbite.features.evidence import Evidence
 from firstbite.scorers.weights import Weights
 
 
+def popular_scores(found: Columns) -> Array:
+    """What sells near here at this hour, whoever is asking."""
+    return np.asarray(found["near_share"] + found["hour_lift"] - 0.4 * found["log_distance"])
+
+
 def sides(evidence: Evidence, found: Columns) -> tuple[Array, Array, Array]:
     """The popular chances, the personal chances, and n: the evidence about the user, counted in orders."""
-    nearby = found["near_share"] + found["hour_lift"] - 0.4 * found["log_distance"]
+    nearby = popular_scores(found)
     taste = 2 * (found["cuisine_match"] + found["favourite"] + found["like_opened"] + found["opened"])
     taste += 4 * (found["searched"] - found["skipped"]) + found.get("embedding_match", 0)
     orders = evidence.order_count[:, None]

@@ -6,12 +6,13 @@ from typing import Protocol
 
 import numpy as np
 
+from firstbite.config import RankBy
 from firstbite.features.arrays import Array
 from firstbite.features.columns import Columns, columns
 from firstbite.features.evidence import Evidence
 from firstbite.features.market import Market
 from firstbite.features.shoppers import Shoppers
-from firstbite.scorers.blend import BlendScorer
+from firstbite.scorers.blend import BlendScorer, blended, popular_scores, sides
 from firstbite.scorers.content import EMBEDDING, ContentScorer, RateGuess
 from firstbite.scorers.early_signals import EarlySignalScorer
 from firstbite.scorers.embeddings import EmbeddingScorer
@@ -21,6 +22,7 @@ from firstbite.scorers.weights import Weights
 from firstbite.store.formats import parse
 
 _SUFFIX = ".safetensors"
+_PLAIN_K = 5.0  # For an arm that ranks by the blend where none has been fitted.
 _UNINFORMED_WORTH = 2.0  # With no content model, "it is average" is worth this many orders.
 
 
@@ -88,6 +90,12 @@ class CityModel:
     def columns(self, shoppers: Shoppers, evidence: Evidence) -> Columns:
         return self.scorers.extend(evidence, columns(self.market, shoppers, evidence.picks))
 
-    def scores(self, shoppers: Shoppers, evidence: Evidence) -> Array:
-        scores = self.model.ranker.scores(self.market.catalogue.city.name, self.columns(shoppers, evidence))
+    def scores(self, shoppers: Shoppers, evidence: Evidence, by: RankBy = "model") -> Array:
+        found = self.columns(shoppers, evidence)
+        if by == "model":
+            scores = self.model.ranker.scores(self.market.catalogue.city.name, found)
+        elif by == "blend":
+            scores = found["blend"] if "blend" in found else blended(*sides(evidence, found), _PLAIN_K)
+        else:
+            scores = popular_scores(found)
         return np.asarray(scores + self.market.variety[evidence.picks.restaurant])

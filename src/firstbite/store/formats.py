@@ -2,11 +2,12 @@
 
 import datetime as dt
 import hashlib
+import operator
 from typing import Literal, TypeVar
 
 from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, ValidationError
 
-from firstbite.config import Exploration
+from firstbite.config import Exploration, RankBy
 from firstbite.errors import StoreError, describe
 from firstbite.store.files import Files
 
@@ -72,6 +73,10 @@ class City(Document):
         """A pure function of the calendar and the day served."""
         plan, week = self.exploration, max(1, self.launch_week(day))
         return min(plan.cap, plan.weekly_shares[week - 1] if week <= len(plan.weekly_shares) else plan.steady_share)
+
+    def exploring(self, plan: Exploration) -> "City":
+        """The city as an arm with its own plan has it."""
+        return self.model_copy(update={"exploration": plan})
 
 
 class Totals(Document):
@@ -163,9 +168,28 @@ class Newcomer(Document):
     views_owed: int = Field(description="How far it would be behind the view floor's pace with no view tomorrow.")
 
 
+class ArmPlan(Document):
+    name: str
+    below: int = Field(description="A user is in the first arm for which their 32-bit hash is below this.")
+    ranking: RankBy
+    starter_lists: bool
+    exploration: Exploration = Field(description="In place of the city's.")
+    restaurants: list[Newcomer] = Field(description="In place of the city's, and learned from this arm's own views.")
+
+
+class ExperimentPlan(Document):
+    name: str
+    first_day: dt.date
+    last_day: dt.date | None
+    arms: list[ArmPlan]
+
+
 class Newcomers(Versioned):
     daily_slots: int | None = Field(default=None, description="Expected tomorrow. Null with no impression log.")
     restaurants: list[Newcomer] = Field(default=[], description="A restaurant that is not here has graduated.")
+    experiments: list[ExperimentPlan] = Field(
+        default=[], exclude_if=operator.not_, description="Running or still to come. No two share a day."
+    )
 
 
 class StarterRow(Document):

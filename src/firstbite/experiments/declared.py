@@ -1,0 +1,31 @@
+"""The experiments in the settings, as a table for the SQL."""
+
+from collections.abc import Iterable, Mapping
+from datetime import date
+
+from firstbite.config import Experiment
+from firstbite.engines import Engine
+from firstbite.explore.arms import arm_hashes
+
+_NEVER = date(2999, 12, 31)
+_COLUMNS: dict[str, type] = {
+    "city": str,
+    "experiment": str,
+    "arm": str,
+    "first_day": date,
+    "last_day": date,
+    "first_hash": str,
+    "last_hash": str,
+}
+
+
+def put_arms(engine: Engine, experiments: Mapping[str, Experiment], cities: Iterable[str]) -> None:
+    """Makes `arms`, with a row for each arm in each of these cities where its experiment runs."""
+    rows = [
+        (city, name, arm, one.first_day, one.last_day or _NEVER, f"{hashes[0]:08x}", f"{hashes[-1]:08x}")
+        for city in cities
+        for name, one in experiments.items()
+        if one.runs_in(city)
+        for arm, hashes in arm_hashes(one).items()
+    ]
+    engine.put("arms", _COLUMNS, rows)
