@@ -3,13 +3,25 @@ PYTHON ?= python3
 UV := .tools/bin/uv
 RUN := $(UV) run --locked
 
-.PHONY: demo test lint install
+.PHONY: demo test test-system airflow lint install
 
 demo: install
 	$(RUN) firstbite demo
 
 test: install
-	$(RUN) pytest
+	$(RUN) pytest --numprocesses 2 --dist loadfile
+
+# The long runs. They need Java 17, PostgreSQL's server, Chromium and Node.js.
+test-system: install
+	$(RUN) pytest -m system
+
+airflow: install
+	$(RUN) python deploy/local_airflow.py
+
+# Fresh secrets for docker-compose.yml.
+.env:
+	umask 077; for name in POSTGRES_PASSWORD S3_KEY S3_SECRET AIRFLOW_PASSWORD AIRFLOW_JWT_SECRET AIRFLOW_SECRET_KEY; do \
+		echo "$$name=$$($(PYTHON) -c 'import secrets; print(secrets.token_hex(32))')"; done > $@
 
 lint: install
 	$(RUN) ruff check .

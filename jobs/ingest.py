@@ -3,6 +3,7 @@
 from datetime import timedelta
 
 from firstbite.errors import UsageError
+from firstbite.ingest.archive import set_aside_rows
 from firstbite.ingest.load import LATER, load_input
 from firstbite.night import Night
 from firstbite.store.runs import CityOutcome, Failure
@@ -13,7 +14,10 @@ NEEDS_A_PASSING_CITY = False
 
 
 def run(night: Night) -> None:
-    night.record.tables = counts = load_input(night.engine, night.input, night.settings, night.day)
+    cache = night.files if night.has_store else None
+    night.record.tables = counts = load_input(
+        night.engine, night.input, night.settings, night.day, cache=cache, forgotten=night.forgotten
+    )
     for table, count in counts.items():
         if count.rows_in:
             night.note(f"{table}: {count}")
@@ -31,10 +35,13 @@ def run(night: Night) -> None:
     first_launch = min(city.launch_date for city in night.cities.values())
     if has_later_orders and not counts["orders"].kept and night.day < first_launch - timedelta(30):
         raise UsageError(f"--date {night.day} is before every order, and the first launch is on {first_launch}.")
-    _choose_cities(night)
+    night.choose_cities(_calendar(night))
+    if night.has_store:
+        faulty = [table for table, count in counts.items() if any(one.reason != LATER for one in count.reasons)]
+        night.files.write(f"{night.record.folder}/set_aside.parquet", set_aside_rows(night.engine, faulty))
 
 
-def _choose_cities(night: Night) -> None:
+def _calendar(night: Night) -> dict[str, CityOutcome]:
     outcomes = {name: CityOutcome() for name in night.cities}
     for row in night.engine.rows("SELECT * FROM checked_cities WHERE city IS NOT NULL ORDER BY city, file, line"):
         if row["city"].lower() not in map(str.lower, outcomes):
@@ -42,5 +49,4 @@ def _choose_cities(night: Night) -> None:
             outcomes[row["city"]] = CityOutcome(failures=[failure])
     for name in night.settings.cities:
         choose(name, outcomes, "The settings name a city, but the calendar")
-    chosen = [choose(name, outcomes, "The calendar") for name in night.asked.cities] or outcomes
-    night.record.cities = {name: outcomes[name] for name in sorted(chosen)}
+    return outcomes

@@ -3,11 +3,7 @@
 from datetime import timedelta
 
 from firstbite.aggregate.vantages import Vantage, build_markets
-from firstbite.assemble.draft import Draft
-from firstbite.features.catalogue import Catalogue
-from firstbite.features.market import Market
 from firstbite.night import Night
-from firstbite.scorers.model import CityModel
 from firstbite.store.runs import Failure
 
 TITLE = "Build popularity"
@@ -17,12 +13,12 @@ _ALL_CLOSED = Failure(check="restaurants.empty", message="Every restaurant has c
 
 
 def run(night: Night) -> None:
+    night.trained = night.live_model()
+    if night.trained is None:
+        night.note("With no trained model, feeds rank by popularity and distance.")
     first_day, cities = night.day - timedelta(night.settings.popularity.history_days - 1), night.passing
-    markets = build_markets(night.engine, [Vantage(city, first_day, night.day) for city in cities])
-    for vantage, (city, tables) in enumerate(zip(cities, markets, strict=True)):
-        trading = set(tables["restaurant_stats"]["restaurant_id"].to_pylist())
-        if restaurants := [one for one in night.restaurants[city] if one.restaurant_id in trading]:
-            market = Market(Catalogue(night.cities[city], restaurants), night.day, tables)
-            night.drafts[city] = Draft(vantage, tables, CityModel(night.model, market))
-        else:
+    build_markets(night.engine, [Vantage(city, first_day, night.day) for city in cities])
+    night.open_drafts()
+    for city in cities:
+        if city not in night.drafts:
             night.record.cities[city].failures.append(_ALL_CLOSED)

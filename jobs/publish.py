@@ -1,9 +1,10 @@
 """Commits each release that passed. A blocked city keeps its release, and still learns of closures."""
 
 from firstbite.assemble.closures import closures
-from firstbite.errors import StoreError
+from firstbite.errors import NotReadyError, StoreError
 from firstbite.night import Night
 from firstbite.store.city_log import CityLog
+from firstbite.store.forgotten import forgotten
 from firstbite.store.releases import verify
 from firstbite.store.runs import CityOutcome, Failure
 
@@ -26,6 +27,8 @@ def _publish(night: Night, city: str, outcome: CityOutcome) -> None:
     if outcome.blocking:
         entry = entry and log.close(closed, night.day)
     else:
+        if forgotten(night.files) != night.forgotten:
+            raise NotReadyError("Someone was forgotten after this run read its input. Run it again from the start.")
         staged = night.staged[city]
         verify(night.files, staged)  # A file that changed after the gate stops here.
         overridden = ", ".join(failure.check for failure in outcome.failures)

@@ -1,5 +1,6 @@
 import os
 import shutil
+import uuid
 from datetime import timedelta
 
 import pytest
@@ -7,9 +8,13 @@ from hypothesis import settings
 
 from firstbite.simulate.exports import simulate_tables, write_tables
 from firstbite.simulate.story import LAUNCH, NEW_TOWN, OLDER_TOWNS
+from servers import s3_server
 from shop import DAY, Shop, cli
 
 os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+# No test may reach a real cloud, or ask the machine's metadata service for keys.
+os.environ.update(AWS_EC2_METADATA_DISABLED="true", AWS_ACCESS_KEY_ID="test", AWS_SECRET_ACCESS_KEY="test")
+os.environ.update(AWS_ENDPOINT_URL="http://127.0.0.1:9", AWS_DEFAULT_REGION="us-east-1")
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
 
@@ -46,3 +51,20 @@ def launch(tmp_path_factory):
     assert result.code == 0, result.err
     assert "The new model goes live" in result.err
     return folder
+
+
+@pytest.fixture(scope="session")
+def _s3():
+    with s3_server() as url:
+        yield url
+
+
+@pytest.fixture
+def bucket(_s3, monkeypatch):
+    """The URL of an empty bucket on a real S3 server."""
+    import boto3
+
+    monkeypatch.setenv("AWS_ENDPOINT_URL", _s3)
+    name = f"test-{uuid.uuid4().hex[:8]}"
+    boto3.Session().client("s3").create_bucket(Bucket=name)
+    return f"s3://{name}"

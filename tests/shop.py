@@ -130,11 +130,17 @@ class Shop:
     def check(self, day=DAY):
         return cli("check", "--input", self.write().input, "--date", day)
 
+    def backfill(self, first, last, *options, city="Puri"):
+        days = "--from", DAY - timedelta(first), "--to", DAY - timedelta(last)
+        return cli("backfill", "--input", self.input, "--store", self.store, "--city", city, *days, *options)
+
     def command(self, name, *options, city="Puri"):
         return cli(name, "--store", self.store, "--city", city, *options)
 
     def status(self, city="Puri"):
-        return cli("status", "--store", self.store, "--json").json()["cities"][city]
+        result = cli("status", "--store", self.store, "--json")
+        assert result.out, result.err
+        return json.loads(result.out)["cities"][city]
 
     def client(self, **options):
         return firstbite.Client(self.store, **options)

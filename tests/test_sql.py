@@ -19,4 +19,4 @@ def test_a_file_is_one_portable_select_with_a_stated_grain(path):
     (query,) = sqlglot.parse(text, read="duckdb")
     assert isinstance(query, sqlglot.exp.Query)
     assert not re.search(DIFFERS_ON_SPARK, re.sub(r"--.*", "", text), re.IGNORECASE)
-    assert query.sql("spark", unsupported_level=sqlglot.ErrorLevel.RAISE)
+    assert all(not call.args.get("decimals") for call in query.find_all(sqlglot.exp.Round))

@@ -27,4 +27,4 @@ SELECT
     row_number() OVER (PARTITION BY c.vantage ORDER BY md5(c.order_id || c.salt)) AS choice,
     c.city, c.order_id, c.user_id, c.restaurant_id, c.request_id, c.asked_at, c.signals_until, c.area, c.lat, c.lon
 FROM candidates AS c
-QUALIFY choice <= c.quota
+QUALIFY choice <= quota

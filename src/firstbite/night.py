@@ -1,24 +1,35 @@
 """What the jobs of one run share, and the record that the run leaves."""
 
 import datetime as dt
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING, Any
 
 from firstbite import progress
 from firstbite.aggregate.catalogues import clean_cities, clean_restaurants
+from firstbite.aggregate.vantages import fetch_markets
 from firstbite.assemble.draft import Draft
 from firstbite.client.release import ReleaseLoader
 from firstbite.config import Settings
 from firstbite.engines import Engine
+from firstbite.errors import StoreError
 from firstbite.features.catalogue import Catalogue
-from firstbite.gates.suites import Judge
+from firstbite.features.market import Market
+from firstbite.learn.specs import recipe
 from firstbite.learn.training import Logs, untrained_model
-from firstbite.scorers.model import Model
+from firstbite.scorers.model import CityModel, Model
 from firstbite.store.files import Files
 from firstbite.store.formats import City, ModelRef, ReleaseRef, Restaurant
-from firstbite.store.runs import Failure, RunRecord
+from firstbite.store.model_log import Attempt, ModelLog
+from firstbite.store.runs import CityOutcome, Failure, RunRecord
+from firstbite.words import choose
+
+if TYPE_CHECKING:
+    from firstbite.gates.suites import Judge
 
 
 @dataclass(frozen=True)
@@ -29,6 +40,7 @@ class Asked:
     overrides: Sequence[str] = ()
     retrain: bool = False
     is_check: bool = False  # Notes go to the record only, and even a retired starter sheet is read.
+    spark_master: str | None = None  # With none, DuckDB runs the SQL.
 
 
 @dataclass
@@ -38,15 +50,30 @@ class Night:
     day: dt.date
     settings: Settings
     asked: Asked
-    engine: Engine
-    judge: Judge
+    start_engine: Callable[[], Engine]
+    resources: ExitStack  # Closed when the run ends.
     record: RunRecord
+    forgotten: frozenset[str]
+
+    has_store: bool = True  # A rehearsal's is thrown away, and a cluster's workers could not reach it.
 
     # Filled in as the jobs go.
     unsound_days: set[tuple[str, dt.date]] = field(default_factory=set)
-    trained: ModelRef | None = None
+    challenger: Attempt | None = None
+    trained: ModelRef | None = None  # The model of tonight's releases.
     drafts: dict[str, Draft] = field(default_factory=dict)
     staged: dict[str, ReleaseRef] = field(default_factory=dict)
+
+    # The engine and the judge take seconds to start, and some steps need neither.
+    @cached_property
+    def engine(self) -> Engine:
+        return self.start_engine()
+
+    @cached_property
+    def judge(self) -> "Judge":
+        from firstbite.gates.suites import Judge
+
+        return Judge(Path(self.resources.enter_context(TemporaryDirectory(prefix="firstbite-"))))
 
     @cached_property
     def cities(self) -> dict[str, City]:
@@ -67,8 +94,7 @@ class Night:
 
     @cached_property
     def model(self) -> Model:
-        """Tonight's model. Ask only once training has had its turn."""
-        return ReleaseLoader(self.files).load_model(self.trained) if self.trained else untrained_model(self.settings)
+        return self.load(self.trained)
 
     @property
     def logs(self) -> Logs:
@@ -78,6 +104,44 @@ class Night:
     def passing(self) -> list[str]:
         """The cities that this run is to publish and that no check has blocked so far."""
         return [name for name, outcome in self.record.cities.items() if not outcome.blocking]
+
+    def choose_cities(self, calendar: Mapping[str, CityOutcome]) -> None:
+        chosen = [choose(name, calendar, "The calendar") for name in self.asked.cities] or calendar
+        self.record.cities = {name: calendar[name] for name in sorted(chosen)}
+
+    def live_model(self) -> ModelRef | None:
+        """The newest model that has seen no later day, unless its files are damaged."""
+        model = ModelLog(self.files).live_on(self.day)
+        try:
+            for file in model.files.values() if model else ():
+                file.read(self.files)
+        except StoreError:
+            return None
+        return model
+
+    def is_training_due(self, every_days: int) -> bool:
+        log = ModelLog(self.files)
+        if (model := log.live_on(self.day)) and not self.live_model():
+            self.note(f"The files of model {model.model_id} are damaged, so a new one is trained.")
+            return True
+        return log.is_due(self.day, every_days, recipe(self.settings))
+
+    def load(self, model: ModelRef | None) -> Model:
+        return ReleaseLoader(self.files).load_model(model) if model else untrained_model(self.settings)
+
+    def open_drafts(self) -> None:
+        """Starts a release for each city in the engine's market tables that has a restaurant trading."""
+        cities = [row["city"] for row in self.engine.rows("SELECT city FROM vantages ORDER BY vantage")]
+        for vantage, (city, tables) in enumerate(zip(cities, fetch_markets(self.engine, len(cities)), strict=True)):
+            trading = set(tables["restaurant_stats"]["restaurant_id"].to_pylist())
+            if restaurants := [one for one in self.restaurants[city] if one.restaurant_id in trading]:
+                market = Market(Catalogue(self.cities[city], restaurants), self.day, tables)
+                self.drafts[city] = Draft(vantage, tables, CityModel(self.model, market))
+
+    def keep_data_docs(self) -> None:
+        """Stores the Data Docs of what this process judged."""
+        for path, data in self.judge.data_docs() if "judge" in vars(self) else ():
+            self.files.write(f"{self.record.folder}/data_docs/{path}", data)
 
     def note(self, message: str) -> None:
         self.record.notes.append(message)

@@ -11,7 +11,7 @@ from firstbite.launch import readiness
 from firstbite.launch.portability import check_portability
 from firstbite.launch.readiness import Check
 from firstbite.night import Asked, Night
-from firstbite.runner import open_night, run_jobs
+from firstbite.runner import BUILDING, open_night, run_jobs
 from firstbite.store.files import Files
 from firstbite.store.folder import Folder
 from firstbite.store.formats import City
@@ -27,14 +27,19 @@ def rehearse(jobs: Sequence[str], input_folder: Files, day: date, settings: Sett
         TemporaryDirectory(prefix="firstbite-") as store,
         open_night(input_folder, Folder(store), day, settings, asked) as night,
     ):
+        night.has_store = False
         run_jobs(jobs, night)
         yield night
 
 
-def check_launch(input_folder: Files, settings: Settings, city: City, day: date) -> list[Check]:
+def check_launch(
+    input_folder: Files, settings: Settings, city: City, day: date, spark_master: str | None
+) -> list[Check]:
     """Builds the city's release as that night would, and judges what comes out."""
-    jobs = (*VALIDATE, *SHEET, "explore", "stage", "gate")
-    with rehearse(jobs, input_folder, day, settings, Asked(cities=[city.name], is_check=True)) as night:
+    jobs = (*VALIDATE, *BUILDING)
+    with rehearse(
+        jobs, input_folder, day, settings, Asked(cities=[city.name], is_check=True, spark_master=spark_master)
+    ) as night:
         outcome, title = night.record.cities[city.name], "Can a release be built?"
         if outcome.blocking:
             return [

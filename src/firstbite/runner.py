@@ -1,50 +1,86 @@
-"""Runs a night's jobs in order, and leaves a record whatever happens."""
+"""The job graph. It runs a night's jobs in order, and leaves a record whatever happens."""
 
 import time
-import uuid
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
-from datetime import UTC, date, datetime
+from contextlib import ExitStack, contextmanager, suppress
+from datetime import date
 from importlib import import_module
-from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from firstbite import progress
 from firstbite.config import Settings
+from firstbite.engines import Engine
 from firstbite.engines.duck import DuckEngine
-from firstbite.errors import StoreError, UsageError
-from firstbite.gates.suites import Judge, overridable_checks
+from firstbite.errors import FirstbiteError, UsageError, needs_extra
 from firstbite.night import Asked, Night
+from firstbite.store.erase import erase
 from firstbite.store.files import Files
+from firstbite.store.forgotten import forgotten
 from firstbite.store.runs import RunRecord
 
-NIGHTLY = ("ingest", "validate", "train", "popularity", "starters", "explore", "stage", "gate", "publish", "archive")
+READING = ("ingest", "validate")
+TRAINING = ("train", "portability", "promote")
+BUILDING = ("popularity", "starters", "explore", "stage", "gate")
+CLOSING = ("publish", "archive", "report")
+NIGHTLY = (*READING, *TRAINING, *BUILDING, *CLOSING)
 
 
 @contextmanager
 def open_night(input_folder: Files, files: Files, day: date, settings: Settings, asked: Asked) -> Iterator[Night]:
-    if unknown := sorted(set(asked.overrides) - set(overridable_checks())):
-        raise UsageError(f"{', '.join(unknown)} cannot be overridden. These can: {', '.join(overridable_checks())}.")
-    record = RunRecord(run_id=f"{datetime.now(UTC):%Y%m%dT%H%M%S%f}-{uuid.uuid4().hex[:4]}", date=day)
-    with DuckEngine(day, settings) as engine, TemporaryDirectory(prefix="firstbite-") as docs:
-        yield Night(input_folder, files, day, settings, asked, engine, Judge(Path(docs)), record)
+    if asked.overrides:
+        from firstbite.gates.suites import overridable_checks
+
+        if unknown := sorted(set(asked.overrides) - set(known := overridable_checks())):
+            raise UsageError(f"{', '.join(unknown)} cannot be overridden. These can: {', '.join(known)}.")
+    with ExitStack() as resources:
+        yield Night(
+            input_folder,
+            files,
+            day,
+            settings,
+            asked,
+            start_engine=lambda: resources.enter_context(start_engine(day, settings, asked.spark_master)),
+            resources=resources,
+            record=RunRecord(date=day),
+            forgotten=forgotten(files),
+        )
+
+
+def start_engine(day: date, settings: Settings, spark_master: str | None) -> Engine:
+    if spark_master is None:
+        return DuckEngine(day, settings)
+    with needs_extra("spark"):
+        from firstbite.engines.spark import SparkEngine
+    return SparkEngine(day, settings, spark_master)
 
 
 def run_night(
     input_folder: Files, files: Files, day: date, settings: Settings, asked: Asked | None = None
 ) -> RunRecord:
-    with open_night(input_folder, files, day, settings, asked or Asked()) as night:
-        try:
-            run_jobs(NIGHTLY, night)
-        except BaseException as error:
-            night.record.error = str(error) or type(error).__name__
-            # The first failure is the one to report. And a mistyped command should not leave a new store behind.
-            with suppress(StoreError):
-                if files.names(""):
-                    night.record.save(files)
-            raise
-    night.record.save(files)
+    with open_night(input_folder, files, day, settings, asked or Asked()) as night, recorded(night):
+        run_jobs(NIGHTLY, night)
     return night.record
+
+
+@contextmanager
+def recorded(night: Night, *, with_data_docs: bool = True) -> Iterator[None]:
+    try:
+        yield
+        if with_data_docs:
+            night.keep_data_docs()
+    except BaseException as error:
+        night.record.error = str(error) or type(error).__name__
+        # The first failure is the one to report. And a mistyped command should not leave a new store behind.
+        with suppress(FirstbiteError):
+            if night.files.names(""):
+                _leave_record(night)
+        raise
+    _leave_record(night)
+
+
+def _leave_record(night: Night) -> None:
+    if forgotten(night.files) != night.forgotten:  # This run may have stored again what was erased meanwhile.
+        erase(night.files)
+    night.record.save(night.files)
 
 
 def run_jobs(jobs: Sequence[str], night: Night) -> None:
@@ -53,10 +89,10 @@ def run_jobs(jobs: Sequence[str], night: Night) -> None:
 
 
 def _run_job(name: str, night: Night) -> None:
+    started = time.perf_counter()
     job = import_module(f"firstbite.jobs.{name}")
     if job.NEEDS_A_PASSING_CITY and not night.passing:
         return
-    started = time.perf_counter()
     with progress.step(job.TITLE):
         job.run(night)
     night.record.seconds[name] = round(time.perf_counter() - started, 2)

@@ -24,10 +24,8 @@ class Vantage:
     absent: tuple[str, ...] = field(default=(), repr=False)  # Restaurants that are not seen at all.
 
 
-def build_markets(
-    engine: Engine, vantages: Sequence[Vantage], skipped_days: Collection[tuple[str, date]] = ()
-) -> list[dict[str, pa.Table]]:
-    """The market and people tables of each vantage. In the engine, `vantage` is its place in the sequence."""
+def build_markets(engine: Engine, vantages: Sequence[Vantage], skipped_days: Collection[tuple[str, date]] = ()) -> None:
+    """Builds the market and people tables. In them, `vantage` is a place in the sequence."""
     engine.put(
         "vantages",
         {"vantage": int, "city": str, "first_day": date, "last_day": date, "listed_by": date},
@@ -42,7 +40,13 @@ def build_markets(
     exponents = [(city, position_exponent(counts)) for city, counts in engine.split("position_counts", "city").items()]
     engine.put("position_decay", {"city": str, "exponent": float}, exponents)
 
-    results = (*MARKET_TABLES, *PEOPLE_TABLES)
-    engine.build(*(f"market/{name}" for name in dict.fromkeys((*_STEPS, *results))))
-    parts = {name: engine.split(name) for name in results}
-    return [{name: parts[name][n] for name in results} for n in range(len(vantages))]
+    engine.build(*(f"market/{name}" for name in dict.fromkeys((*_STEPS, *MARKET_TABLES, *PEOPLE_TABLES))))
+
+
+def fetch_markets(engine: Engine, count: int, only_users: str | None = None) -> list[dict[str, pa.Table]]:
+    """Each vantage's tables. `only_users` names a table of the vantages' users whose rows are wanted."""
+    parts = {name: engine.split(name) for name in MARKET_TABLES}
+    for name in PEOPLE_TABLES:
+        wanted = f"(SELECT * FROM {name} SEMI JOIN {only_users} USING (vantage, user_id))"
+        parts[name] = engine.split(wanted if only_users else name)
+    return [{name: own[n] for name, own in parts.items()} for n in range(count)]

@@ -15,6 +15,7 @@ from firstbite.cli import (
     preparing,
     releases,
     reporting,
+    scheduling,
     simulating,
     viewing,
 )
@@ -37,6 +38,7 @@ for module in (
     launching,
     viewing,
     reporting,
+    scheduling,
     measuring,
     experimenting,
 ):

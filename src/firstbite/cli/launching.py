@@ -3,36 +3,21 @@
 import datetime as dt
 import json
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from firstbite.cli import options
-from firstbite.cli.inputs import open_input
-from firstbite.config import Settings
+from firstbite.cli.inputs import open_input, read_calendar
 from firstbite.errors import RejectedError, UsageError
-from firstbite.store.files import Files, folder_name
+from firstbite.store.files import folder_name
 from firstbite.store.folder import Folder
+from firstbite.store.locations import open_files
 from firstbite.words import choose
-
-if TYPE_CHECKING:
-    from firstbite.store.formats import City
 
 commands = typer.Typer()
 
 _LABELS = {"pass": "Ready", "warn": "Look ", "fail": "Fix  "}
-
-
-def _calendar(folder: Files, settings: Settings) -> dict[str, "City"]:
-    from firstbite.aggregate.catalogues import clean_cities
-    from firstbite.engines.duck import DuckEngine
-    from firstbite.ingest.load import load_input
-    from firstbite.ingest.tables import CITIES
-
-    with DuckEngine(options.LAST_DATE, settings) as engine:
-        if faults := load_input(engine, folder, settings, options.LAST_DATE, [CITIES])["cities"].reasons:
-            raise RejectedError("\n".join(map(str, faults)))
-        return clean_cities(engine, settings)
 
 
 @commands.command()
@@ -44,7 +29,7 @@ def calendar(
 ) -> None:
     """Show each city's plan: the exploration share week by week, and when the starter lists retire."""
     folder, settings = open_input(input_folder, config)
-    cities, starter_weeks = _calendar(folder, settings), settings.starter_lists.weeks
+    cities, starter_weeks = read_calendar(folder, settings, only=city), settings.starter_lists.weeks
     rows = []
     for one in [cities[choose(city, cities, "The calendar")]] if city else cities.values():
         last_week = max(len(one.exploration.weekly_shares), starter_weeks) + 1
@@ -106,18 +91,26 @@ def launch_check(
         dt.date | None, options.date_option("--date", "The last day of data to use. Default: the eve of the launch.")
     ] = None,
     out: Annotated[Path | None, typer.Option(help="Where the page goes. Default: launch-check-CITY.html.")] = None,
+    store: Annotated[str | None, typer.Option(help="Put the page with the city's reports in this store.")] = None,
     config: options.Config = None,
+    engine: options.Engine = "duckdb",
+    spark_master: options.SparkMaster = options.LOCAL_SPARK,
 ) -> None:
     """Is the city ready to launch? Writes one page, and exits 0 for go and 3 for no-go. Publishes nothing."""
     from firstbite.launch.page import render
     from firstbite.rehearsal import check_launch
 
     folder, settings = open_input(input_folder, config)
-    cities = _calendar(folder, settings)
+    cities = read_calendar(folder, settings, only=city)
     launching = cities[choose(city, cities, "The calendar")]
-    checks = check_launch(folder, settings, launching, day or launching.launch_date - dt.timedelta(1))
-    page = out or Path(f"launch-check-{folder_name(launching.name)}.html")
-    Folder(page.parent).write(page.name, render(launching, checks).encode())
+    day, master = day or launching.launch_date - dt.timedelta(1), spark_master if engine == "spark" else None
+    checks = check_launch(folder, settings, launching, day, master)
+    name = folder_name(launching.name)
+    page = out or Path(f"launch-check-{name}.html")
+    files, path = (
+        (open_files(store), f"private/reports/{name}/launch-check.html") if store else (Folder(page.parent), page.name)
+    )
+    files.write(path, render(launching, checks).encode())
     is_go = all(check.verdict != "fail" for check in checks)
     for check in checks:
         print(
@@ -125,5 +118,5 @@ def launch_check(
             *(check.details if check.verdict == "fail" else ()),
             sep="\n      ",
         )
-    print(f"{launching.name}: {'go' if is_go else 'no-go'}. The page is {page}")
+    print(f"{launching.name}: {'go' if is_go else 'no-go'}. The page is {files.where(path)}")
     raise typer.Exit(0 if is_go else RejectedError.exit_code)

@@ -2,11 +2,12 @@
 
 import datetime as dt
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
 LAST_DATE = dt.date(2200, 12, 31)
+LOCAL_SPARK = "local[*]"
 
 
 def _date(text: str) -> dt.date:
@@ -25,8 +26,10 @@ def date_option(name: str, description: str) -> object:
 
 _LAST_DAY = date_option("--date", "The last complete day, in each city's own time zone.")
 
-Input = Annotated[str, typer.Option("--input", metavar="FOLDER", help="The folder of exports.")]
-Store = Annotated[str, typer.Option("--store", metavar="FOLDER", help="The folder that holds the releases.")]
+Input = Annotated[str, typer.Option("--input", metavar="FOLDER", help="The folder of exports, or an s3:// URL.")]
+Store = Annotated[
+    str, typer.Option("--store", metavar="FOLDER", help="The folder that holds the releases, or an s3:// URL.")
+]
 City = Annotated[str, typer.Option("--city", help="The city, as the calendar names it.")]
 Date = Annotated[dt.date, _LAST_DAY]
 OptionalDate = Annotated[dt.date | None, _LAST_DAY]
@@ -36,3 +39,11 @@ Config = Annotated[
 # The contract lets scripts pass --config to any command, also to those that need only the store.
 UnusedConfig = Annotated[Path | None, typer.Option("--config", hidden=True)]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+Engine = Annotated[Literal["duckdb", "spark"], typer.Option("--engine", help="What runs the SQL.")]
+SparkMaster = Annotated[
+    str, typer.Option("--spark-master", metavar="URL", envvar="FIRSTBITE_SPARK_MASTER", help="With --engine spark.")
+]
+Overrides = Annotated[
+    list[str] | None,
+    typer.Option("--override", metavar="CHECK", help="Publish despite this check, this once. It is recorded."),
+]

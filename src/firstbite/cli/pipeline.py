@@ -1,24 +1,19 @@
-"""The commands that read input."""
+"""The commands that build releases."""
 
-from typing import TYPE_CHECKING, Annotated, Literal
+import datetime as dt
+import json
+from typing import Annotated
 
 import typer
 
 from firstbite import progress
 from firstbite.cli import options
-from firstbite.cli.inputs import open_input
+from firstbite.cli.inputs import open_input, read_calendar
+from firstbite.cli.outcomes import print_outcomes
 from firstbite.store.locations import open_files
-
-if TYPE_CHECKING:
-    from firstbite.store.runs import RunRecord
+from firstbite.words import choose
 
 commands = typer.Typer()
-
-_RESULTS = {
-    "live": "published {release_id}",
-    "held": "stored {release_id}; the city is held on {live_release_id} until `firstbite resume`",
-    "stored": "stored {release_id}; the later {live_release_id} stays live",
-}
 
 
 @commands.command()
@@ -28,31 +23,50 @@ def run(
     day: options.Date,
     city: Annotated[list[str] | None, typer.Option(help="Publish only this city. May be repeated.")] = None,
     config: options.Config = None,
-    engine: Annotated[Literal["duckdb"], typer.Option(help="What runs the SQL.")] = "duckdb",
+    engine: options.Engine = "duckdb",
+    spark_master: options.SparkMaster = options.LOCAL_SPARK,
     retrain: Annotated[bool, typer.Option("--retrain", help="Train now, though it is not due.")] = False,
-    override: Annotated[
-        list[str] | None, typer.Option(metavar="CHECK", help="Publish despite this check, this once. It is recorded.")
-    ] = None,
+    override: options.Overrides = None,
 ) -> None:
     """Build, validate and publish a release for each city. Trains what is missing or due."""
-    (folder, settings), files = open_input(input_folder, config), open_files(store)
+    (source, settings), files = open_input(input_folder, config), open_files(store)
     with progress.step("Start"):
         from firstbite.night import Asked
         from firstbite.runner import run_night
 
-    record = run_night(folder, files, day, settings, Asked(city or (), override or (), retrain))
-    _print_outcomes(record)
+    asked = Asked(city or (), override or (), retrain, spark_master=spark_master if engine == "spark" else None)
+    record = run_night(source, files, day, settings, asked)
+    print_outcomes(record)
     progress.say(f"Data Docs: {files.where(record.folder)}/data_docs/index.html")
     raise typer.Exit(record.exit_code)
 
 
-def _print_outcomes(record: "RunRecord") -> None:
-    for city, outcome in record.cities.items():
-        if outcome.blocking:
-            kept = f"{outcome.live_release_id} stays live" if outcome.live_release_id else "it has no release yet"
-            print(f"{city}: blocked; {kept}")
-        else:
-            print(f"{city}: {_RESULTS[outcome.result].format(**dict(outcome))}")
-        for failure in outcome.failures:
-            level = "Overridden" if failure.is_overridden else "Error"
-            progress.say(f"{level}: {city}: {failure.message} [{failure.check}]")
+@commands.command()
+def backfill(
+    input_folder: options.Input,
+    store: options.Store,
+    city: options.City,
+    first: Annotated[dt.date, options.date_option("--from", "The first day to rebuild.")],
+    last: Annotated[dt.date, options.date_option("--to", "The last day to rebuild.")],
+    reason: Annotated[str, typer.Option(help="Why. It goes into each day's record.")] = "",
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Say what would happen, and change nothing.")] = False,
+    config: options.Config = None,
+    engine: options.Engine = "duckdb",
+    spark_master: options.SparkMaster = options.LOCAL_SPARK,
+    override: options.Overrides = None,
+    as_json: options.Json = False,
+) -> None:
+    """Rebuild a city's days, and then its live date. The live release never moves backwards."""
+    from firstbite.backfill import Backfiller
+    from firstbite.night import Asked
+
+    source, settings = open_input(input_folder, config)
+    name = choose(city, read_calendar(source, settings, only=city), "The calendar")
+    asked = Asked([name], override or (), spark_master=spark_master if engine == "spark" else None)
+    result = Backfiller(source, open_files(store), settings, asked, reason).run(first, last, dry_run=dry_run)
+    if as_json:
+        fields = {**result.model_dump(mode="json"), "live_changed": result.live_changed, "summary": result.summary()}
+        print(json.dumps(fields, indent=2))
+    else:
+        print(result.summary())
+    raise typer.Exit(result.exit_code)

@@ -3,21 +3,22 @@
 import json
 from contextlib import suppress
 from datetime import UTC, datetime
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from firstbite import progress
 from firstbite.cli import options
-from firstbite.errors import StoreError, UsageError
+from firstbite.errors import RejectedError, StoreError, UsageError
 from firstbite.store import prune as pruning
 from firstbite.store.city_log import CityLog, fallbacks, published_cities, require_cities
 from firstbite.store.diff import diff_releases
+from firstbite.store.forgotten import add_forgotten
 from firstbite.store.formats import LogEntry, ReleaseRef
 from firstbite.store.locations import open_files
 from firstbite.store.releases import read_manifest, read_restaurants
 from firstbite.store.runs import recent_runs
-from firstbite.store.status import city_status
+from firstbite.store.status import MAX_MODEL_DAYS, MAX_RELEASE_HOURS, Probe, city_status, last_nights
 
 commands = typer.Typer()
 
@@ -26,12 +27,30 @@ _DIFF_LINES = 15
 
 
 @commands.command()
-def status(store: options.Store, as_json: options.Json = False, _config: options.UnusedConfig = None) -> None:
-    """Show what is live in each city, how old it is, and what is wrong."""
-    files = open_files(store)
-    runs = list(recent_runs(files))
-    names = {*published_cities(files), *(runs[0].cities if runs else ())} or require_cities(files)
-    cities = {city: city_status(files, city, runs, datetime.now(UTC)) for city in sorted(names)}
+def status(
+    store: options.Store,
+    max_release_hours: Annotated[
+        float, typer.Option(min=0, help="The most that may have passed since the end of a live release's day.")
+    ] = MAX_RELEASE_HOURS,
+    max_model_days: Annotated[
+        int, typer.Option(min=0, help="The most that may have passed since a live model's last day.")
+    ] = MAX_MODEL_DAYS,
+    as_json: options.Json = False,
+    _config: options.UnusedConfig = None,
+) -> None:
+    """Show what is live in each city, and what is wrong. Exits 3 if a release or a model is too old, or damaged."""
+    files, probe = open_files(store), Probe(datetime.now(UTC), max_release_hours, max_model_days)
+    runs = last_nights(recent_runs(files), published := published_cities(files))
+    names = {*published, *runs} or require_cities(files)
+    cities = {city: city_status(files, city, runs.get(city), probe) for city in sorted(names)}
+    _print_status(cities, as_json=as_json)
+    if alarms := [f"{city}: {alarm}" for city, one in cities.items() for alarm in one["alarms"]]:
+        raise RejectedError(" ".join([*alarms[:5], "The runbook in docs/operating.md says what to do."]))
+    if not published:
+        require_cities(files)
+
+
+def _print_status(cities: dict[str, dict[str, Any]], *, as_json: bool) -> None:
     if as_json:
         # Scripts take every city under "cities" to be servable.
         live = {city: one for city, one in cities.items() if one["release_id"]}
@@ -85,6 +104,30 @@ def unblock(
     was_blocked = restaurant.strip() in log.current().blocked
     log.unblock(restaurant.strip())
     print(f"{log.city}: {restaurant} {'is no longer' if was_blocked else 'was not'} blocked")
+
+
+@commands.command()
+def forget(
+    store: options.Store,
+    user: Annotated[list[str], typer.Option("--user", help="The person's user_id. May be repeated.")],
+    _config: options.UnusedConfig = None,
+) -> None:
+    """Remove a person from the store for good. Later runs skip their rows in the input."""
+    from firstbite.store.erase import erase
+
+    files = open_files(store)
+    if not files.names("public") and not files.names("private"):
+        require_cities(files)
+    if not all(one.strip() for one in user):
+        raise UsageError("--user is empty. Give the person's user_id.")
+    for one in user:
+        add_forgotten(files, one.strip())
+    erased = erase(files)
+    print(f"Forgotten: {erased.table_rows:,} rows left the tables, and {erased.releases:,} releases were replaced.")
+    if erased.damaged:
+        progress.say(f"Warning: these releases were damaged, and have no successor: {', '.join(erased.damaged)}.")
+    elif not erased.table_rows and not erased.releases:
+        progress.say("Warning: the store held nothing about them. Check the id, unless they were forgotten before.")
 
 
 @commands.command()

@@ -17,6 +17,7 @@ from firstbite.store.formats import LogEntry
 logger = logging.getLogger("firstbite")
 _RETRY_SECONDS = 5.0
 _RELIST_SECONDS = 30.0
+_PATIENCE_SECONDS = 0.5
 
 
 @dataclass(frozen=True)
@@ -41,13 +42,19 @@ class CityFollower:
         self._log, self._loader, self._pinned = log, loader, pinned
         self._lock = threading.Lock()
         self._number = log.read()[0]
-        self._failed_number, self._due = 0, 0.0
+        self._failed_number, self._due, self._polled = 0, 0.0, time.monotonic()
         self._serving = self._first_good(log.current())
 
     def serving(self) -> Serving:
-        """Looking for the log's next entry costs one system call, so a block holds from the very next feed."""
-        number = self._number
-        has_news = number + 1 != self._failed_number and self._log.files.exists(self._log.path(number + 1))
+        """Looking for the log's next entry costs one system call, so a block holds from the very next feed.
+
+        On S3 a look costs a request, so it is made every few seconds, and beside the feed.
+        """
+        files, number = self._log.files, self._number
+        if files.poll_seconds:
+            self._poll(files.poll_seconds)
+            return self._serving
+        has_news = number + 1 != self._failed_number and files.exists(self._log.path(number + 1))
         # While one thread loads, the others go on serving.
         if (has_news or time.monotonic() >= self._due) and self._lock.acquire(blocking=False):
             try:
@@ -59,6 +66,24 @@ class CityFollower:
     def refresh(self) -> None:
         with self._lock:
             self._follow()
+
+    def _poll(self, seconds: float) -> None:
+        if (idle := time.monotonic() - self._polled) < seconds or not self._lock.acquire(blocking=False):
+            return
+        self._polled = time.monotonic()
+        look = threading.Thread(target=self._look, name="firstbite", daemon=True)
+        look.start()
+        if idle > 2 * seconds:  # After a quiet spell, what is in memory may be hours old.
+            look.join(_PATIENCE_SECONDS)
+
+    def _look(self) -> None:
+        try:
+            if time.monotonic() >= self._due or self._log.files.exists(self._log.path(self._number + 1)):
+                self._follow()
+        except FirstbiteError as error:
+            self._warn(error, self._serving.release)
+        finally:
+            self._lock.release()
 
     def _follow(self) -> None:
         try:

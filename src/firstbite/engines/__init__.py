@@ -24,6 +24,8 @@ class Engine(ABC):
     a module's own function, or a `partial` of one.
     """
 
+    hash_function: str  # A fast hash of several columns. Its values are not the same on the two engines.
+
     def __init__(self, day: date, settings: Settings) -> None:
         sections = settings.input, settings.popularity, settings.models
         self.parameters = {"day": day} | {name: value for section in sections for name, value in section}
@@ -75,6 +77,12 @@ class Engine(ABC):
         """Makes a small table from Python's values."""
         schema = pa.schema({column: _ARROW_TYPES[kind] for column, kind in columns.items()})
         self.register(name, pa.Table.from_pylist([dict(zip(columns, row, strict=True)) for row in rows], schema))
+
+    def columns(self, table: str) -> list[str]:
+        return list(self.schema(table).names)
+
+    def schema(self, table: str) -> pa.Schema:
+        return self.fetch(f"SELECT * FROM {table} LIMIT 0").schema
 
     def split(self, table: str, key: str = "vantage") -> defaultdict[Any, pa.Table]:
         """The table's rows for each value of its first column, sorted, and without that column."""

@@ -28,6 +28,8 @@ def connect(**config: str) -> duckdb.DuckDBPyConnection:
 
 
 class DuckEngine(Engine):
+    hash_function = "hash"
+
     def __init__(self, day: date, settings: Settings) -> None:
         super().__init__(day, settings)
         self._scratch = TemporaryDirectory(prefix="firstbite-")

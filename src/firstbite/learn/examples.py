@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 from scipy import sparse
 
-from firstbite.aggregate.vantages import build_markets
+from firstbite.aggregate.vantages import build_markets, fetch_markets
 from firstbite.engines import Engine
 from firstbite.features.arrays import Array
 from firstbite.features.catalogue import Catalogue
@@ -23,6 +23,7 @@ from firstbite.features.shoppers import Shoppers, in_batches
 from firstbite.features.shortlist import Shortlist, eligible, shortlist
 from firstbite.learn.plan import Window
 
+_USERS_A_CHOICE = 25  # The users whose orders the embeddings learn from, for each example.
 _FIELDS = {"order": "recent_orders", "open": "recent_opens", "search": "recent_searches", "skip": "recent_skips"}
 
 
@@ -67,16 +68,23 @@ def replay(
     skipped: Collection[tuple[str, date]],
 ) -> Iterator[tuple[Scene, Iterator[tuple[Shoppers, Sequence[Choice]]]]]:
     """Each window's scene, with its sampled orders in batches."""
-    tables = build_markets(engine, [window.vantage for window in windows], skipped)
+    build_markets(engine, [window.vantage for window in windows], skipped)
     engine.put(
         "windows",
-        {"vantage": int, "last_day": date, "quota": int, "salt": str},
+        {"vantage": int, "last_day": date, "quota": int, "salt": str, "users": int},
         [
-            (n, window.last_day, window.quota, f"{window.is_cold} {window.vantage.first_day}")
+            (
+                n,
+                window.last_day,
+                window.quota,
+                f"{window.is_cold} {window.vantage.first_day}",
+                _USERS_A_CHOICE * window.quota,
+            )
             for n, window in enumerate(windows)
         ],
     )
-    engine.build("market/profiles", "learn/choices", "learn/choice_events")
+    engine.build("market/profiles", "learn/choices", "learn/choice_events", "learn/known_users")
+    tables = fetch_markets(engine, len(windows), "known_users")
     choices, events = engine.split("choices"), engine.split("choice_events")
     profiles = RowsByUser(engine.fetch("SELECT * FROM profiles SEMI JOIN choices USING (user_id)").combine_chunks())
     for n, window in enumerate(windows):

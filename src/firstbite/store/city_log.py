@@ -116,8 +116,20 @@ class CityLog(Log[LogEntry]):
     def unblock(self, restaurant: str) -> LogEntry:
         return self._change("unblock", lambda entry: {"blocked": sorted({*entry.blocked} - {restaurant})})
 
-    def _change(self, action: str, changes: Callable[[LogEntry], dict[str, Any]]) -> LogEntry:
-        return self.commit(lambda newest: _changed(entry := self._existing(newest), action, "", **changes(entry)))
+    def replace(self, successor: Callable[[ReleaseRef], ReleaseRef]) -> LogEntry:
+        """Puts each release's successor in its place. Holds, blocks and the marks of rollbacks stay."""
+
+        def changes(entry: LogEntry) -> dict[str, Any]:
+            successors = {release.release_id: successor(release) for release in entry.releases}
+            live = successors[entry.live.release_id]
+            # Two releases that differed in one person alone have the same successor.
+            merged = {release.release_id: release for release in successors.values()} | {live.release_id: live}
+            return {"live": live, "releases": list(merged.values())}
+
+        return self._change("publish", changes, "erased a person")
+
+    def _change(self, action: str, changes: Callable[[LogEntry], dict[str, Any]], note: str = "") -> LogEntry:
+        return self.commit(lambda newest: _changed(entry := self._existing(newest), action, note, **changes(entry)))
 
     def _existing(self, entry: LogEntry | None) -> LogEntry:
         if entry is None:

@@ -49,6 +49,8 @@ class ModelLog(Log[Attempts]):
 
     def record(self, attempt: Attempt) -> None:
         def decide(entry: Attempts | None) -> Attempts:
+            if entry and entry.attempts[-1] == attempt:  # A retry.
+                return entry
             attempts = sorted([*(entry.attempts if entry else []), attempt], key=lambda one: one.trained_through)
             # However long challengers keep losing, the live model stays in the log.
             spared = [attempt, *attempts[-_KEPT:], *[one for one in attempts if one.model][-_KEPT:]]

@@ -9,18 +9,19 @@ from firstbite.store.model_log import ModelLog
 from firstbite.store.releases import all_files, read_manifest
 
 GRACE_HOURS = 24.0  # Longer than any run, whose staged files are not in the log yet.
-_RUNS_KEPT = 30
+_RUNS_KEPT = 30  # For each city, since under Airflow each has runs of its own.
 
 
 def prune(files: Files, grace_hours: float = GRACE_HOURS, *, dry_run: bool = False) -> list[str]:
     """Returns what it deleted. If any log or manifest cannot be read, it raises and deletes nothing."""
-    in_use = _paths_in_use(files)
+    in_use = paths_in_use(files)
     spared = in_use | {path.rpartition("/")[0] for path in in_use}
-    folders = ["public/models", "personal/profiles"]
+    folders = ["public/models", "personal/profiles", "private/work"]
     for releases in ("public/releases", "personal/releases"):
         folders += [f"{releases}/{city}" for city in files.names(releases)]
     unused = [path for folder in folders for name in files.names(folder) if (path := f"{folder}/{name}") not in spared]
-    unused += [f"{runs.FOLDER}/{name}" for name in files.names(runs.FOLDER)[:-_RUNS_KEPT]]
+    kept = _RUNS_KEPT * max(1, len(published_cities(files)))
+    unused += [f"{runs.FOLDER}/{name}" for name in files.names(runs.FOLDER)[:-kept]]
 
     deleted = []
     for path in unused:
@@ -31,7 +32,7 @@ def prune(files: Files, grace_hours: float = GRACE_HOURS, *, dry_run: bool = Fal
     return deleted
 
 
-def _paths_in_use(files: Files) -> set[str]:
+def paths_in_use(files: Files) -> set[str]:
     used = [file for attempt in ModelLog(files).attempts() if attempt.model for file in attempt.model.files.values()]
     for city in published_cities(files):
         for release in CityLog(files, city).current().releases:

@@ -1,11 +1,12 @@
 """The record that each run leaves in private/runs/."""
 
 import datetime as dt
+import uuid
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import Literal
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from firstbite.errors import NotReadyError, RejectedError, StoreError
 from firstbite.store.files import Files
@@ -61,7 +62,9 @@ class CityOutcome(BaseModel):
 
 
 class RunRecord(BaseModel):
-    run_id: str
+    run_id: str = Field(default_factory=lambda: f"{dt.datetime.now(dt.UTC):%Y%m%dT%H%M%S%f}-{uuid.uuid4().hex[:4]}")
+    kind: Literal["night", "training", "backfill"] = "night"
+    read_in: str | None = None  # Another run's folder, where that one read and judged the input for this one.
     date: dt.date
     error: str | None = None
     cities: dict[str, CityOutcome] = {}

@@ -1,0 +1,115 @@
+"""How the DAGs call firstbite: as a process, so that it may live in an environment of its own.
+
+The settings are Airflow Variables, read when a task runs. docs/airflow.md lists them.
+"""
+
+import os
+import shlex
+import subprocess
+import sys
+import tempfile
+from collections import deque
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import Any
+
+from airflow.sdk import Asset, CronTriggerTimetable, PokeReturnValue, Variable, get_current_context
+from airflow.sdk.exceptions import AirflowFailException
+
+RELEASE = Asset("firstbite_release")
+NOT_THERE_YET = 4
+_WILL_FAIL_AGAIN = (2, 3)
+
+DEFAULTS: dict[str, Any] = {
+    "catchup": False,  # After an outage, the latest missed run still happens. It covers the days before it.
+    "tags": ["firstbite"],
+    "default_args": {"retries": 3, "retry_delay": timedelta(minutes=10)},
+}
+# It gives up its slot between looks. Cities look one at a time, because the first reads the input for all of them.
+WAITING: dict[str, Any] = {
+    "mode": "reschedule",
+    "poke_interval": timedelta(minutes=10),
+    "timeout": timedelta(hours=18),
+    "max_active_tis_per_dagrun": 1,
+}
+
+
+def schedule(name: str, cron: str) -> CronTriggerTimetable | None:
+    """From the environment, since a DAG file must not ask the database while it is parsed."""
+    cron = os.environ.get(f"FIRSTBITE_{name}_CRON", cron)
+    zone = os.environ.get("FIRSTBITE_CRON_TIMEZONE", "UTC")
+    return CronTriggerTimetable(cron, timezone=zone, run_immediately=True) if cron else None
+
+
+@dataclass(frozen=True)
+class Reply:
+    code: int
+    output: str
+    error: str
+
+    def check(self) -> "Reply":
+        """Rejected data and wrong usage fail at once. Late input, a kill and a crash are tried again."""
+        if self.code in _WILL_FAIL_AGAIN:
+            raise AirflowFailException(self.error)
+        if self.code:
+            raise RuntimeError(f"firstbite exited with {self.code}. {self.error}")
+        return self
+
+    def poked(self) -> PokeReturnValue:
+        return PokeReturnValue(is_done=self.code != NOT_THERE_YET and bool(self.check()))
+
+
+def is_worth_retrying(reply: Reply) -> bool:
+    """Whether waiting may help, and the task has a try left."""
+    task = get_current_context()["ti"]
+    return reply.code not in (0, *_WILL_FAIL_AGAIN) and task.try_number <= task.max_tries
+
+
+def firstbite(*words: str, using: tuple[str, ...], **options: object) -> Reply:
+    """`using` names the Variables to pass on as options. No shell sees the arguments, so people's text stays text."""
+    chosen = {name: Variable.get(f"firstbite_{name}", default=None) for name in using} | options
+    if missing := [f"firstbite_{name}" for name in ("input", "store") if name in using and not chosen[name]]:
+        raise AirflowFailException(f"Set the Airflow Variable {' and '.join(missing)} to a folder or an s3:// URL.")
+    command = [*shlex.split(Variable.get("firstbite_command", default="firstbite")), *words]
+    for name, value in chosen.items():
+        if value:
+            flag = f"--{name.replace('_', '-')}"
+            command.append(flag if value is True else f"{flag}={value}")
+    print("Running:", shlex.join(command), flush=True)
+    return _run(command)
+
+
+def _run(command: list[str]) -> Reply:
+    lines: deque[str] = deque(maxlen=40)
+    with tempfile.TemporaryFile("w+", encoding="utf-8") as output:
+        try:
+            process = subprocess.Popen(
+                command, stdout=output, stderr=subprocess.PIPE, encoding="utf-8", errors="replace"
+            )
+        except FileNotFoundError:
+            raise AirflowFailException(f"There is no {command[0]}. Set the Variable firstbite_command.") from None
+        try:
+            for line in process.stderr or ():
+                sys.stdout.write(line)
+                lines.append(line)
+            process.wait()
+        finally:
+            process.kill()  # When Airflow stops the task, the work must stop too.
+        output.seek(0)
+        _, found, reason = (last_lines := "".join(lines)).partition("Error: ")
+        return Reply(process.returncode, output.read(), (reason if found else last_lines).strip())
+
+
+READING = ("input", "config")
+BUILDING = (*READING, "store", "engine", "spark_master")
+
+
+def step(name: str, **options: object) -> Reply:
+    run = get_current_context()["dag_run"]
+    return firstbite("step", name, using=BUILDING, run=f"{run.dag_id} {run.run_id}", **options)
+
+
+def plan() -> Reply:
+    """A manual run may have no logical date. Either way it is a moment, which each city turns into its own day."""
+    run = get_current_context()["dag_run"]
+    return firstbite("plan", using=READING, at=(run.logical_date or run.run_after).isoformat())

@@ -1,0 +1,88 @@
+"""Builds and publishes each city's release for its own last complete day. One city's failure stops no other."""
+
+import json
+from typing import Any
+
+import firstbite_cli as cli
+from airflow.providers.standard.operators.empty import EmptyOperator
+from airflow.sdk import Param, PokeReturnValue, chain, dag, get_current_context, task, task_group
+from airflow.sdk.exceptions import AirflowFailException, AirflowSkipException
+
+Night = dict[str, str]  # A city and its date.
+_BY_CITY: dict[str, Any] = {"map_index_template": "{{ city }}"}
+_FORM = {
+    "date": Param(None, type=["null", "string"], format="date", title="Day", description="Empty is yesterday."),
+    "city": Param(None, type=["null", "string"], title="City", description="Empty is every city."),
+    "override": Param(
+        None,
+        type=["null", "string"],
+        title="Override a check",
+        description="Such as orders.drop. It needs a city, holds for this run only, and is recorded.",
+    ),
+}
+
+
+def _step(name: str, night: Night) -> cli.Reply:
+    context: Any = get_current_context()
+    context["city"] = night["city"]  # The task's label in the grid.
+    return cli.step(name, override=context["params"]["override"], **night)
+
+
+@task
+def read_calendar(params: dict[str, str]) -> list[Night]:
+    nights, city = json.loads(cli.plan().check().output), (params["city"] or "").strip().lower()
+    if params["override"] and not city:
+        raise AirflowFailException("An override is for one city. Name the city.")
+    chosen = [
+        night | {"date": params["date"] or night["date"]} for night in nights if city in ("", night["city"].lower())
+    ]
+    if not chosen:
+        raise AirflowFailException(f"The calendar has no {params['city']}, only {[one['city'] for one in nights]}.")
+    return chosen
+
+
+@task.sensor(**cli.WAITING)
+def train_if_overdue(nights: list[Night]) -> PokeReturnValue:
+    """Does nothing unless there is no model yet, or the weekly run was missed or failed."""
+    return cli.step("catch-up", date=min(night["date"] for night in nights)).poked()
+
+
+@task.sensor(**cli.WAITING, **_BY_CITY)
+def wait_for_input(night: Night) -> PokeReturnValue:
+    return _step("wait", night).poked()
+
+
+@task(**_BY_CITY)
+def run_step(name: str, night: Night) -> dict[str, Any]:
+    (outcome,) = json.loads(_step(name, night).check().output)["cities"].values()
+    return night | {"result": outcome["result"], "release_id": outcome["release_id"]} if name == "publish" else {}
+
+
+@task(outlets=[cli.RELEASE], **_BY_CITY)
+def announce(published: dict[str, str]) -> None:
+    context: Any = get_current_context()
+    context["city"] = published["city"]
+    if published["result"] != "live":
+        raise AirflowSkipException("The release is stored, but the city is held or a later date is live.")
+    context["outlet_events"][cli.RELEASE].extra = {name: published[name] for name in ("city", "date", "release_id")}
+
+
+@dag(schedule=cli.schedule("NIGHTLY", "0 2 * * *"), params=_FORM, doc_md=__doc__, max_active_runs=2, **cli.DEFAULTS)
+def firstbite_nightly() -> None:
+    nights = read_calendar()
+    # A city still publishes, with the old model, if training fails. The run then shows as failed.
+    training, model_settled = train_if_overdue(nights), EmptyOperator(task_id="model_settled", trigger_rule="all_done")
+    training >> [model_settled, EmptyOperator(task_id="model_is_current")]
+
+    @task_group(group_id="city")
+    def each_city(night: Night) -> None:
+        names = "ingest", "validate", "popularity", "explore", "gate", "publish", "report"
+        steps = {name: run_step.override(task_id=name)(name, night) for name in names}
+        chain(wait_for_input(night), *steps.values())
+        model_settled >> steps["popularity"]
+        announce(steps["publish"])
+
+    each_city.expand(night=nights)
+
+
+firstbite_nightly()

@@ -1,0 +1,85 @@
+"""Each user's ready-made feed, at their usual meal and last place. The engine scores them where it runs."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import date, datetime, time
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from firstbite.assemble.draft import Draft
+from firstbite.engines import Engine
+from firstbite.features.catalogue import Catalogue
+from firstbite.features.evidence import gather_evidence
+from firstbite.features.market import Market
+from firstbite.features.people import PEOPLE_TABLES, People, RowsByUser
+from firstbite.features.request import Request
+from firstbite.features.shoppers import Shoppers, in_batches
+from firstbite.features.shortlist import rules, shortlist
+from firstbite.scorers.model import CityModel, Model
+from firstbite.store.formats import City, Restaurant
+
+_SCHEMA = pa.schema({"user_id": pa.string(), "meal": pa.string(), "restaurant_ids": pa.list_(pa.string())})
+_USERS_A_TASK = 8_192
+
+
+@dataclass(frozen=True)
+class _Task:
+    """Some of a city's users, with all that it takes to score them in another process."""
+
+    city: City
+    restaurants: Sequence[Restaurant]
+    day: date
+    model: Mapping[str, bytes]
+    tables: Mapping[str, pa.Table]
+    users: pa.Table
+
+
+def build_user_lists(engine: Engine, drafts: Sequence[Draft], profiles: pa.Table) -> list[pa.Table]:
+    engine.build("release/listed_users")
+    users = engine.split("listed_users")
+    tasks = [list(_tasks(draft, profiles, users[draft.vantage])) for draft in drafts]
+    scored = iter(engine.map(_score, [task for own in tasks for task in own]))
+    return [pa.concat_tables([_SCHEMA.empty_table(), *(next(scored) for _ in own)]).sort_by("user_id") for own in tasks]
+
+
+def _tasks(draft: Draft, profiles: pa.Table, users: pa.Table) -> Iterator[_Task]:
+    market, model = draft.model.market, draft.model.model.contents()
+    personal = {"profiles": profiles} | {name: draft.tables[name] for name in PEOPLE_TABLES}
+    for start in range(0, len(users), _USERS_A_TASK):
+        own = users.take(np.arange(start, min(start + _USERS_A_TASK, len(users))))
+        theirs = {name: rows.filter(pc.is_in(rows["user_id"], own["user_id"])) for name, rows in personal.items()}
+        yield _Task(market.catalogue.city, market.catalogue.restaurants, market.day, model, draft.tables | theirs, own)
+
+
+def _score(task: _Task) -> pa.Table:
+    """Opening hours are left to the reader."""
+    catalogue = Catalogue(task.city, task.restaurants)
+    market = Market(catalogue, task.day, task.tables)
+    model, people = (
+        CityModel(Model.load(task.model), market),
+        People(market, RowsByUser(task.tables["profiles"]), task.tables),
+    )
+    served, hours = market.day_served, task.city.meals
+    ids, last_meal = np.array(catalogue.ids, object), list(hours)[-1]
+    end_of_day = datetime.combine(served, time.max, catalogue.zone).timestamp()
+    parts = []
+    for batch in in_batches(range(len(task.users)), market):
+        rows = task.users.slice(batch[0], len(batch)).to_pylist()
+        meals = [row["meal"] or last_meal for row in rows]
+        times = [datetime.combine(served, time((hours[meal] + 1) % 24)) for meal in meals]
+        requests = [
+            Request.model_validate({"request_id": "list", "city": task.city.name, "at": at, **row})
+            for row, at in zip(rows, times, strict=True)
+        ]
+        shoppers = Shoppers(market, people, requests)
+        met = rules(market, shoppers)
+        allowed = met["in_range"] & met["diet"] & (catalogue.listed_at <= end_of_day)
+        picks = shortlist(market, shoppers, allowed)
+        ordered = np.take_along_axis(
+            picks.restaurant, picks.best_first(model.scores(shoppers, gather_evidence(market, shoppers, picks))), 1
+        )
+        lists = [ids[row[:real]] for row, real in zip(ordered, picks.is_real.sum(1), strict=True)]
+        parts.append(pa.table([[row["user_id"] for row in rows], meals, lists], schema=_SCHEMA))
+    return pa.concat_tables(parts)

@@ -1,0 +1,90 @@
+"""The commands that a scheduler calls."""
+
+import json
+from datetime import UTC, datetime, timedelta
+from importlib.resources import files
+from typing import Annotated
+from zoneinfo import ZoneInfo
+
+import typer
+
+from firstbite.cli import options
+from firstbite.cli.inputs import open_input
+from firstbite.cli.outcomes import print_failures
+from firstbite.errors import UsageError
+from firstbite.store.locations import open_files
+
+commands = typer.Typer()
+
+
+@commands.command()
+def dags(_config: options.UnusedConfig = None) -> None:
+    """Print the folder that holds the Airflow DAGs."""
+    print(files("firstbite.dags"))
+
+
+@commands.command()
+def plan(
+    input_folder: options.Input,
+    at: Annotated[
+        str | None, typer.Option(metavar="TIME", help="Such as 2027-03-21T02:00+05:30. Default: now.")
+    ] = None,
+    config: options.Config = None,
+) -> None:
+    """Print, as JSON, each city in the calendar with its last complete local day."""
+    from firstbite.engines.duck import DuckEngine
+    from firstbite.ingest.load import load_input
+    from firstbite.ingest.tables import CITIES
+
+    try:
+        moment = datetime.fromisoformat(at) if at else datetime.now(UTC)
+    except ValueError:
+        moment = None
+    if moment is None or moment.tzinfo is None:
+        raise UsageError(f"--at {at} is not a time with an offset, such as 2027-03-21T02:00+05:30.")
+    source, settings = open_input(input_folder, config)
+    with DuckEngine(options.LAST_DATE, settings) as engine:
+        load_input(engine, source, settings, options.LAST_DATE, [CITIES])
+        # A city whose row is faulty is planned all the same, so that its own run fails, and says why.
+        rows = engine.rows("SELECT * FROM checked_cities WHERE city IS NOT NULL ORDER BY fate = 'kept', city DESC")
+    days = {
+        row["city"].lower(): (row["city"], moment.astimezone(ZoneInfo(row["timezone"] or "UTC")).date() - timedelta(1))
+        for row in rows
+    }
+    print(json.dumps([{"city": city, "date": str(day)} for city, day in sorted(days.values())], indent=2))
+
+
+@commands.command()
+def step(
+    name: Annotated[
+        str,
+        typer.Argument(
+            metavar="STEP",
+            help="A night, for one city: wait, ingest, validate, popularity, explore, gate, publish, report. "
+            "Training, for all: wait, ingest, validate, train, portability, promote; or catch-up.",
+        ),
+    ],
+    run: Annotated[str, typer.Option(help="Any text that the steps of one run share, and no other run has.")],
+    input_folder: options.Input,
+    store: options.Store,
+    day: options.Date,
+    city: Annotated[str | None, typer.Option(help="The city, in a night's steps.")] = None,
+    config: options.Config = None,
+    engine: options.Engine = "duckdb",
+    spark_master: options.SparkMaster = options.LOCAL_SPARK,
+    override: options.Overrides = None,
+) -> None:
+    """Run one step of a night or of training, and print the run's record so far as JSON."""
+    from firstbite.night import Asked
+    from firstbite.runner import open_night
+    from firstbite.steps import is_stopped, run_step
+
+    source, settings = open_input(input_folder, config)
+    master = spark_master if engine == "spark" else None
+    asked = Asked([city] if city else (), override or (), retrain=True, spark_master=master)
+    with open_night(source, open_files(store), day, settings, asked) as night:
+        record = run_step(name, run, night)
+    print(record.model_dump_json())
+    if is_stopped(name, record):
+        print_failures(record)
+        raise typer.Exit(record.exit_code)

@@ -1,0 +1,86 @@
+import io
+from datetime import timedelta
+
+import pyarrow.parquet as pq
+import pytest
+
+from firstbite.cli.inputs import open_input
+from firstbite.errors import NotReadyError
+from firstbite.night import Asked
+from firstbite.runner import NIGHTLY, open_night, recorded, run_jobs
+from firstbite.store.locations import open_files
+from seed import seed
+from shop import DAY, Shop, cli
+
+GONE, STAYS = "leaving-person", "staying-person"
+
+
+def traces(shop, text):
+    """Every file of the store that holds the text, with Parquet decoded."""
+    files = open_files(shop.store)
+
+    def readable(data):
+        return str(pq.read_table(io.BytesIO(data)).to_pydict()).encode() if data.startswith(b"PAR1") else data
+
+    return [path for path in files.walk("") if text.encode() in readable(files.read(path))]
+
+
+@pytest.fixture
+def shop(tmp_path):
+    shop = Shop(tmp_path, days=6)
+    for user in (GONE, STAYS):
+        shop["users"].append({"user_id": user, "city": "Puri", "diet": "veg"})
+        shop["actions"].append(
+            {"user_id": user, "acted_at": f"{DAY - timedelta(2)} 12:00", "kind": "search", "text": "x"}
+        )
+        shop.order("Puri-9", f"{DAY - timedelta(2)} 12:10", user)
+        shop.view("Puri-9", f"{DAY - timedelta(2)} 12:00", user)
+    return shop
+
+
+@pytest.mark.parametrize("place", ["folder", "s3"])
+def test_a_person_leaves_every_file_and_nothing_brings_them_back(shop, place, request):
+    for back in (2, 1, 0):
+        shop.publish(day=DAY - timedelta(back))
+    cli("step", "ingest", "--run", "r", "--input", shop.input, "--store", shop.store, "--date", DAY)
+    if place == "s3":
+        seed((bucket := request.getfixturevalue("bucket")).removeprefix("s3://"), shop.input.parent)
+        shop.store = f"{bucket}/store"
+    shop.command("rollback")
+    shop.command("block", "--restaurant", "Puri-3")
+    assert {path.split("/")[1] for path in traces(shop, GONE)} == {"profiles", "releases", "tables", "cache", "work"}
+    before, others_feed = shop.status(), shop.feed(user_id=STAYS)
+
+    result = cli("forget", "--store", shop.store, "--user", GONE)
+    assert "4 rows left the tables, and 3 releases were replaced" in result.out, result.err
+    after = shop.status()
+    assert traces(shop, GONE) == []
+    assert not set(before["releases"]) & {*after["releases"], *open_files(shop.store).names("public/releases/Puri")}
+    assert [after[key] for key in ("date", "held", "blocked_restaurants")] == [before["date"], True, ["Puri-3"]]
+    assert (shop.feed(user_id=STAYS), shop.feed(user_id=GONE)) == (others_feed, shop.feed())
+
+    assert shop.command("rollback").code == shop.command("resume").code == shop.backfill(2, 2).code == 0
+    assert shop.status()["date"] == str(DAY - timedelta(2))  # The marks of both rollbacks went to the successors.
+    shop.publish()
+    assert (traces(shop, GONE), len(traces(shop, STAYS)) > 5) == ([], True)
+
+
+@pytest.mark.parametrize("last_job", ["ingest", "gate", "publish"])
+def test_a_run_that_read_its_input_before_leaves_no_trace_either(shop, last_job):
+    source, settings = open_input(shop.write().input, None)
+    split, outcome = NIGHTLY.index(last_job) + 1, "published"
+    try:
+        with open_night(source, open_files(shop.store), DAY, settings, Asked()) as night, recorded(night):
+            run_jobs(NIGHTLY[:split], night)
+            assert cli("forget", "--store", shop.store, "--user", GONE).code == 0
+            run_jobs(NIGHTLY[split:], night)
+    except NotReadyError:
+        outcome = "stopped"
+    assert (outcome, traces(shop, GONE)) == ("published" if last_job == "publish" else "stopped", [])
+
+
+def test_a_mistyped_id_or_store_is_noticed(live, tmp_path):
+    before = live.status()["release_id"]
+    assert "held nothing about them" in cli("forget", "--store", live.store, "--user", "nobody").err
+    assert live.status()["release_id"] == before
+    assert cli("forget", "--store", tmp_path / "typo", "--user", GONE).code == 4

@@ -1,0 +1,30 @@
+"""`status` as a probe."""
+
+import json
+from datetime import UTC, datetime, timedelta
+
+import shop as shops
+from shop import Shop, cli
+
+
+def test_it_fails_when_a_release_or_a_model_is_too_old(tmp_path, monkeypatch):
+    yesterday = datetime.now(UTC).date() - timedelta(1)
+    monkeypatch.setattr(shops, "DAY", yesterday)
+    shop = Shop(tmp_path, days=45)
+    shop.settings = "[training]\nevery_days = 99\nmax_examples = 1000"
+    shop.publish(day=yesterday - timedelta(23))
+    old = cli("status", "--store", shop.store, "--json")
+    assert (old.code, "The release's day ended" in old.err) == (3, True)
+    assert len(json.loads(old.out)["cities"]["Puri"]["alarms"]) == 2
+
+    shop.publish(day=yesterday)
+    old_model = cli("status", "--store", shop.store)
+    assert (old_model.code, "The model's last day" in old_model.out, "ended" in old_model.out) == (3, True, False)
+    assert cli("status", "--store", shop.store, "--max-model-days", 30).code == 0
+
+
+def test_it_fails_on_a_damaged_release_and_on_none(live, tmp_path):
+    (live.release_folder() / "lists.json").write_text("{}")
+    result = cli("status", "--store", live.store, "--max-release-hours", 1e9)
+    assert (result.code, "checksum" in result.err) == (3, True)
+    assert cli("status", "--store", tmp_path / "nothing").code == 4
