@@ -54,17 +54,17 @@ def launch(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def _s3():
+def s3_endpoint():
     with s3_server() as url:
         yield url
 
 
 @pytest.fixture
-def bucket(_s3, monkeypatch):
+def bucket(s3_endpoint, monkeypatch):
     """The URL of an empty bucket on a real S3 server."""
     import boto3
 
-    monkeypatch.setenv("AWS_ENDPOINT_URL", _s3)
+    monkeypatch.setenv("AWS_ENDPOINT_URL", s3_endpoint)
     name = f"test-{uuid.uuid4().hex[:8]}"
     boto3.Session().client("s3").create_bucket(Bucket=name)
     return f"s3://{name}"

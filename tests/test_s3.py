@@ -123,20 +123,20 @@ def faulty_network(server, monkeypatch, faults):
 
 
 @pytest.mark.parametrize("faults", [["reply lost"], ["reply lost", "reply lost"], [409, 409], [503]], ids=str)
-def test_a_commit_that_arrived_counts_as_won_whatever_became_of_the_reply(bucket, _s3, monkeypatch, faults):
-    with faulty_network(_s3, monkeypatch, faults):
+def test_a_commit_that_arrived_counts_as_won_whatever_became_of_the_reply(bucket, s3_endpoint, monkeypatch, faults):
+    with faulty_network(s3_endpoint, monkeypatch, faults):
         files = open_files(bucket)
         assert (files.create("log/1.json", b"ours"), faults) == (True, [])
         assert not files.create("log/1.json", b"theirs")
 
 
-def test_a_commit_that_did_not_arrive_says_so(bucket, _s3, monkeypatch):
-    with faulty_network(_s3, monkeypatch, [503, 503]), pytest.raises(UnreachableError, match="may yet arrive"):
+def test_a_commit_that_did_not_arrive_says_so(bucket, s3_endpoint, monkeypatch):
+    with faulty_network(s3_endpoint, monkeypatch, [503, 503]), pytest.raises(UnreachableError, match="may yet arrive"):
         open_files(bucket).create("log/1.json", b"ours")
 
 
-def test_a_server_without_conditional_writes_is_refused(bucket, _s3, monkeypatch):
-    with faulty_network(_s3, monkeypatch, ["no conditions"]), pytest.raises(StoreError, match="ignores If-None-Match"):
+def test_a_server_without_conditional_writes_is_refused(bucket, s3_endpoint, monkeypatch):
+    with faulty_network(s3_endpoint, monkeypatch, ["no conditions"]), pytest.raises(StoreError, match="ignores If-None-Match"):
         open_files(bucket).create("log/2.json", b"ours")
 
 

@@ -82,5 +82,6 @@ class DuckEngine(Engine):
                 rows = pa.concat_tables([rows, pa.table(reader.read_next_batch())])
             results.append(work(rows.slice(0, size)))
             rows = rows.slice(size)
+        reader.read_all()  # DuckDB takes no other query until a stream has ended.
         self.connection.execute("DROP TABLE grouped")
         return results
