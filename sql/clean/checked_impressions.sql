@@ -1,45 +1,46 @@
--- Grain: one input row of impressions. A card that scrolls back into view in one request counts once.
-WITH timed AS (
+-- Grain: one input row of impressions.
+WITH placed AS (
     SELECT
         i.file, i.line, i.request_id, i.restaurant_id, i.position, i.user_id, i.lat, i.lon, i.source, i.propensity,
-        i.candidates, i.release_id, i.experiment, i.arm, i.problem, i.warning, r.city,
+        i.candidates, i.release_id, i.experiment, i.arm, i.problem, i.warning, i.shown_at_is_utc, r.city,
+        i.shown_at AS written_at,
         coalesce(i.area, u.area) AS area,
-        CASE
-            WHEN i.shown_at_is_utc THEN i.shown_at ELSE to_utc_timestamp(i.shown_at, coalesce(c.timezone, 'UTC'))
-        END AS shown_at,
-        CASE
-            WHEN i.shown_at_is_utc THEN from_utc_timestamp(i.shown_at, coalesce(c.timezone, 'UTC')) ELSE i.shown_at
-        END AS local_at
+        coalesce(r.timezone, 'UTC') AS timezone,
+        -- Where the clocks never change, adding the offset is several times faster than asking the calendar.
+        CASE WHEN i.shown_at >= TIMESTAMP '2020-01-02' AND i.shown_at < TIMESTAMP '2049-12-01' THEN r.fixed_minutes END
+            AS minutes
     FROM raw_impressions AS i
-    LEFT JOIN restaurants AS r ON i.restaurant_id = r.restaurant_id
-    LEFT JOIN cities AS c ON r.city = c.city
+    LEFT JOIN restaurant_clocks AS r ON i.restaurant_id = r.restaurant_id
     LEFT JOIN users AS u ON i.user_id = u.user_id AND r.city = u.city
 ),
 
-judged AS (
+timed AS (
     SELECT
         *,
         CASE
-            WHEN local_at::DATE > $day THEN 'after the date of the run'
-            WHEN problem IS NOT NULL THEN problem
-            WHEN city IS NULL THEN 'restaurant_id is not in the restaurants table'
-        END AS reason
-    FROM timed
+            WHEN shown_at_is_utc THEN written_at
+            WHEN minutes IS NULL THEN to_utc_timestamp(written_at, timezone)
+            ELSE written_at - minutes * INTERVAL 1 MINUTE
+        END AS shown_at,
+        CASE
+            WHEN NOT shown_at_is_utc THEN written_at
+            WHEN minutes IS NULL THEN from_utc_timestamp(written_at, timezone)
+            ELSE written_at + minutes * INTERVAL 1 MINUTE
+        END AS local_at
+    FROM placed
 )
 
 SELECT
-    j.file, j.line, j.request_id, j.restaurant_id, j.city, j.shown_at, j.local_at, j.local_at::DATE AS day, m.meal,
-    j.position, j.user_id, j.area, j.lat, j.lon, j.source, j.propensity, j.candidates, j.release_id, j.experiment,
-    j.arm, j.warning,
+    t.file, t.line, t.request_id, t.restaurant_id, t.city, t.shown_at, t.local_at, t.local_at::DATE AS day, m.meal,
+    t.position, t.user_id, t.area, t.lat, t.lon, t.source, t.propensity, t.candidates, t.release_id, t.experiment,
+    t.arm, t.warning,
     CASE
-        WHEN j.reason IS NOT NULL THEN j.reason
-        WHEN row_number() OVER (
-            PARTITION BY j.request_id, j.restaurant_id, j.reason
-            ORDER BY
-                j.shown_at, j.position, j.user_id NULLS LAST, j.area NULLS LAST, j.lat NULLS LAST, j.lon NULLS LAST,
-                j.source NULLS LAST, j.propensity NULLS LAST
-        ) > 1 THEN 'duplicate'
+        WHEN t.local_at::DATE > $day THEN 'after the date of the run'
+        WHEN t.problem IS NOT NULL THEN t.problem
+        WHEN t.city IS NULL THEN 'restaurant_id is not in the restaurants table'
+        WHEN d.line IS NOT NULL THEN 'duplicate'
         ELSE 'kept'
     END AS fate
-FROM judged AS j
-LEFT JOIN meal_hours AS m ON hour(j.local_at) = m.hour
+FROM timed AS t
+LEFT JOIN meal_hours AS m ON hour(t.local_at) = m.hour
+LEFT JOIN repeated_impressions AS d ON t.line = d.line AND t.file = d.file

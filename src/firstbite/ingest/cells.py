@@ -29,6 +29,7 @@ class Cells:
     problems: Mapping[int, str] = field(default_factory=dict)
     warnings: Mapping[int, str] = field(default_factory=dict)
     short_rows: Sequence[int] = ()
+    sheet: str = ""  # Added to the file's name where a row number alone would not say which row is meant.
 
 
 @dataclass(frozen=True)

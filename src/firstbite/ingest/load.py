@@ -6,12 +6,12 @@ from itertools import groupby
 from operator import itemgetter
 from typing import Any
 
-from firstbite.config import Settings, is_zone, meal_by_hour
+from firstbite.config import Settings, meal_by_hour
 from firstbite.engines import Engine
 from firstbite.errors import RejectedError
 from firstbite.ingest.hours import UnreadableHoursError, parse_hours
 from firstbite.ingest.raw import load_raw
-from firstbite.ingest.tables import CITIES, ORDERS, RESTAURANTS, TABLES, Table
+from firstbite.ingest.tables import CITIES, IMPRESSIONS, ORDERS, RESTAURANTS, TABLES, Table
 from firstbite.ingest.times import known_zones
 from firstbite.ingest.zone_check import refuse_utc_read_as_local
 from firstbite.store.files import Files
@@ -45,15 +45,15 @@ def load_input(
     """
     load_raw(engine, source, settings, day, tables, cache, forgotten)
     engine.put("meal_hours", {"hour": int, "meal": str}, enumerate(meal_by_hour(settings.meals)))
-    # The engine and the client each have their own list of zones, and a city's must be on both.
-    written = {zone.lower() for zone in _distinct(engine, CITIES, "timezone")}
-    zones = [zone for zone in known_zones() if zone.lower() in written and is_zone(zone)]
-    engine.put("known_zones", {"timezone": str}, zip(zones))
+    zones = known_zones(_distinct(engine, CITIES, "timezone"))
+    engine.put("known_zones", {"timezone": str, "fixed_minutes": int}, zones)
     if RESTAURANTS in tables:
         hours = _distinct(engine, RESTAURANTS, "opening_hours")
         engine.put("unreadable_hours", {"text": str}, zip(filter(_is_unreadable, hours)))
     counts = {}
     for table in tables:
+        if table is IMPRESSIONS:
+            engine.build("clean/restaurant_clocks", "clean/repeated_impressions")
         engine.build(f"clean/checked_{table.name}")
         names = [*(column.name for column in table.columns), *_ADDED.get(table.name, ())]
         columns = ", ".join(f'"{name}"' for name in names)

@@ -19,26 +19,27 @@ _FILLED_CELL = re.compile(rb"""<(?:\w+:)?c\s[^<>]*?\br=["']([A-Za-z]{1,7})(\d{1,
 
 def read_sheets(stream: IO[bytes], header: Header) -> Iterator[Cells]:
     found = []
-    for rows in sheet_rows(stream, header.where):
+    for sheet, rows in sheet_rows(stream, header.where).items():
         matches = [header.matches(row) for row in rows[:TITLE_ROWS]]
-        found.append((max(matches), matches.index(max(matches)), rows))
+        found.append((max(matches), matches.index(max(matches)), sheet, rows))
     if not found:
         raise header.empty_file()
     # A workbook may hold notes beside the data, or the data on several sheets, such as one a city.
-    needed = min(max(matches for matches, _, _ in found), 3)
-    for _, titles, rows in (sheet for sheet in found if sheet[0] >= needed):
+    needed = min(max(matches for matches, *_ in found), 3)
+    found = [one for one in found if one[0] >= needed]
+    for _, titles, sheet, rows in found:
         body, places = rows[titles + 1 :], header.places(rows[titles])
         columns = {name: written([row[at] for row in body], header.table[name]) for name, at in places.items()}
-        yield Cells(np.arange(len(body)) + titles + 2, columns)
+        yield Cells(np.arange(len(body)) + titles + 2, columns, sheet=f", sheet {sheet}" if len(found) > 1 else "")
 
 
-def sheet_rows(stream: IO[bytes], where: str) -> list[list[list[Any]]]:
+def sheet_rows(stream: IO[bytes], where: str) -> dict[str, list[list[Any]]]:
     """The rows of each sheet that has any."""
     _refuse_too_large(stream, where)
     stream.seek(0)
     with load_workbook(stream) as book:
-        sheets = [_unmerged(book.get_sheet_by_name(name, load_merged_cells=True)) for name in book.sheet_names]
-    return list(filter(None, sheets))
+        sheets = {name: _unmerged(book.get_sheet_by_name(name, load_merged_cells=True)) for name in book.sheet_names}
+    return {name: rows for name, rows in sheets.items() if rows}
 
 
 def _refuse_too_large(stream: IO[bytes], where: str) -> None:

@@ -39,7 +39,7 @@ def survey(piece: Piece) -> Survey:
     for cells in piece.read():
         for column in piece.table.columns:
             if (values := column_values(cells, column, piece.mapping)) and values.is_text:
-                _Look(found, piece.file, cells, column, values).take()
+                _Look(found, piece.file + cells.sheet, cells, column, values).take()
     return found
 
 

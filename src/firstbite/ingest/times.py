@@ -1,5 +1,6 @@
 """Reads dates and times in the spellings that exports and spreadsheets use."""
 
+from collections.abc import Collection
 from contextlib import suppress
 from datetime import datetime
 from functools import cache
@@ -9,6 +10,7 @@ import duckdb
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from firstbite.config import is_zone
 from firstbite.engines.duck import connect
 
 _ISO = r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]\d\d(:?\d\d)?)?)?"
@@ -93,16 +95,32 @@ def _database() -> duckdb.DuckDBPyConnection:
     return connect(threads="1")
 
 
+def _cursor() -> duckdb.DuckDBPyConnection:
+    return _database().cursor().execute("SET TimeZone = 'UTC'")
+
+
 def _select(columns: str, cells: pa.Array, **parameters: str) -> list[pa.Array]:
-    with _database().cursor() as cursor:
-        cursor.execute("SET TimeZone = 'UTC'").register("cells", pa.table({"cell": cells}))
+    with _cursor() as cursor:
+        cursor.register("cells", pa.table({"cell": cells}))
         rows: pa.Table = cursor.sql(f"SELECT {columns} FROM cells", params=parameters or None).to_arrow_table()
     return [column.combine_chunks() for column in rows.columns]
 
 
-def known_zones() -> list[str]:
-    with _database().cursor() as cursor:
-        return [name for (name,) in cursor.execute("SELECT name FROM pg_timezone_names()").fetchall()]
+def known_zones(written: Collection[str]) -> list[tuple[str, int | None]]:
+    """The proper name of each zone, and its minutes ahead of UTC if they are the same from 2020 to 2049."""
+    query = """
+        SELECT name, if(min(minutes) = max(minutes), min(minutes), NULL)
+        FROM (
+            SELECT name, date_diff('minute', week, from_utc_timestamp(week, name)) AS minutes
+            FROM pg_timezone_names(), range(TIMESTAMP '2020-01-01', TIMESTAMP '2050-01-01', INTERVAL 7 DAY) AS weeks(week)
+            WHERE list_contains($written, lower(name))
+        )
+        GROUP BY name
+    """
+    with _cursor() as cursor:
+        zones = cursor.execute(query, {"written": [zone.lower() for zone in written]}).fetchall()
+    # The engine and the client each have their own list of zones, and a city's must be on both.
+    return [(name, minutes) for name, minutes in zones if is_zone(name)]
 
 
 def _timestamp(text: str, date_order: str, *, apply_offset: bool = True) -> str:

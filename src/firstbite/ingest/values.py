@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
@@ -40,6 +41,8 @@ def raw_schema(table: Table) -> pa.Schema:
     """A time column has a twin, COLUMN_is_utc. Where that is false, the time is on the city's own clock."""
     own = {column.name: _TYPES.get(column.kind, pa.string()) for column in table.columns}
     twins = {f"{column.name}_is_utc": pa.bool_() for column in table.columns if column.kind == "time"}
+    if table.name == "impressions":
+        twins |= dict.fromkeys(("is_first_of_request", "is_card_repeated"), pa.bool_())
     return pa.schema(
         {"file": pa.string(), "line": pa.int64(), **own, **twins, "problem": pa.string(), "warning": pa.string()}
     )
@@ -61,7 +64,7 @@ class Normaliser:
         table, size, schema = piece.table, len(cells.lines), raw_schema(piece.table)
         problems, warnings = _Notes(size, cells.problems), _Notes(size, cells.warnings)
         is_wanted = problems.rows()
-        typed = {"file": _repeated(piece.file, size), "line": pa.array(cells.lines)}
+        typed = {"file": _repeated(piece.file + cells.sheet, size), "line": pa.array(cells.lines)}
         for column in table.columns:
             values = column_values(cells, column, piece.mapping)
             is_filled = values.rows_where(values.distinct.is_valid()) if values else np.zeros(size, bool)
@@ -88,8 +91,11 @@ class Normaliser:
             is_wanted &= ~Values(users.dictionary, users.indices).rows_where(is_forgotten)
         typed |= _without_strays(typed, table, problems.rows(), cells)
         typed |= {"problem": problems.column(), "warning": warnings.column()}
-        rows = pa.table({name: typed[name] for name in schema.names})
-        return rows if is_wanted.all() else rows.filter(is_wanted)
+        if not is_wanted.all():
+            typed = {name: column.filter(is_wanted) for name, column in typed.items()}
+        if table.name == "impressions":
+            typed |= _repeat_marks(typed["request_id"], typed["restaurant_id"])
+        return pa.table({name: typed[name] for name in schema.names})
 
     def _read(self, values: Values, column: Column, own_words: Mapping[str, str]) -> tuple[pa.Array, pa.Array | None]:
         """Each distinct value typed, or null where it cannot be read. For a time, also whether it is in UTC."""
@@ -166,6 +172,17 @@ def _without_strays(typed: dict[str, pa.Array], table: Table, is_aside: Rows, ce
         column.name: is_aside & is_short if column.name in table.placing else is_aside for column in table.columns
     }
     return {name: typed[name].take(pa.array(np.arange(len(rows)), mask=rows)) for name, rows in blanked.items()}
+
+
+def _repeat_marks(requests: pa.Array, restaurants: pa.Array) -> dict[str, pa.Array]:
+    """They spare sql/clean/repeated_impressions.sql from sorting every row."""
+    request, restaurant = (
+        ids.dictionary_encode().indices.fill_null(-1).to_numpy().astype(np.int64) for ids in (requests, restaurants)
+    )
+    return {
+        "is_first_of_request": pa.array(~pd.Index(request).duplicated()),
+        "is_card_repeated": pa.array(pd.Index((request << 32) + restaurant).duplicated(keep=False)),
+    }
 
 
 def _repeated(text: str, size: int) -> pa.Array:
