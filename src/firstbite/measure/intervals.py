@@ -26,13 +26,14 @@ def interval(sums: Sums, highest: float, *, counts_events: bool) -> tuple[float,
     value = sums.total / sums.size
     squares = sums.total_squares - 2 * value * sums.products + value**2 * sums.size_squares
     shape = value * (1 - value / highest)  # How the variance changes along the scale.
+    units = sums.size**2 / sums.size_squares  # As many equal units as these are worth: fewer where a few are large.
     if squares > 1e-9 * sums.size_squares and shape > 0:
-        spread = squares / sums.size**2 * sums.units / (sums.units - 1) / shape
+        spread = squares / sums.size**2 * units / (units - 1) / shape
     else:  # The units all agree, which shows no spread. So each counts as one all-or-nothing observation.
-        spread = (highest if math.isfinite(highest) else 1) * sums.size_squares / sums.size**2
+        spread = (highest if math.isfinite(highest) else 1) / units
     if counts_events:  # Never surer than if each event came from another person.
         spread = max(spread, 1 / sums.size)
-    reach = float(stdtrit(max(1, sums.units - 1), 0.975)) ** 2 * spread
+    reach = float(stdtrit(max(1, units - 1), 0.975)) ** 2 * spread
     centre, half = value + reach / 2, math.sqrt(reach * max(0, shape) + reach**2 / 4)
     scale = 1 + reach / highest
     return max(0, (centre - half) / scale), min(highest, (centre + half) / scale)

@@ -9,10 +9,12 @@ from firstbite.measure.definitions import METRICS
 from firstbite.measure.metrics import Figure
 from firstbite.report.facts import Report, Traffic, compare
 
-_NAMED = 5  # The rest are further down the page.
+_NAMED = 3  # The rest are further down the page.
+_ENOUGH_NEWCOMERS = 10
 _MATTERS = 0.2  # With enough visits any gap is certain. One under a fifth needs nobody's morning.
 _ENOUGH_CARDS = 500
-_PAUSED_WARNING = "Exploration is paused for"  # The run says it with ids, and the report with names.
+# The run's warnings that `_restaurants` gives better, with names and a remedy.
+_RESTATED = ("Exploration is paused for", "Traffic cannot pay for the view floor")
 
 
 def needs_action(report: Report) -> list[Check]:
@@ -41,11 +43,9 @@ def _the_run(report: Report) -> Iterator[Check]:
         yield Check("A failed check was overridden", "warn", "Make sure that this was meant:", overridden)
     for warning in outcome.warnings:
         first, *details = map(str.strip, warning.splitlines())
-        if not first.startswith(_PAUSED_WARNING):
+        if not first.startswith(_RESTATED):
             is_sheet = bool(outcome.sheet_mistakes) and outcome.sheet_mistakes[0] in warning
-            title, colon, rest = first.partition(": ")
-            if not colon:
-                title, _, rest = first.partition(". ")
+            title, _, rest = first.partition(". ")
             yield Check(title.rstrip(":."), "fail" if is_sheet else "warn", rest, details)
 
 
@@ -57,17 +57,19 @@ def _restaurants(report: Report) -> Iterator[Check]:
             "Too many customers were let down, so exploration has stopped. Call and find out why.",
             _first_few([f"{one.name}: {one.paused_for}" for one in paused]),
         )
-    if starved := report.restaurants("starved"):
-        is_general = len(starved) > max(_NAMED, len(report.newcomers) / 4)
-        yield Check(
-            f"{_new_restaurants(len(starved))} starved of views",
-            "warn",
-            "With so many, the likely cause is too few exploration places. Bring more visitors, or ask the data team "
-            "for a higher share."
-            if is_general
-            else "Check the opening hours, location and delivery range in the listing.",
-            _first_few([f"{one.name}: {one.views:,} of the {one.views_due:,} views due by now" for one in starved]),
+    title, advice = "", "Check the opening hours, location and delivery range in the listing."
+    if report.daily_slots is not None and report.views_owed > report.daily_slots:
+        title = "There are too few visitors for the new restaurants"
+        advice = (
+            f"New restaurants are owed {report.views_owed:,} views, and exploration has about {report.daily_slots:,} "
+            "places a day to give. Bring more visitors, list new restaurants more slowly, or ask the data team for a "
+            "higher share."
         )
+    if starved := report.restaurants("starved"):
+        title = f"{_new_restaurants(len(starved))} starved of views"
+    if title:
+        lines = [f"{one.name}: {one.views:,} of {one.views_due:,} views" for one in starved]
+        yield Check(title, "warn", advice, _first_few(lines))
 
 
 def _conversion(report: Report) -> Iterator[Check]:
@@ -103,7 +105,7 @@ def _share(report: Report) -> Iterator[Check]:
     planned, actual = report.city.exploration_share(report.day), today.explore_cards / today.top_cards
     figures = f"It took {actual:.1%} of the day's places, and the plan is {planned:.0%}."
     # A handful of newcomers cannot fill the slots: some are shut, too far away, or shown anyway.
-    if actual < planned / 2 and len(report.newcomers) - len(report.restaurants("paused")) > 2 * _NAMED:
+    if actual < planned / 2 and len(report.newcomers) - len(report.restaurants("paused")) > _ENOUGH_NEWCOMERS:
         remedy = "Ask the backend team whether the app drops those cards, or shows a feed of its own."
         yield Check("Exploration is far below its plan", "warn", f"{figures} {remedy}")
     elif actual > 1.5 * planned + 0.02:

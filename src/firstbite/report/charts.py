@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 from datetime import date
+from itertools import groupby
 from xml.etree.ElementTree import Element
 
 import pygal
 from markupsafe import Markup
 
 _STEPS = (0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.25)
-_FEW_DAYS = 15
 
 
 def shares_by_day(days: Sequence[date], own: Sequence[float | None], other: Sequence[float | None] = ()) -> Markup:
@@ -25,10 +25,14 @@ def shares_by_day(days: Sequence[date], own: Sequence[float | None], other: Sequ
         y_labels=[{"value": mark, "label": f"{round(100 * mark, 1):g}%"} for mark in marks],
     )  # fmt: skip
     for values in other, own:
-        # A day between two gaps has no line, so it needs its dot.
-        chart.add("", list(values), show_dots=len(days) < _FEW_DAYS or None in values, dots_size=3)
+        chart.add("", list(values), show_dots=_has_a_lone_day(values), dots_size=3)
     chart.add_xml_filter(_drawing_only)
     return Markup(chart.render())
+
+
+def _has_a_lone_day(values: Sequence[float | None]) -> bool:
+    """One between two gaps has no line, so without a dot it would not be seen."""
+    return any(not is_gap and len(list(run)) == 1 for is_gap, run in groupby(values, lambda value: value is None))
 
 
 def _drawing_only(svg: Element) -> Element:

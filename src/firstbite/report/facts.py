@@ -14,7 +14,8 @@ from firstbite.measure.metrics import Figure, Figures, Measurements
 from firstbite.report.releases import Standing, hand_over, standings
 from firstbite.store.city_log import CityLog, newest_first
 from firstbite.store.files import Files
-from firstbite.store.formats import City, LogEntry, ReleaseRef
+from firstbite.store.formats import City, LogEntry, Newcomers, ReleaseRef
+from firstbite.store.releases import read_document
 from firstbite.store.runs import CityOutcome
 
 DAYS = 42  # The length of a launch.
@@ -58,6 +59,8 @@ class Report:
     release: ReleaseRef | None = None
     store_fault: str | None = None
     newcomers: list[Standing] = field(default_factory=list)
+    views_owed: int = 0  # Tomorrow, to keep every new restaurant at the view floor's pace.
+    daily_slots: int | None = None
     blocked: list[str] = field(default_factory=list)  # By name.
     hand_over: dict[str, dict[str, float | None]] = field(default_factory=dict)
 
@@ -123,6 +126,9 @@ def gather(
                     report.blocked = sorted(names.get(one) or one for one in entry.blocked)
                     report.newcomers = standings(release, entry.blocked, trade)
                     report.hand_over = hand_over(release, max(day + timedelta(1), report.city.launch_date))
+                    explored = read_document(files, release.manifest, "exploration.json", Newcomers)
+                    report.views_owed = sum(one.views_owed for one in explored.restaurants)
+                    report.daily_slots = explored.daily_slots
             except StoreError as error:
                 report.store_fault = str(error)
         yield report
