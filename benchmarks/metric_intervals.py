@@ -16,7 +16,7 @@ import pandas as pd
 
 LAUNCH, DAY = pd.Timestamp("2027-03-01"), "2027-03-31"
 CARDS, RESTAURANTS = 3, 30
-SINGLE_EVENTS = ("conversion_rate", "click_through_rate", "bounce_rate", "orders_per_view", "feed_order_share")
+SHARES = ("conversion_rate", "click_through_rate", "bounce_rate", "orders_per_view", "feed_order_share")
 
 
 def simulate(cities, people, seed):
@@ -95,7 +95,7 @@ def coverage(cities, people, seed=0):
         found = pd.DataFrame(json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout))
     found = found[found.city.str.isdecimal() & (found.group == "all") & found.metric.isin(truths)]
     truth = found.metric.map(truths)
-    shares = found[found.metric.isin(SINGLE_EVENTS)]
+    shares = found[found.metric.isin(SHARES)]
     error = np.sqrt(shares.value * (1 - shares.value) / shares["count"])
     covers = {
         "firstbite": (found.low <= truth) & (truth <= found.high),

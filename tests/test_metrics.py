@@ -1,6 +1,8 @@
 """Each metric against a small table. Every answer is worked out in the comments, from the definitions in the manual."""
 
+import runpy
 from datetime import date, timedelta
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -251,3 +253,18 @@ def test_an_interval_holds_its_value_and_stays_on_the_scale(units, name):
     low, high = interval(sums, metric.highest, counts_events=metric.counts_events)
     assert 0 <= low < high <= metric.highest
     assert low - 1e-9 <= sums.total / sums.size <= high + 1e-9
+
+
+@pytest.mark.system
+def test_the_intervals_hold_the_truth_about_95_times_in_100():
+    benchmark = runpy.run_path(str(Path(__file__).parents[1] / "benchmarks" / "metric_intervals.py"))
+    covered = benchmark["coverage"](cities=500, people=200)
+    assert len(covered) == len(METRICS) - 1  # Coverage counts restaurants, whose interval is Wilson's.
+    assert covered["firstbite"].between(0.91, 0.98).all(), covered
+    assert 0.935 < covered["firstbite"].mean() < 0.965
+    assert covered["events as independent"].max() < 0.88  # So the world does put the clustering to the test.
+
+
+@pytest.mark.system
+def test_spark_gives_the_same_figures(tables, rows):
+    assert measure(tables, "--engine", "spark") == rows

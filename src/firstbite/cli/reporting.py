@@ -28,6 +28,8 @@ def metrics(
     city: _Cities = None,
     config: options.Config = None,
     as_json: options.Json = False,
+    engine: options.Engine = "duckdb",
+    spark_master: options.SparkMaster = options.LOCAL_SPARK,
 ) -> None:
     """Show the cold-start metrics by city and group, each with its count and 95% interval. Publishes nothing."""
     from firstbite.measure.metrics import Measurements
@@ -35,7 +37,8 @@ def metrics(
     from firstbite.rehearsal import READ, rehearse
 
     folder, settings = open_input(input_folder, config)
-    with rehearse(READ, folder, day, settings, Asked(city or ())) as night, progress.step("Count"):
+    asked = Asked(city or (), spark_master=spark_master if engine == "spark" else None)
+    with rehearse(READ, folder, day, settings, asked) as night, progress.step("Count"):
         for name, outcome in night.record.cities.items():
             for failure in outcome.failures:
                 progress.say(f"{name} is left out: {failure.message}")
@@ -75,19 +78,26 @@ def report(
     out: Annotated[Path, typer.Option(metavar="FOLDER", help="Where the files go.")] = Path("reports"),
     city: _Cities = None,
     config: options.Config = None,
+    engine: options.Engine = "duckdb",
+    spark_master: options.SparkMaster = options.LOCAL_SPARK,
 ) -> None:
     """Write each city's launch report for a date, as a page and as CSV. Changes nothing in the store."""
     from firstbite.night import Asked
     from firstbite.rehearsal import READ, rehearse
     from firstbite.report.documents import documents, past_outcomes
     from firstbite.report.facts import gather
+    from firstbite.runner import run_jobs
     from firstbite.store.city_log import require_cities
+    from firstbite.store.forgotten import forgotten
     from firstbite.store.runs import recent_runs
 
     (folder, settings), files, target = open_input(input_folder, config), open_files(store), Folder(out)
     if not any(recent_runs(files)):  # A first night that was blocked left a record, and no release.
         require_cities(files)
-    with rehearse(READ, folder, day, settings, Asked(city or ())) as night:
+    asked = Asked(city or (), spark_master=spark_master if engine == "spark" else None)
+    with rehearse((), folder, day, settings, asked) as night:
+        night.forgotten = forgotten(files)  # As on the night itself, they are not counted.
+        run_jobs(READ, night)
         outcomes = past_outcomes(files, night.record.cities, day)
         for one in gather(night.engine, files, settings, night.cities, day, outcomes):
             stem = f"{folder_name(one.name)}-{day}"

@@ -20,11 +20,13 @@ def documents(report: Report) -> dict[str, bytes]:
 
 def past_outcomes(files: Files, cities: Iterable[str], day: date) -> dict[str, CityOutcome]:
     """As the day's newest run recorded them. Where that record has been pruned, the city's log has the gist."""
-    runs = [run for run in recent_runs(files) if run.date == day and not run.error]
-    return {
-        city: next((run.cities[city] for run in runs if city in run.cities), None) or _from_log(files, city, day)
-        for city in cities
+    recorded = {
+        city: outcome
+        for run in reversed([run for run in recent_runs(files) if run.date == day and run.kind != "training"])
+        for city, outcome in run.cities.items()
+        if outcome.blocking or outcome.release_id  # Or else the run stopped part of the way.
     }
+    return {city: recorded.get(city) or _from_log(files, city, day) for city in cities}
 
 
 def _from_log(files: Files, city: str, day: date) -> CityOutcome:
