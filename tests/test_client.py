@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from firstbite.errors import NotReadyError, UsageError
+from firstbite.errors import NotReadyError, StoreError, UsageError
 from shop import AREAS, CUISINES, DAY, Shop, cli, ids, request
 
 NEXT = DAY + timedelta(1)
@@ -152,6 +152,8 @@ def test_a_service_can_run_on_the_public_prefix_alone(live):
     expected = live.feed()
     shutil.rmtree(live.store / "personal")
     shutil.rmtree(live.store / "private")
+    with pytest.raises(StoreError, match=r"Cannot read .*personal/.*personal=False"):
+        live.feed()
     assert live.feed(client=live.client(personal=False)) == expected
 
 
@@ -176,6 +178,47 @@ def test_rank_survives_a_bad_line_and_its_impressions_are_tomorrows_input(live, 
     live.publish(day=NEXT)
     logged = [(row["request_id"], row["position"]) for row in live.stored("impressions")]
     assert sorted(logged) == [(name, position) for name in "ab" for position in (1, 2, 3)]
+
+
+LIMITS = [
+    ("area", "x" * 1_000, "x" * 1_001, "at most 1000 characters"),
+    ("recent_searches", ["x" * 1_000], ["x" * 1_001], "at most 1000 characters"),
+    ("recent_opens", ["Puri-0"] * 1_000, ["Puri-0"] * 1_001, "at most 1000 items"),
+    ("recent_open_seconds", [1] * 1_000, [1] * 1_001, "at most 1000 items"),
+    ("candidates", ["Puri-0"] * 100_000, ["Puri-0"] * 100_001, "at most 100000 items"),
+    ("candidates", [], [None] * 100_000, "valid string"),
+    ("diet", "Pure Veg", "x" * 10_000_000, "'veg' or 'non_veg'"),
+]
+
+
+@pytest.mark.parametrize(("field", "within", "beyond", "reason"), LIMITS, ids=[limit[0] for limit in LIMITS])
+def test_past_a_limit_the_refusal_is_short_and_names_the_field(awkward, field, within, beyond, reason):
+    assert awkward.feed(request(**{field: within}))["request_id"] == "q"
+    with pytest.raises(UsageError, match=f"{field}.*{reason}") as refusal:
+        awkward.feed(request(**{field: beyond}))
+    assert len(str(refusal.value)) < 150
+
+
+def test_no_kind_of_bad_line_loses_another_feed(live, tmp_path):
+    bad = {
+        b'{"request_id": "cut': "not JSON",
+        b"[" * 100_000: "not JSON",
+        b"null": "valid dictionary",
+        json.dumps(request(area="Caf\xe9"), ensure_ascii=False).encode("cp1252"): "not in UTF-8",
+        json.dumps(request(user_id="\ud800")).encode(): "user_id",
+        json.dumps(request(lat=float("nan"))).encode(): "lat",
+        json.dumps(request(city="Atlantis")).encode(): "Atlantis",
+        json.dumps(request(area="x" * 1_001)).encode(): "at most 1000 characters",
+        b" " * 11_000_000 + b"{}": "over 5,000,000 characters",
+    }
+    good = json.dumps(request(recent_searches=["\ufffd \u2028"]), ensure_ascii=False).encode()
+    requests = tmp_path / "requests.jsonl"
+    requests.write_bytes(b"\r\n".join(line + b"\n" + good for line in bad))
+    result = cli("rank", "--store", live.store, requests)
+    assert (result.code, len(result.out.splitlines())) == (2, len(bad))
+    for n, (error, reason) in enumerate(zip(result.err.splitlines(), bad.values(), strict=True)):
+        assert error.startswith(f"Error: line {2 * n + 1}: ")
+        assert reason in error
 
 
 def test_serving_loads_no_pipeline_library(launch):

@@ -136,7 +136,10 @@ def test_a_commit_that_did_not_arrive_says_so(bucket, s3_endpoint, monkeypatch):
 
 
 def test_a_server_without_conditional_writes_is_refused(bucket, s3_endpoint, monkeypatch):
-    with faulty_network(s3_endpoint, monkeypatch, ["no conditions"]), pytest.raises(StoreError, match="ignores If-None-Match"):
+    with (
+        faulty_network(s3_endpoint, monkeypatch, ["no conditions"]),
+        pytest.raises(StoreError, match="ignores If-None-Match"),
+    ):
         open_files(bucket).create("log/2.json", b"ours")
 
 

@@ -1,0 +1,160 @@
+"""On simulated logs whose truth is known: how often 95% intervals cover it, and how often an A/A test cries wolf.
+
+    uv run python benchmarks/false_alarms.py [RUNS] [INPUT DATE]
+
+Each run draws a new log, and gives it as clean tables to the SQL and the statistics behind `firstbite replay` and
+`firstbite experiment`. With INPUT, such as a simulated launch's, A/A tests are also run on that log, by splitting its
+users under many names.
+"""
+
+import sys
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from datetime import date, datetime, timedelta
+from functools import partial
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from scipy.special import softmax
+
+from firstbite.cli.inputs import open_input
+from firstbite.config import Experiment, Settings
+from firstbite.engines import Engine
+from firstbite.engines.duck import DuckEngine
+from firstbite.errors import RejectedError
+from firstbite.experiments.analysis import Analysis, analyse
+from firstbite.experiments.replay import replay
+from firstbite.explore.arms import HASHES, user_hash
+from firstbite.night import Asked
+from firstbite.rehearsal import READ, rehearse
+
+Outcomes = Iterator[tuple[str, bool]]
+
+DAY, NOON = date(2027, 3, 20), datetime(2027, 3, 20, 12)
+TEST = Experiment.model_validate({"first_day": date(2000, 1, 1), "arms": {"a": {}, "b": {}}})
+RATES = np.array([0.06, 0.04, 0.03, 0.03, 0.02, 0.02, 0.01, 0.01, 0.005, 0.005])
+# Half the slots are in a keen district with four candidates, which plain matching would count too often.
+CHOICES, KEENNESS = np.array([4, 10]), np.array([1.5, 0.5])
+TRUTHS = {
+    "uniform": np.mean([keen * RATES[:count].mean() for count, keen in zip(CHOICES, KEENNESS, strict=True)]),
+    "restaurant:r0": RATES[0],
+}
+
+
+def put(engine: Engine, name: str, **columns: object) -> None:
+    engine.register(name, pa.Table.from_pandas(pd.DataFrame(columns)))
+
+
+def replay_run(engine: Engine, seed: int, source: str, slots: int) -> Outcomes:
+    """People come back about four times, and some are far likelier to order than others."""
+    random = np.random.default_rng(seed)
+    user, district = random.integers(slots // 4, size=slots), random.integers(2, size=slots)
+    appetite = random.gamma(1, size=slots // 4)[user]
+    liking = np.zeros(10) if source == "random" else np.linspace(0, 2, 10)  # The log leans to the worst.
+    chances = softmax(np.where(np.arange(10) < CHOICES[district, None], liking, -np.inf), axis=1)
+    shown = (random.random((slots, 1)) > chances.cumsum(1)[:, :-1]).sum(1)
+    ordered = random.random(slots) < RATES[shown] * KEENNESS[district] * appetite
+    ids = np.array([f"r{n}" for n in range(10)])
+    card = {"request_id": np.arange(slots).astype(str), "restaurant_id": ids[shown]}
+    put(engine, "views", **card, weight=1.0, outcome=np.where(ordered, "ordered", "missed"))
+    put(
+        engine,
+        "impressions",
+        **card,
+        city="C",
+        day=DAY,
+        local_at=NOON,
+        meal="lunch",
+        area="A",
+        lat=0.0,
+        lon=0.0,
+        user_id=user.astype(str),
+        source=source,
+        propensity=chances[np.arange(slots), shown],
+        candidates=np.array([",".join(ids[:count]) for count in CHOICES])[district],
+    )
+    try:
+        policies = replay(engine, TRUTHS, source, ["C"], DAY, DAY).policies
+    except RejectedError:
+        yield "a sound log is refused", True
+        return
+    yield "a sound log is refused", False
+    for policy, one in policies.items():
+        for method, found in one.estimates.items() if one.is_enough else ():
+            yield f"{policy}, {method} covers", found.low <= TRUTHS[policy] <= found.high
+        if one.gain:
+            yield "the gain covers", one.gain.low <= TRUTHS[policy] - TRUTHS["uniform"] <= one.gain.high
+
+
+def arms_of(name: str, users: list[str]) -> np.ndarray:
+    return np.array(["a" if user_hash(name, user) < HASHES // 2 else "b" for user in users])
+
+
+def alarms(analysis: Analysis) -> Outcomes:
+    yield "the split is called mismatched", bool(analysis.faults)
+    yield "the verdict is better or worse", analysis.verdicts.get("b") in ("better", "worse")
+    yield "new users are flagged as hurt", bool(analysis.flags)
+
+
+def test_run(engine: Engine, seed: int, users: int, lift: float) -> Outcomes:
+    """Visits are skewed, and a person's visits share one appetite. Arm b multiplies the chance of an order."""
+    random, name, ids = np.random.default_rng(seed), f"test{seed}", np.arange(users).astype(str)
+    arm, is_new = arms_of(name, ids.tolist()), random.random(users) < 0.4
+    rate = random.beta(0.5, 4.5, users) / 2 * np.where(is_new, 0.6, 1) * np.where(arm == "b", 1 + lift, 1)
+    visitor = np.repeat(np.arange(users), random.geometric(1 / 4, users))
+    buyers, regulars = visitor[random.random(len(visitor)) < rate[visitor]], np.flatnonzero(~is_new)
+    feed = {"user_id": ids[visitor], "request_id": np.arange(len(visitor)).astype(str), "arm": arm[visitor]}
+    put(engine, "impressions", **feed, city="C", day=DAY, shown_at=NOON, experiment=name)
+    times = np.repeat(np.array([NOON, NOON - timedelta(hours=1)], "datetime64[us]"), [len(buyers), len(regulars)])
+    put(engine, "orders", user_id=ids[np.r_[buyers, regulars]], ordered_at=times, city="C", day=DAY, status="delivered")
+    analysis = analyse(engine, name, TEST, ["C"], DAY)
+    if not lift:
+        yield from alarms(analysis)
+    per_visit = {"new": 0.03, "returning": 0.05, "all": 0.4 * 0.03 + 0.6 * 0.05}
+    for one in analysis.comparisons:
+        truth = {"orders_per_user": 4, "orders_per_visit": 1, "visits_per_user": 0}.get(one.metric)
+        if truth is not None:
+            yield f"{one.metric} of {one.group} covers", one.low <= truth * per_visit[one.group] * lift <= one.high
+
+
+def relabelled_run(engine: Engine, seed: int, users: list[str], cities: list[str], day: date) -> Outcomes:
+    name = f"test{seed}"
+    put(engine, "labels", user_id=users, experiment=name, arm=arms_of(name, users))
+    engine.view("impressions", "SELECT * FROM visits INNER JOIN labels USING (user_id)")
+    yield from alarms(analyse(engine, name, TEST, cities, day))
+
+
+def shares(run: Callable[[int], Outcomes], runs: int) -> dict[str, float]:
+    found = defaultdict(list)
+    for seed in range(runs):
+        for name, happened in run(seed):
+            found[name].append(happened)
+    return {name: float(np.mean(outcomes)) for name, outcomes in found.items()}
+
+
+def report(title: str, run: Callable[[int], Outcomes], runs: int) -> None:
+    print(f"{title} ({runs:,} simulated runs)")
+    for name, share in shares(run, runs).items():
+        print(f"  {name:44}{share:.1%}", flush=True)
+
+
+def main(runs: int = 1000, folder: str | None = None, day: date = DAY) -> None:
+    with DuckEngine(DAY, Settings()) as engine:
+        for source, slots in ("random", 4000), ("explore", 8000):
+            report(f"Replay of {slots:,} {source} slots", partial(replay_run, engine, source=source, slots=slots), runs)
+        for title, users, lift in ("A/A", 600, 0), ("A/A", 5000, 0), ("A/B with a lift of 20%", 5000, 0.2):
+            report(f"{title}, {users:,} users", partial(test_run, engine, users=users, lift=lift), runs)
+    if folder:
+        files, settings = open_input(folder, None)
+        with rehearse(READ, files, day, settings, Asked(is_check=True)) as night:
+            engine, cities = night.engine, list(night.cities)
+            recent = "FROM impressions WHERE position = 1 AND day > $day - 14"
+            engine.table("visits", f"SELECT city, day, user_id, request_id, shown_at {recent}")
+            users = [row["user_id"] for row in engine.rows("SELECT DISTINCT user_id FROM visits WHERE user_id <> ''")]
+            run = partial(relabelled_run, engine, users=users, cities=cities, day=day)
+            report(f"A/A on the last two weeks of {folder}, {len(users):,} users", run, runs)
+
+
+if __name__ == "__main__":
+    main(*(kind(text) for kind, text in zip((int, str, date.fromisoformat), sys.argv[1:], strict=False)))
