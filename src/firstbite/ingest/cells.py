@@ -53,11 +53,12 @@ class Values:
         return rows
 
 
-def tidy_values(cells: pa.Array, column: Column) -> Values:
-    """Null where a cell says nothing. Numbers and times that the file has typed stay as they are."""
-    if column.kind == "time" and pa.types.is_timestamp(cells.type):
+def tidy_values(cells: pa.Array, column: Column, own: Mapping[str, str]) -> Values:
+    """Null where a cell says nothing. Numbers and times that the file has typed stay so, unless `own` maps some."""
+    if not own and column.kind == "time" and pa.types.is_timestamp(cells.type):
         return Values(cells)
-    if column.kind in ("number", "whole", "amount") and (pa.types.is_integer(cells.type) or cells.type == pa.float64()):
+    is_number = pa.types.is_integer(cells.type) or cells.type == pa.float64()
+    if not own and is_number and column.kind in ("number", "whole", "amount"):
         numbers = cells.cast(pa.float64(), safe=False)
         return Values(pc.if_else(is_nan, None, numbers) if (is_nan := pc.is_nan(numbers)).true_count else numbers)
     if pa.types.is_nested(cells.type):
@@ -69,6 +70,8 @@ def tidy_values(cells: pa.Array, column: Column) -> Values:
     if untidy.true_count:
         tidied = [_tidy(text, column) for text in texts.filter(untidy).to_pylist()]
         texts = pc.replace_with_mask(texts, untidy, pa.array(tidied, pa.string()))
+    if own:
+        texts = _mapped(texts, column, own)
     nulls = _NULL_IN_TEXT if column.kind in ("id", "text") else _NULL_ELSEWHERE
     is_nothing = pc.is_in(texts, pa.array(_NULL_USER if column.name == "user_id" else nulls))
     return Values(pc.if_else(is_nothing, None, texts), codes.indices)
@@ -97,6 +100,13 @@ def _as_text(values: pa.Array, column: Column) -> pa.Array:
     if values.type != pa.float64():  # By way of text, 20.355 does not become 20.354999.
         values = values.cast(pa.string()).cast(pa.float64())
     return written(values.to_pylist(), column)  # pandas stores whole-number ids as floats once one is missing.
+
+
+def _mapped(texts: pa.Array, column: Column, own: Mapping[str, str]) -> pa.Array:
+    """Letter case matters only in ids."""
+    theirs = pa.array([_tidy(text, column) or None for text in own], pa.string())
+    keys, theirs = (texts, theirs) if column.kind == "id" else (pc.utf8_lower(texts), pc.utf8_lower(theirs))
+    return pc.coalesce(pa.array(own.values()).take(pc.index_in(keys, theirs, skip_nulls=True)), texts)
 
 
 def _tidy(text: str, column: Column) -> str:

@@ -42,7 +42,8 @@ class Header:
         if missing:
             raise RejectedError(
                 f"{self.where} has no column {', '.join(missing)}. Add it to the export, or name the column that "
-                f"holds it under [tables.{self.table.name}.columns] in firstbite.toml."
+                f"holds it under [tables.{self.table.name}.columns] in firstbite.toml. "
+                "`firstbite init --from` drafts such a mapping."
             )
         return places
 

@@ -38,6 +38,14 @@ def parse_hours(text: str) -> tuple[Span, ...]:
     return _merged([(day * DAY + start, day * DAY + end) for day, spans in by_day.items() for start, end in spans])
 
 
+def is_readable(text: str) -> bool:
+    try:
+        parse_hours(text)
+    except UnreadableHoursError:
+        return False
+    return True
+
+
 def _runs(text: str) -> list[tuple[list[int], list[Span]]]:
     """Pairs each run of days with its run of hours. Either may come first: "Mon 9-17" or "9-17 (Mon)"."""
     runs: list[tuple[str, list[re.Match[str]]]] = []

@@ -2,22 +2,23 @@
 
 from collections.abc import Sequence
 from datetime import date
-from itertools import groupby
+from itertools import filterfalse, groupby
 from operator import itemgetter
 from typing import Any
 
 from firstbite.config import Settings, meal_by_hour
 from firstbite.engines import Engine
-from firstbite.errors import RejectedError
-from firstbite.ingest.hours import UnreadableHoursError, parse_hours
-from firstbite.ingest.raw import load_raw
+from firstbite.errors import FirstbiteError, RejectedError
+from firstbite.ingest.hours import is_readable
+from firstbite.ingest.raw import RawInput
 from firstbite.ingest.tables import CITIES, IMPRESSIONS, ORDERS, RESTAURANTS, TABLES, Table
 from firstbite.ingest.times import known_zones
-from firstbite.ingest.zone_check import refuse_utc_read_as_local
+from firstbite.ingest.zone_check import utc_read_as_local
 from firstbite.store.files import Files
 from firstbite.store.runs import Counts, Finding
 
 LATER = "after the date of the run"  # The SQL files use these words too.
+_UNMATCHED = ("is not in the", "has no city")
 _MOST_UNREADABLE = 0.2
 _ADDED = {  # What sql/clean/ adds to a table's own columns.
     "restaurants": ("listed_day",),
@@ -43,13 +44,44 @@ def load_input(
     With the store as `cache`, only new or changed files are parsed. `forgotten` has the SHA-256 digests of the user ids
     whose rows are left out.
     """
-    load_raw(engine, source, settings, day, tables, cache, forgotten)
+    raw = RawInput(engine, source, settings, day, tables, cache, forgotten)
+    _raise_all([fault for faults in raw.faults.values() for fault in faults])
+    raw.load()
+    counts = _clean(engine, settings, tables)
+    faults = [_unusable(engine, table, counts[table.name]) for table in tables]
+    if ORDERS in tables and settings.input.timezone is None:
+        faults.append(utc_read_as_local(engine))
+    _raise_all([fault for fault in faults if fault])
+    if ORDERS in tables:
+        engine.build("clean/attributions", "clean/views")
+    return counts
+
+
+def count_readable(engine: Engine, source: Files, settings: Settings, day: date) -> dict[str, Counts]:
+    """For input that `load_input` refuses: the faults of single rows, in the files that can be read."""
+    raw = RawInput(engine, source, settings, day, TABLES)
+    raw.load()
+    counts = _clean(engine, settings, TABLES)
+    if raw.faults.keys() & {"cities", "restaurants"} or not counts["cities"].kept:
+        # Rows may refer to what could not be read.
+        for count in counts.values():
+            count.reasons = [one for one in count.reasons if not any(words in one.reason for words in _UNMATCHED)]
+    return counts
+
+
+def _raise_all(faults: Sequence[FirstbiteError]) -> None:
+    if faults:
+        worst = min(faults, key=lambda fault: fault.exit_code)
+        raise type(worst)("\n".join(dict.fromkeys(map(str, faults))))
+
+
+def _clean(engine: Engine, settings: Settings, tables: Sequence[Table]) -> dict[str, Counts]:
     engine.put("meal_hours", {"hour": int, "meal": str}, enumerate(meal_by_hour(settings.meals)))
     zones = known_zones(_distinct(engine, CITIES, "timezone"))
     engine.put("known_zones", {"timezone": str, "fixed_minutes": int}, zones)
     if RESTAURANTS in tables:
         hours = _distinct(engine, RESTAURANTS, "opening_hours")
-        engine.put("unreadable_hours", {"text": str}, zip(filter(_is_unreadable, hours)))
+        engine.put("unreadable_hours", {"text": str}, zip(filterfalse(is_readable, hours)))
     counts = {}
     for table in tables:
         if table is IMPRESSIONS:
@@ -59,10 +91,6 @@ def load_input(
         columns = ", ".join(f'"{name}"' for name in names)
         engine.view(table.name, f"SELECT {columns} FROM checked_{table.name} WHERE fate = 'kept'")
         counts[str(table.name)] = _count(engine, table)
-    if ORDERS in tables:
-        if settings.input.timezone is None:
-            refuse_utc_read_as_local(engine)
-        engine.build("clean/attributions", "clean/views")
     return counts
 
 
@@ -70,32 +98,21 @@ def _distinct(engine: Engine, table: Table, column: str) -> list[str]:
     return [row[column] for row in engine.rows(f"SELECT DISTINCT {column} FROM raw_{table.name} WHERE {column} <> ''")]
 
 
-def _is_unreadable(hours: str) -> bool:
-    try:
-        parse_hours(hours)
-    except UnreadableHoursError:
-        return True
-    return False
-
-
 def _count(engine: Engine, table: Table) -> Counts:
     groups = engine.rows(f"""
         SELECT fate, warning, file, min(line) AS line, count(*) AS n FROM checked_{table.name}
         GROUP BY fate, warning, file
     """)
-    (raw,) = engine.rows(f"SELECT count(*) AS n, count({table.event_time or 'line'}) AS dated FROM raw_{table.name}")
     fates = {finding.reason: finding for finding in _findings(groups, "fate")}
     kept, duplicates = (fates.pop(fate).rows if fate in fates else 0 for fate in ("kept", "duplicate"))
-    count = Counts(
-        rows_in=raw["n"],
+    return Counts(
+        rows_in=engine.rows(f"SELECT count(*) AS n FROM raw_{table.name}")[0]["n"],
         kept=kept,
         duplicates=duplicates,
         set_aside=sum(finding.rows for finding in fates.values()),
         reasons=list(fates.values()),
         warnings=_findings([group for group in groups if group["fate"] == "kept" and group["warning"]], "warning"),
     )
-    _refuse_unusable(table, count, undated=raw["n"] - raw["dated"])
-    return count
 
 
 def _findings(groups: list[dict[str, Any]], column: str) -> list[Finding]:
@@ -108,15 +125,16 @@ def _findings(groups: list[dict[str, Any]], column: str) -> list[Finding]:
     return sorted(findings, key=lambda finding: -finding.rows)
 
 
-def _refuse_unusable(table: Table, count: Counts, undated: int) -> None:
+def _unusable(engine: Engine, table: Table, count: Counts) -> RejectedError | None:
     """The gates judge rows by city and day. This catches faults that leave rows with neither."""
-    if table.event_time:
-        lost = undated
+    if table.event_time and count.set_aside:
+        lost = engine.rows(f"SELECT count(*) AS n FROM raw_{table.name} WHERE {table.event_time} IS NULL")[0]["n"]
     else:  # A lost user may be a vegetarian. Lost restaurants and cities are judged city by city.
         lost = count.set_aside if table.name == "users" or (table.required and not count.kept) else 0
     # One lost row, such as a line of totals, says nothing about the others.
     if lost > max(_MOST_UNREADABLE * count.rows_in, count.rows_in > 1):
         reasons = "; ".join(str(finding) for finding in count.reasons[:3] if finding.reason != LATER)
-        raise RejectedError(f"{lost:,} of the {count.rows_in:,} rows in {table.name} cannot be used. {reasons}.")
+        return RejectedError(f"{lost:,} of the {count.rows_in:,} rows in {table.name} cannot be used. {reasons}.")
     if table.required and not table.event_time and not count.rows_in:
-        raise RejectedError(f"The {table.name} table has a header but no rows. Export it again.")
+        return RejectedError(f"The {table.name} table has a header but no rows. Export it again.")
+    return None

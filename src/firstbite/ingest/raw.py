@@ -27,54 +27,61 @@ Keyed = tuple[str, Piece]  # With the key of its entry in the cache.
 class _Plan:
     table: Table
     mapping: TableMapping
+    is_found: bool = False
     pieces: list[Piece] = field(default_factory=list)
     faults: list[FirstbiteError] = field(default_factory=list)
     decisions: Decisions = field(default_factory=Decisions)
 
 
-def load_raw(
-    engine: Engine,
-    source: Files,
-    settings: Settings,
-    day: date,
-    tables: Sequence[Table],
-    cache: Files | None,
-    forgotten: frozenset[str],
-) -> None:
-    if not source.names(""):
-        raise NotReadyError(
-            f"The input folder {source.root} does not exist or is empty. Check --input, or wait for the export."
-        )
-    plans = {table.name: _find(source, table, settings.tables.get(table.name, TableMapping())) for table in tables}
-    used = _settle(engine, list(plans.values()), cache)
+class RawInput:
+    """Surveys the input at once. `faults` then has what keeps each table from being read whole."""
 
-    def load(plan: _Plan) -> None:
-        name, schema, zone = f"raw_{plan.table.name}", raw_schema(plan.table), settings.input.timezone
-        if plan.faults:
+    def __init__(
+        self,
+        engine: Engine,
+        source: Files,
+        settings: Settings,
+        day: date,
+        tables: Sequence[Table],
+        cache: Files | None = None,
+        forgotten: frozenset[str] = frozenset(),
+    ) -> None:
+        if not source.names(""):
+            raise NotReadyError(
+                f"The input folder {source.root} does not exist or is empty. Check --input, or wait for the export."
+            )
+        self._engine, self._zone, self._cache, self._forgotten = engine, settings.input.timezone, cache, forgotten
+        self._plans = {one.name: _find(source, one, settings.tables.get(one.name, TableMapping())) for one in tables}
+        self._used_keys = _settle(engine, list(self._plans.values()), cache)
+        self._load(self._plans[CITIES.name])
+        for plan in (plan for plan in self._plans.values() if not plan.is_found):
+            if plan.mapping.file or (plan.table.required and not (plan.table is ORDERS and _is_early(engine, day))):
+                plan.faults.append(_missing(source, plan))
+        self.faults = {
+            name: plan.faults for name, plan in self._plans.items() if plan.faults and plan.table is not STARTER_LISTS
+        }
+
+    def load(self) -> None:
+        """Of a table with faults, it loads the files that can be read."""
+        for plan in self._plans.values():
+            if plan.table is not CITIES:
+                self._load(plan)
+        if self._cache and len(self._plans) == len(TABLES):
+            with suppress(StoreError):  # The next run tries again.
+                prune_cache(self._cache, self._used_keys)
+
+    def _load(self, plan: _Plan) -> None:
+        name, schema = f"raw_{plan.table.name}", raw_schema(plan.table)
+        if plan.table is STARTER_LISTS and plan.faults:
+            # The launch team's sheet must never stop a night. Its faults become rows, which are reported as mistakes.
             rows = [{"file": plan.table.name, "line": 0, "problem": str(fault)} for fault in plan.faults]
-            engine.register(name, pa.Table.from_pylist(rows, schema))
+            self._engine.register(name, pa.Table.from_pylist(rows, schema))
             return
-        left_out = forgotten if plan.table.is_personal else frozenset()
-        settled = hashlib.sha256(" ".join(sorted(left_out)).encode()).hexdigest(), plan.decisions, zone
-        keyed = [(cache_key(piece, *settled), piece) for piece in plan.pieces]
-        engine.load(name, schema, partial(_typed, cache, Normaliser(plan.decisions, zone, left_out)), keyed)
-        used.extend(key for key, _ in keyed)
-
-    load(plans[CITIES.name])
-    for plan in plans.values():
-        is_needed = plan.table.required and not plan.pieces and not (plan.table is ORDERS and _is_early(engine, day))
-        if is_needed or (plan.mapping.file and not plan.pieces):
-            plan.faults.append(_missing(source, plan))
-    # The launch team's sheet must never stop a night. Its faults become rows, which are reported as mistakes.
-    if faults := [fault for plan in plans.values() if plan.table is not STARTER_LISTS for fault in plan.faults]:
-        worst = min(faults, key=lambda fault: fault.exit_code)
-        raise type(worst)("\n".join(dict.fromkeys(map(str, faults))))
-    for plan in plans.values():
-        if plan.table is not CITIES:
-            load(plan)
-    if cache and len(tables) == len(TABLES):
-        with suppress(StoreError):  # The next run tries again.
-            prune_cache(cache, used)
+        normaliser = Normaliser(plan.decisions, self._zone, self._forgotten if plan.table.is_personal else frozenset())
+        people = hashlib.sha256(" ".join(sorted(normaliser.forgotten)).encode()).hexdigest()
+        keyed = [(cache_key(piece, plan.decisions, self._zone, people), piece) for piece in plan.pieces]
+        self._engine.load(name, schema, partial(_typed, self._cache, normaliser), keyed)
+        self._used_keys += [key for key, _ in keyed]
 
 
 def _find(source: Files, table: Table, mapping: TableMapping) -> _Plan:
@@ -84,6 +91,7 @@ def _find(source: Files, table: Table, mapping: TableMapping) -> _Plan:
             UsageError(f"[tables.{table.name}] maps {', '.join(unknown)}; its columns are {', '.join(names)}.")
         )
     for path, stamp in find_files(source, table, mapping).items():
+        plan.is_found = True
         plan.pieces += pieces_of(source, table, mapping, path, stamp)
     return plan
 
@@ -95,6 +103,7 @@ def _settle(engine: Engine, plans: Sequence[_Plan], cache: Files | None) -> list
     for plan in plans:
         found = [next(results) for _ in plan.pieces]
         plan.faults += [one for one in found if isinstance(one, FirstbiteError)]
+        plan.pieces = [piece for piece, one in zip(plan.pieces, found, strict=True) if isinstance(one, Survey)]
         try:
             plan.decisions = settle([one for one in found if isinstance(one, Survey)], plan.table, plan.mapping)
         except RejectedError as error:
@@ -118,8 +127,8 @@ def _typed(cache: Files | None, normaliser: Normaliser, keyed: Keyed) -> Iterato
 
 def _is_early(engine: Engine, day: date) -> bool:
     """Before the first launch there is no orders export to wait for."""
-    first = engine.rows("SELECT min(launch_date) AS launch_date FROM raw_cities")[0]["launch_date"]
-    return bool(first and first > day)
+    launches = [row["launch_date"] for row in engine.rows("SELECT launch_date FROM raw_cities")]
+    return bool(launches) and all(launch > day for launch in filter(None, launches))
 
 
 def _missing(source: Files, plan: _Plan) -> NotReadyError:

@@ -25,6 +25,7 @@ class Survey(BaseModel):
 
     signs: Counter[str] = Counter()
     unclear: dict[str, str] = {}
+    faults: dict[str, str] = {}  # The first in each column.
 
 
 @dataclass(frozen=True)
@@ -39,22 +40,23 @@ def survey(piece: Piece) -> Survey:
     for cells in piece.read():
         for column in piece.table.columns:
             if (values := column_values(cells, column, piece.mapping)) and values.is_text:
-                _Look(found, piece.file + cells.sheet, cells, column, values).take()
+                _Look(found, piece, cells, column, values).take()
     return found
 
 
 def column_values(cells: Cells, column: Column, mapping: TableMapping) -> Values | None:
+    own = mapping.values.get(column.name, {})
     if column.name in cells.columns:
-        return tidy_values(cells.columns[column.name], column)
+        return tidy_values(cells.columns[column.name], column, own)
     if column.name in mapping.constants:
-        return tidy_values(pa.repeat(mapping.constants[column.name], len(cells.lines)), column)
+        return tidy_values(pa.repeat(mapping.constants[column.name], len(cells.lines)), column, own)
     return None
 
 
 @dataclass
 class _Look:
     survey: Survey
-    file: str
+    piece: Piece
     cells: Cells
     column: Column
     values: Values
@@ -62,14 +64,10 @@ class _Look:
     def take(self) -> None:
         name, texts = self.column.name, self.values.distinct
         if place := self._first(pc.greater(pc.binary_length(texts), MAX_CELL_LENGTH)):
-            raise RejectedError(f"{place}: {name} is over {MAX_CELL_LENGTH:,} bytes long. Shorten it.")
+            self.survey.faults.setdefault(name, f"{place}: {name} is over {MAX_CELL_LENGTH:,} bytes long. Shorten it.")
         match self.column.kind:
             case "id":
-                if place := self._first(pc.match_substring_regex(texts, _ROUNDED_ID)):
-                    raise RejectedError(
-                        f"{place}: {name} looks like 9.91E+15: a spreadsheet has rounded it, and its digits are lost. "
-                        "Export the file again with that column as text."
-                    )
+                self._find_rounded_ids()
                 is_float = pc.match_substring_regex(texts, r"^\d+\.0$")
                 self._count({f"{name} float": is_float, f"{name} other": pc.invert(is_float)})
             case "time" | "date":
@@ -81,6 +79,17 @@ class _Look:
                 self._count(signs)
                 self._note("amount", unclear)
 
+    def _find_rounded_ids(self) -> None:
+        name, texts = self.column.name, self.values.distinct
+        declared = pa.array(self.piece.mapping.values.get(name, {}).values(), pa.string())
+        if place := self._first(pc.and_not(pc.match_substring_regex(texts, _ROUNDED_ID), pc.is_in(texts, declared))):
+            self.survey.faults.setdefault(
+                name,
+                f"{place}: {name} looks like 9.91E+15: a spreadsheet has rounded it, and its digits are lost. Export "
+                f"the file again with that column as text, or give the true id under "
+                f"[tables.{self.piece.table.name}.values.{name}] in firstbite.toml.",
+            )
+
     def _count(self, signs: dict[str, pa.Array]) -> None:
         self.survey.signs.update({sign: int(self.values.rows_where(flags).sum()) for sign, flags in signs.items()})
 
@@ -90,14 +99,15 @@ class _Look:
 
     def _first(self, flags: pa.Array) -> str | None:
         lines = self.cells.lines[self.values.rows_where(flags)]
-        return f"{self.file}, row {lines[0]}" if len(lines) else None
+        return f"{self.piece.file}{self.cells.sheet}, row {lines[0]}" if len(lines) else None
 
 
 def settle(surveys: Sequence[Survey], table: Table, mapping: TableMapping) -> Decisions:
-    """Refuses a table whose dates or amounts could be read in two ways, rather than guess."""
+    """Refuses a table that has lost values, or whose dates or amounts could be read in two ways."""
     signs = sum((one.signs for one in surveys), Counter[str]())
     unclear = {kind: example for one in reversed(surveys) for kind, example in one.unclear.items()}
-    setting, doubts = f"under [tables.{table.name}] in firstbite.toml", []
+    setting = f"under [tables.{table.name}] in firstbite.toml"
+    doubts = [fault for one in surveys for fault in one.faults.values()]
     if not mapping.date_order and "date" in unclear and bool(signs["day-first"]) == bool(signs["month-first"]):
         doubts.append(
             f"{unclear['date']} could have its day or its month first, and the other dates do not settle it. Write "

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from firstbite.config import TableName
-from firstbite.words import ACTION_KINDS, RESTAURANT_DIETS, STATUSES, USER_DIETS
+from firstbite.words import ACTION_KINDS, RESTAURANT_DIETS, STATUSES, USER_DIETS, plain
 
 Kind = Literal["id", "text", "list", "number", "amount", "whole", "count", "time", "date", "word"]
 
@@ -23,6 +23,14 @@ class Column:
     @property
     def is_free_text(self) -> bool:
         return self.kind in ("id", "text", "list")
+
+    @property
+    def choices(self) -> str:
+        return " or ".join(sorted({word for word in self.words.values() if word}))
+
+    def meaning(self, word: str) -> str | None:
+        """Our word for theirs: "" for one that means unknown, and None for one that we cannot read."""
+        return (self.words[plain(word)] or "") if plain(word) in self.words else None
 
 
 @dataclass(frozen=True)

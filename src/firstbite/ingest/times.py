@@ -112,7 +112,7 @@ def known_zones(written: Collection[str]) -> list[tuple[str, int | None]]:
         SELECT name, if(min(minutes) = max(minutes), min(minutes), NULL)
         FROM (
             SELECT name, date_diff('minute', week, from_utc_timestamp(week, name)) AS minutes
-            FROM pg_timezone_names(), range(TIMESTAMP '2020-01-01', TIMESTAMP '2050-01-01', INTERVAL 7 DAY) AS weeks(week)
+            FROM pg_timezone_names(), range(DATE '2020-01-01', DATE '2050-01-01', INTERVAL 7 DAY) AS weeks(week)
             WHERE list_contains($written, lower(name))
         )
         GROUP BY name

@@ -16,7 +16,6 @@ from firstbite.ingest.cells import Cells, Values
 from firstbite.ingest.pieces import Piece
 from firstbite.ingest.survey import Decisions, column_values
 from firstbite.ingest.tables import Column, Table
-from firstbite.words import plain
 
 _TYPES = {
     "number": pa.float64(),
@@ -74,7 +73,7 @@ class Normaliser:
                 problems.add(~is_filled, f"{column.name} is empty")
             if values is None:
                 continue
-            read, is_utc = self._read(values, column, piece.mapping.values.get(column.name, {}))
+            read, is_utc = self._read(values, column)
             if not column.is_free_text:
                 unreadable = values.rows_where(pc.and_(values.distinct.is_valid(), read.is_null()))
                 (warnings if column.descriptive else problems).add(unreadable, _complaint(table, column))
@@ -97,7 +96,7 @@ class Normaliser:
             typed |= _repeat_marks(typed["request_id"], typed["restaurant_id"])
         return pa.table({name: typed[name] for name in schema.names})
 
-    def _read(self, values: Values, column: Column, own_words: Mapping[str, str]) -> tuple[pa.Array, pa.Array | None]:
+    def _read(self, values: Values, column: Column) -> tuple[pa.Array, pa.Array | None]:
         """Each distinct value typed, or null where it cannot be read. For a time, also whether it is in UTC."""
         cells = values.distinct
         match column.kind:
@@ -114,7 +113,7 @@ class Normaliser:
                 bare = pc.replace_substring_regex(cells, r"""^[\[{]['"]?|['"]?[\]}]$""", "")
                 return pc.utf8_trim(pc.replace_substring_regex(bare, """['"]?( ?[,;|] ?)+['"]?""", ","), ","), None
             case "word":
-                meanings = [word and meaning(word, column, own_words) for word in cells.to_pylist()]
+                meanings = [word and column.meaning(word) for word in cells.to_pylist()]
                 return pa.array(meanings, pa.string()), None
             case "amount" if values.is_text:
                 cells = numbers.read_amounts(cells, decimal_commas=self.decisions.decimal_commas)
@@ -128,18 +127,9 @@ class Normaliser:
         return pc.if_else(fits, cells, None).cast(_TYPES[column.kind]), None
 
 
-def meaning(word: str, column: Column, own: Mapping[str, str]) -> str | None:
-    """The contract's word, "" for a word that means unknown, and None for one that we cannot read."""
-    word = next((ours for theirs, ours in own.items() if theirs.lower() == word.lower()), word)
-    if not word or plain(word) in column.words:
-        return column.words.get(plain(word)) or ""
-    return None
-
-
 def _complaint(table: Table, column: Column) -> str:
     if column.kind == "word":
-        words = " or ".join(sorted({word for word in column.words.values() if word}))
-        return f"{column.name} is not {words}; map the word under [tables.{table.name}.values.{column.name}]"
+        return f"{column.name} is not {column.choices}; map the word under [tables.{table.name}.values.{column.name}]"
     return f"{column.name} is not {_EXPECTED[column.kind].format(*column.bounds)}"
 
 

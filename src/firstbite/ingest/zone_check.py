@@ -11,15 +11,16 @@ _PLAIN_GAIN = 0.15  # Log-likelihood an order. Times that are five hours off gai
 _ENOUGH_GAIN = 25  # The same in total, so that a handful of odd orders decides nothing.
 
 
-def refuse_utc_read_as_local(engine: Engine) -> None:
+def utc_read_as_local(engine: Engine) -> RejectedError | None:
     engine.build("clean/unmarked_hours")
     hours = engine.frame("SELECT * FROM unmarked_hours")
     if hours.empty:
-        return
+        return None
     fit = np.log(_USUAL_HOURS)
     gain = float((hours.orders * (fit[hours.hour_if_utc] - fit[hours.hour_as_written])).sum())
     if gain > max(_ENOUGH_GAIN, _PLAIN_GAIN * hours.orders.sum()):
-        raise RejectedError(
+        return RejectedError(
             "The times in orders have no offset, and their hours fit UTC far better than local time. Say which they "
             'are: set timezone = "UTC", or the city\'s own zone, under [input] in firstbite.toml.'
         )
+    return None

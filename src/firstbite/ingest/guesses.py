@@ -1,0 +1,131 @@
+"""Guesses which export is which table, and which column is which, from their names and their values."""
+
+import re
+import tomllib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from importlib.resources import files
+
+import pyarrow as pa
+from rapidfuzz import fuzz
+
+from firstbite.ingest import numbers, times
+from firstbite.ingest.hours import is_readable
+from firstbite.ingest.samples import Export
+from firstbite.ingest.tables import TABLES, Column, Table
+from firstbite.words import plain
+
+_SYNONYMS = tomllib.loads(files("firstbite.ingest").joinpath("synonyms.toml").read_text(encoding="utf-8"))
+_ALIKE = 88  # Of 100. It lets a misspelling through, but not driver_rating for vendor_rating.
+_MOSTLY = 0.7
+_MOST_WORDS = 30
+
+
+@dataclass(frozen=True)
+class Guess:
+    table: Table
+    export: Export
+    columns: dict[str, str]  # From our name to theirs.
+    score: float
+
+    def unknown_words(self, name: str) -> dict[str, str | None]:
+        """The column's words that are not ours, each with what it most likely means."""
+        column, known = self.table[name], _SYNONYMS["words"]
+        found = sorted({word.lower(): word for word in self.export.columns[self.columns[name]]}.values())
+        return {
+            word: next((ours for ours in known if plain(word) in known[ours] and ours in column.words), None)
+            for word in found[:_MOST_WORDS]
+            if column.meaning(word) is None
+        }
+
+
+def guess_tables(exports: Sequence[Export]) -> list[Guess]:
+    """Each export is at most one table. The surest pairs are settled first."""
+    guesses = [guess for export in exports for table in TABLES if (guess := _guess(export, table))]
+    chosen: list[Guess] = []
+    for guess in sorted(guesses, key=lambda guess: -guess.score):
+        if not any(guess.table is one.table or guess.export is one.export for one in chosen):
+            chosen.append(guess)
+    return sorted(chosen, key=lambda guess: TABLES.index(guess.table))
+
+
+def _guess(export: Export, table: Table) -> Guess | None:
+    pairs = [
+        (likeness + fit, column.name, theirs)
+        for column in table.columns
+        for theirs, values in export.columns.items()
+        if (likeness := _likeness(theirs, table, column))
+        # A column with our own name is read whatever it holds.
+        and (fit := _fit(values, table, column, export.rows) or plain(theirs) == plain(column.name))
+    ]
+    columns: dict[str, str] = {}
+    for _, ours, theirs in sorted(pairs, key=lambda pair: -pair[0]):
+        if ours not in columns and theirs not in columns.values():
+            columns[ours] = theirs
+    # Listings of one city seldom name it.
+    needed = {column.name for column in table.columns if column.required} - {
+        "city" if table.name == "restaurants" else ""
+    }
+    is_named = any(word in plain(export.paths[0]) for word in (plain(table.name), *_SYNONYMS["tables"][table.name]))
+    if not needed <= columns.keys() or (len(columns) < 3 and not is_named):
+        return None
+    ordered = {column.name: columns[column.name] for column in table.columns if column.name in columns}
+    return Guess(table, export, ordered, len(columns) + 2 * len(needed) + 3 * is_named)
+
+
+def _likeness(theirs: str, table: Table, column: Column) -> float:
+    """About 100 for our own name, less for each step down the synonyms, and 0 for no likeness."""
+    words = [word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+", theirs)]
+    forms = (
+        ["".join(words), "".join(words[1:])]
+        if set(words[:1]) & set(_SYNONYMS["tables"][table.name])
+        else ["".join(words)]
+    )
+    scores = [0.0]
+    for rank, name in enumerate(_names(table, column)):
+        alike = max(fuzz.ratio(form, plain(name)) for form in forms)
+        if " " in name and f" {name} " in f" {' '.join(words)} ":  # Such as acme_order_id.
+            alike = max(alike, _ALIKE)
+        scores.append(alike - rank / 2 if alike >= _ALIKE else 0)
+    return max(scores)
+
+
+def _names(table: Table, column: Column) -> list[str]:
+    names = [column.name.replace("_", " "), *_SYNONYMS["columns"].get(column.name, [])]
+    subject = f"{column.name.removesuffix('_id')}s"
+    if column.kind == "id" and subject in _SYNONYMS["tables"]:
+        endings = ("id", "no", "number", "code", "uuid")
+        names += [f"{noun} {ending}" for ending in endings for noun in _SYNONYMS["tables"][subject]]
+        # Scraped listings have no id but their address on the web.
+        names += ["id", "uuid", "slug", "url", "link"] if subject == table.name else _SYNONYMS["tables"][subject]
+    return names
+
+
+def _fit(values: Sequence[str], table: Table, column: Column, rows: int) -> float:
+    """0 where the values cannot be this column's. A little more than 1 breaks a tie between names."""
+    if not values:
+        return 0
+    texts = pa.array(values, pa.string())
+    match column.kind:
+        case "time" | "date":
+            fitting = max(_readable(times.read_dates(texts, order)) for order in ("day-first", "month-first"))
+        case "number" | "whole":
+            low, high = column.bounds
+            fitting = sum(low <= one <= high for one in numbers.read_numbers(texts).drop_null().to_pylist())
+        case "amount" | "count":
+            fitting = _readable(numbers.read_amounts(texts, decimal_commas=False))
+        case "word":
+            return len(set(values)) <= _MOST_WORDS
+        case "id":
+            is_key = f"{column.name.removesuffix('_id')}s" == table.name and not table.event_time
+            return not is_key or len(set(values)) >= _MOSTLY * rows
+        case _ if column.name == "opening_hours":
+            fitting = sum(map(is_readable, values))
+        case _:
+            fitting = sum(any(map(str.isalpha, value)) for value in values)
+    listed = sum("," in value for value in values) if column.kind == "list" else 0
+    return 1 + 10 * listed / len(values) if fitting >= _MOSTLY * len(values) else 0
+
+
+def _readable(values: pa.Array) -> int:
+    return int(len(values) - values.null_count)
