@@ -1,0 +1,108 @@
+"""The DAGs through `dag.test()`. tests/test_scheduler.py runs them under a real scheduler."""
+
+import json
+import subprocess
+import sys
+from datetime import timedelta
+from pathlib import Path
+
+import pytest
+
+from local_airflow import environment
+from shop import DAY, Shop
+
+# Were any of it a template, a shell command or an option, it would not come through as it is.
+ODD_CITY = "--{{ 7*7 }} $(touch x); O'Hare/.."
+
+
+class Airflow:
+    """One process for all the tests, since Airflow takes long to start. It keeps Airflow's settings out of this one."""
+
+    def __init__(self, home):
+        self.home = home
+        env = environment(home, 9, home / "input", home / "store")
+        command = [sys.executable, Path(__file__).with_name("dag_runner.py")]
+        with (home / "log").open("w") as log:
+            pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": log}
+            self.process = subprocess.Popen(command, env=env, text=True, cwd=home, **pipes)
+        self.parsed = self._reply()
+
+    def run(self, dag, shop, at=None, **conf):
+        variables = {"input": str(shop.input), "store": str(shop.store)}
+        print(json.dumps([f"firstbite_{dag}", at, conf, variables]), file=self.process.stdin, flush=True)
+        return self._reply()
+
+    def _reply(self):
+        line = self.process.stdout.readline()
+        assert line, self.log[-5000:]
+        return json.loads(line)
+
+    @property
+    def log(self):
+        return (self.home / "log").read_text()
+
+
+@pytest.fixture(scope="module")
+def airflow(tmp_path_factory):
+    airflow = Airflow(tmp_path_factory.mktemp("airflow"))
+    yield airflow
+    airflow.process.kill()
+    airflow.process.communicate()
+
+
+def test_parsing_reads_no_data_and_imports_nothing_heavy(airflow):
+    names = "backfill", "housekeeping", "launch_check", "nightly", "weekly"
+    assert (airflow.parsed["dags"], airflow.parsed["errors"]) == ([f"firstbite_{name}" for name in names], {})
+    assert not {"firstbite", "duckdb", "lightgbm", "pandas", "pyspark"} & set(airflow.parsed["imported"])
+    assert not (airflow.home / "store").exists()
+
+
+def test_after_an_outage_the_latest_missed_week_still_runs(airflow):
+    assert 0 <= airflow.parsed["days_to_the_next_weekly_run"] + 7 <= 7
+
+
+def test_a_rejected_city_fails_at_once_and_stops_no_other(airflow, tmp_path):
+    shop = Shop(tmp_path, (ODD_CITY, "Puri"))
+    shop["cities"][0]["timezone"] = "America/Lima"
+    for row in [row for row in shop["orders"] if row["restaurant_id"][:4] == "Puri" and str(DAY) in row["ordered_at"]][
+        :30
+    ]:
+        row["status"] = "cancelled"
+    run = airflow.run("nightly", shop.write(), f"{DAY + timedelta(1)}T02:00:00+00:00")
+
+    steps = "wait_for_input", "ingest", "validate", "popularity", "explore", "gate", "publish", "report", "announce"
+    assert [run["tasks"][f"city.{step}[0]"] for step in steps] == ["success"] * 9, airflow.log[-5000:]
+    assert [run["tasks"][f"city.{step}[1]"] for step in steps[1:4]] == ["success", "failed", "upstream_failed"]
+    assert (run["state"], run["tries"]["city.validate[1]"], "[orders.cancelled]" in airflow.log) == ("failed", 1, True)
+    # At that hour the 20th is not over in Lima.
+    status = shop.status(ODD_CITY)
+    assert run["events"] == [{"city": ODD_CITY, "date": "2027-03-19", "release_id": status["release_id"]}]
+    assert not (airflow.home / "x").exists()
+
+
+def test_the_weekly_run_promotes_a_model(airflow, shop):
+    shop.settings = "[training]\nmax_examples = 1000"
+    run = airflow.run("weekly", shop.write(), date=str(DAY))
+    assert run["state"] == "success", airflow.log[-5000:]
+    assert "The new model goes live" in run["results"]["promote_or_keep"]
+
+
+def test_the_backfill_form_ends_in_plain_words(airflow, live):
+    live.order("Puri-10", f"{DAY} 13:00", "late")
+    form = {"city": "puri", "from": str(DAY), "to": str(DAY), "reason": "{{ 1/0 }} a late order", "dry_run": False}
+    run = airflow.run("backfill", live.write(), **form)
+    assert "The live release changed" in run["results"]["result"], airflow.log[-5000:]
+    assert run["events"] == [{"city": "Puri", "date": str(DAY), "release_id": live.status()["release_id"]}]
+    assert "Backfill: {{ 1/0 }} a late order" in live.last_run()["notes"]
+
+    run = airflow.run("backfill", live, **form | {"city": "Pury"})
+    assert (run["state"], run["events"], "Did you mean Puri?" in airflow.log) == ("failed", [], True)
+
+
+def test_the_launch_check_leaves_its_page_and_housekeeping_probes_the_store(airflow, live):
+    run = airflow.run("launch_check", live, city="Puri", date=str(DAY))
+    assert "Puri: go" in run["results"]["go_or_no_go"], airflow.log[-5000:]
+    assert (live.store / "private" / "reports" / "Puri" / "launch-check.html").exists()
+
+    (live.release_folder() / "lists.json").write_text("{}")
+    assert airflow.run("housekeeping", live)["tasks"] == {"prune": "success", "check_ages": "failed"}
