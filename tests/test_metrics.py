@@ -199,7 +199,7 @@ def test_every_metric_has_a_worked_answer(rows):
         ("Cohort", "conversion_rate", "all", "missing", "no impression log"),
         ("Cohort", "new_restaurant_coverage", "all", "missing", "no impression log"),
         ("Cohort", "rating", "all", "missing", "no ratings"),
-        ("Feed", "first_order_rate", "all", "missing", "signed_up_at"),
+        ("Feed", "first_order_rate", "all", "missing", "no sign-up times"),
         ("Floor", "click_through_rate", "all", "missing", "no opens"),
         ("Floor", "conversion_rate", "all", "missing", "no orders"),
         ("Floor", "exploration_cancellation_rate", "all", "missing", "no source"),
@@ -228,10 +228,12 @@ def test_the_table_for_people_and_a_company_with_one_city_that_names_none(tmp_pa
     add_cohorts(shop)
     for user in shop["users"]:
         del user["city"]
+    shop["orders"] = [order for order in shop["orders"] if "status" not in order]
     result = cli("metrics", "--input", shop.write().input, "--date", DAY)
     lines = [" ".join(line.split()) for line in result.out.splitlines()]
     assert any(line.startswith("First-order rate 42.9%") and line.endswith("7 sign-ups, 2 pending") for line in lines)
     assert "Bounce rate missing no impression log" in lines
+    assert "Cancellations, all orders missing no cancelled orders in the export" in lines
     assert "All new cities" not in result.out
 
 

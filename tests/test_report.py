@@ -36,6 +36,8 @@ def night(tmp_path_factory):
     for back in range(1, 15):  # The last day's orders have not arrived.
         shop.add_day("Blocked", DAY - timedelta(back), 60)
     shop.add_city(HOSTILE_CITY, DAY - timedelta(13), 24)
+    shop.add_city("Today", DAY, 10)
+    add_visits(shop, "Today", DAY, 250, 1, explored=2)
     shop.add_city("Soon", DAY + timedelta(3))
     shop["cities"].append({"city": "Nowhere", "timezone": "Mars/Olympus", "launch_date": DAY})
     for back in range(14):
@@ -90,10 +92,11 @@ def test_each_page_opens_with_what_needs_action(night):
         "Look: 1 new restaurant is paused",
         "Look: 14 new restaurants are starved of views",
         "Look: Conversion has fallen",
-        "Look: Conversion is behind the older cities",
         "Look: Exploration is far below its plan",
         "Look: Orders through exploration go worse than others",
     ]
+    assert "against 36.0% in the week before and 40.0% in the older cities" in page(night, HOSTILE_CITY)
+    assert titles(page(night, "Today")) == ["Look: Conversion is behind the older cities"]
 
 
 def test_the_days_have_conversion_beside_the_older_cities_and_the_share_beside_its_plan(night):
@@ -106,6 +109,7 @@ def test_the_days_have_conversion_beside_the_older_cities_and_the_share_beside_i
     assert series("exploration_share") == [0.2] * 13 + [0]
     assert series("starter_share") == [0.1] * 14
     assert page(night, HOSTILE_CITY).count("<svg") == 3
+    assert page(night, "Today").count("<circle") == 5  # One day makes no line.
     assert "<b>12.0%</b> of 350 feed visits did, against <b>40.0%</b>" in page(night, HOSTILE_CITY)
     # No city is compared with itself, and Older is the only other one with impressions.
     assert sheet(night, "Older", section="older_cities", metric="conversion_rate")[0]["status"] == "missing"

@@ -5,7 +5,9 @@ WITH signed_up AS (
 ),
 
 ordered AS (
-    SELECT city, min(day) AS first_day, max(day) AS last_day, max(day) FILTER (WHERE rating IS NOT NULL) AS last_rated
+    SELECT
+        city, min(day) AS first_day, max(day) AS last_day, max(day) FILTER (WHERE rating IS NOT NULL) AS last_rated,
+        count(*) FILTER (WHERE status = 'cancelled') AS cancelled
     FROM orders
     GROUP BY city
 ),
@@ -25,6 +27,8 @@ SELECT
     u.city IS NOT NULL AS has_signups,
     coalesce(o.last_day >= p.first_day, false) AS has_orders,
     coalesce(o.last_rated >= p.first_day, false) AS has_ratings,
+    -- With not one in any city, the export has no status column, or holds delivered orders only.
+    coalesce((SELECT sum(cancelled) FROM ordered) > 0, false) AS has_cancellations,
     coalesce(s.last_day >= p.first_day, false) AS has_impressions,
     coalesce(s.last_sourced >= p.first_day, false) AS has_sources,
     coalesce(a.last_day >= p.first_day, false) AS has_opens,

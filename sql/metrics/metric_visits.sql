@@ -1,38 +1,33 @@
 -- Grain: a feed visit in the period: one request, with at least one card on screen.
 -- Of the cards, opens and orders, the new_ columns count those of new restaurants.
-WITH cards AS NOT MATERIALIZED (
+WITH visits AS (
     SELECT
-        i.city, i.day, i.request_id, i.restaurant_id, i.user_id, i.shown_at, i.local_at, i.position, i.source,
-        i.day < r.established_day AS is_new
+        i.city, i.request_id, min(i.day) AS day, min(i.user_id) AS user_id, min(i.shown_at) AS shown_at,
+        (max(i.local_at) + $attribution_minutes * INTERVAL 1 MINUTE)::DATE > $day AS is_pending,
+        count(*) AS cards,
+        count(*) FILTER (WHERE i.day < r.established_day) AS new_cards,
+        -- The exploration share is a share of the first ten places, and the random slice takes one of its slots.
+        count(*) FILTER (WHERE i.position <= 10 AND i.source IS NOT NULL) AS top_cards,
+        count(*) FILTER (WHERE i.position <= 10 AND i.source IN ('explore', 'random')) AS explore_cards,
+        count(*) FILTER (WHERE i.position <= 10 AND i.source = 'starter') AS starter_cards
     FROM impressions AS i
     INNER JOIN metric_inputs AS p ON i.city = p.city AND i.day >= p.first_day
     INNER JOIN metric_restaurants AS r ON i.restaurant_id = r.restaurant_id
-),
-
-visits AS (
-    SELECT
-        city, request_id, min(day) AS day, min(user_id) AS user_id, min(shown_at) AS shown_at,
-        (max(local_at) + $attribution_minutes * INTERVAL 1 MINUTE)::DATE > $day AS is_pending,
-        count(*) AS cards,
-        count(*) FILTER (WHERE is_new) AS new_cards,
-        -- The exploration share is a share of the first ten places, and the random slice takes one of its slots.
-        count(*) FILTER (WHERE position <= 10 AND source IS NOT NULL) AS top_cards,
-        count(*) FILTER (WHERE position <= 10 AND source IN ('explore', 'random')) AS explore_cards,
-        count(*) FILTER (WHERE position <= 10 AND source = 'starter') AS starter_cards
-    FROM cards
-    GROUP BY city, request_id
+    GROUP BY i.city, i.request_id
 ),
 
 -- As an order does, an open belongs to the user's latest view of that restaurant within the window.
 taps AS (
-    SELECT c.city, c.request_id, c.restaurant_id, c.is_new
+    SELECT i.city, i.request_id, i.restaurant_id, i.day < r.established_day AS is_new
     FROM actions AS a
-    INNER JOIN cards AS c ON a.user_id = c.user_id AND a.restaurant_id = c.restaurant_id
+    INNER JOIN metric_inputs AS p ON a.city = p.city AND a.day >= p.first_day
+    INNER JOIN metric_restaurants AS r ON a.restaurant_id = r.restaurant_id
+    INNER JOIN impressions AS i ON a.user_id = i.user_id AND a.restaurant_id = i.restaurant_id
     WHERE
-        a.kind = 'open' AND a.acted_at >= c.shown_at
-        AND a.acted_at <= c.shown_at + $attribution_minutes * INTERVAL 1 MINUTE
+        a.kind = 'open' AND a.acted_at >= i.shown_at
+        AND a.acted_at <= i.shown_at + $attribution_minutes * INTERVAL 1 MINUTE
     QUALIFY row_number() OVER (
-        PARTITION BY a.user_id, a.restaurant_id, a.acted_at ORDER BY c.shown_at DESC, c.request_id
+        PARTITION BY a.user_id, a.restaurant_id, a.acted_at ORDER BY i.shown_at DESC, i.request_id
     ) = 1
 ),
 

@@ -9,9 +9,10 @@ RESTAURANTS = ("new_restaurants", "established_restaurants")
 
 # By the has_ columns of sql/metrics/metric_inputs.sql.
 MISSING = {
-    "signups": "no users with a city and signed_up_at",
+    "signups": "no sign-up times",
     "orders": "no orders",
     "ratings": "no ratings",
+    "cancellations": "no cancelled orders in the export",
     "impressions": "no impression log",
     "sources": "no source in the impression log",
     "opens": "no opens in the actions log",
@@ -78,11 +79,12 @@ METRICS = {
         kind="stars",
     ),
     "exploration_cancellation_rate": Metric(
-        "Cancellations, exploration", "Orders through exploration that were cancelled.", "orders", _EXPLORED,
-        is_higher_better=False,
+        "Cancellations, exploration", "Orders through exploration that were cancelled.", "orders",
+        (*_EXPLORED, "cancellations"), is_higher_better=False,
     ),
     "rating": Metric("Rating, all orders", "Stars on any order.", "ratings", ("orders", "ratings"), kind="stars"),
     "cancellation_rate": Metric(
-        "Cancellations, all orders", "Orders that were cancelled.", "orders", ("orders",), is_higher_better=False
+        "Cancellations, all orders", "Orders that were cancelled.", "orders", ("orders", "cancellations"),
+        is_higher_better=False,
     ),
 }  # fmt: skip

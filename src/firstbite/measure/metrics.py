@@ -70,7 +70,8 @@ class Measurements:
                     parts = [by_city[city] for city in able if city in by_city]
                     figure = _figure(name, group, Sums._make(map(sum, zip(Sums(), *parts, strict=True))))
                 elif launched:
-                    figure = Figure(name, group, status="missing", note=self.lacks(launched[0], name)[0])
+                    fewest = min((self.lacks(city, name) for city in launched), key=len)
+                    figure = Figure(name, group, status="missing", note=fewest[0])
                 else:
                     figure = Figure(name, group, status="pending", note="not launched yet")
                 figures[name, group] = figure

@@ -75,18 +75,15 @@ def _restaurants(report: Report) -> Iterator[Check]:
 def _conversion(report: Report) -> Iterator[Check]:
     week, before = Traffic.sum(report.traffic[-7:]), Traffic.sum(report.traffic[-14:-7])
     older = Traffic.sum(report.older_traffic[-7:])
-    for other, title, whose in (
-        (before, "Conversion has fallen", "in the week before"),
-        (older, "Conversion is behind the older cities", "in the older cities"),
-    ):
-        if _is_well_below(week, other):
-            yield Check(
-                title,
-                "warn",
-                f"In the last 7 days {week.converted / week.visits:.1%} of feed visits ended in an order, against "
-                f"{other.converted / other.visits:.1%} {whose}. Look at what new users are shown, and at the areas "
-                "that have few restaurants.",
-            )
+    others = {"the week before": before, "the older cities": older}
+    if ahead := {name: other for name, other in others.items() if _is_well_below(week, other)}:
+        against = " and ".join(f"{other.converted / other.visits:.1%} in {name}" for name, other in ahead.items())
+        yield Check(
+            "Conversion has fallen" if "the week before" in ahead else "Conversion is behind the older cities",
+            "warn",
+            f"In the last 7 days {week.converted / week.visits:.1%} of feed visits ended in an order, against "
+            f"{against}. Preview what new users are shown, and look for areas with too few restaurants.",
+        )
 
 
 def _is_well_below(own: Traffic, other: Traffic) -> bool:
