@@ -16,6 +16,11 @@ WITH visits AS (
     GROUP BY i.city, i.request_id
 ),
 
+-- A scraper's day would drag every rate down.
+scrapers AS (
+    SELECT city, day, user_id FROM visits GROUP BY city, day, user_id HAVING sum(cards) > $daily_view_cap
+),
+
 -- As an order does, an open belongs to the user's latest view of that restaurant within the window.
 taps AS (
     SELECT i.city, i.request_id, i.restaurant_id, i.day < r.established_day AS is_new
@@ -59,5 +64,4 @@ INNER JOIN metric_inputs AS p ON v.city = p.city
 LEFT JOIN opened AS t ON v.city = t.city AND v.request_id = t.request_id
 LEFT JOIN ordered AS o ON v.city = o.city AND v.request_id = o.request_id
 LEFT JOIN metric_customers AS c ON v.user_id = c.user_id
--- A scraper's day would drag every rate down.
-QUALIFY v.user_id IS NULL OR sum(v.cards) OVER (PARTITION BY v.city, v.day, v.user_id) <= $daily_view_cap
+ANTI JOIN scrapers AS s ON v.city = s.city AND v.day = s.day AND v.user_id = s.user_id
