@@ -11,6 +11,7 @@ from firstbite import Client
 from firstbite.aggregate.vantages import Vantage
 from firstbite.cli.inputs import open_input
 from firstbite.config import ColdWarmParts
+from firstbite.features.arrays import SparseGrid
 from firstbite.features.catalogue import Catalogue
 from firstbite.features.evidence import gather_evidence
 from firstbite.features.listings import menu_columns
@@ -206,3 +207,13 @@ def test_menus_match_across_spellings_in_any_script():
     likeness = columns @ columns.T
     assert min(likeness[0, 1], likeness[3, 4]) > 0.6
     assert max(likeness[0, 2], likeness[0, 3]) < 0.1
+
+
+@pytest.mark.parametrize("size", [50, 5_000], ids=["dense", "sparse"])
+@pytest.mark.parametrize("cell", [(), (3,)], ids=["one number", "three"])
+def test_a_grid_gives_its_cells_and_zero_elsewhere(size, cell):
+    rows, columns = np.array([7, 0, size - 1, -1]), np.array([3, 0, size - 1, 3])
+    values = np.random.default_rng(0).integers(1, 9, (4, *cell))
+    found = SparseGrid(rows, columns, values, (size, size)).get(rows[:3, None], columns[None, :3])
+    assert np.array_equal(found[range(3), range(3)], values[:3])
+    assert found.sum() == values[:3].sum()

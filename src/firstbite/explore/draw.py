@@ -68,7 +68,7 @@ def pick(weights: Array, count: int, dice: Dice) -> tuple[Array, Array]:
     while chances.max() > 1 + 1e-12:  # Nobody can be picked twice, so what is over 1 goes to the others.
         is_sure = chances >= 1
         chances = np.where(is_sure, 1, weights * (count - is_sure.sum()) / max(weights[~is_sure].sum(), 1e-300))
-    hits = np.searchsorted(np.cumsum(chances), dice.pick + np.arange(count), side="right").clip(max=len(weights) - 1)
     start = int(dice.order * count)
-    hits = np.concatenate([hits[start:], hits[:start]])
+    spots = [dice.pick + (start + slot) % count for slot in range(count)]
+    hits = chances[:-1].cumsum().searchsorted(spots, side="right")  # The last takes whatever rounding leaves over.
     return hits, np.minimum(chances[hits], 1) / count

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from firstbite.explore.draw import POSITIONS, Dice, pick, roll, slot_count, slot_places
-from firstbite.features.arrays import Array, filled, kilometres
+from firstbite.features.arrays import Array, filled
 from firstbite.features.evidence import Evidence
 from firstbite.features.shoppers import Shoppers
 from firstbite.features.shortlist import UNKNOWN_KM
@@ -54,7 +54,7 @@ class Explorer:
 
         is_in_pool = open_to & (self._weight > 0)
         is_in_pool[ranked[: POSITIONS - count]] = False  # They are shown anyway.
-        pool = np.flatnonzero(is_in_pool)
+        pool = is_in_pool.nonzero()[0]
         explored = min(count - is_random, len(pool))
         places = slot_places(explored + is_random, dice.positions)
         random_place = places.pop(int(dice.random_slot * len(places))) if is_random else None
@@ -77,8 +77,8 @@ class Explorer:
         market = self._market
         taste = market.catalogue.taste[pool] @ (evidence.signals[0] @ _TASTE)
         meal = market.logs["meal_lift"][0, shoppers.meal[0], pool] + self._rhythm[pool, shoppers.hour[0]]
-        km = filled(kilometres(shoppers.point, market.point[pool])[0], UNKNOWN_KM)
-        return np.asarray(np.exp((taste + meal).clip(-_MOST_TILT, _MOST_TILT)) / (1 + km / 2))
+        km = filled(shoppers.km[0, pool], UNKNOWN_KM)
+        return np.asarray(np.exp(np.minimum(np.maximum(taste + meal, -_MOST_TILT), _MOST_TILT)) / (1 + km / 2))
 
 
 def _random_slot(place: int, candidates: Array, dice: Dice) -> list[Slot]:

@@ -1,11 +1,11 @@
 """Small array tools that the features share."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 Array = NDArray[Any]
 EARTH_KM = 6371.0088
@@ -14,15 +14,26 @@ EARTH_KM = 6371.0088
 def points(lat: ArrayLike, lon: ArrayLike) -> Array:
     """Places as x, y, z in km. Within a city a straight line between two is their distance. Unknown is NaN."""
     north, east = np.radians(np.asarray(lat, float)), np.radians(np.asarray(lon, float))
-    unit = np.stack([np.cos(north) * np.cos(east), np.cos(north) * np.sin(east), np.sin(north)], axis=-1)
-    return np.asarray(EARTH_KM * unit)
+    across = np.cos(north)
+    return np.asarray(EARTH_KM * side_by_side([across * np.cos(east), across * np.sin(east), np.sin(north)]))
+
+
+def side_by_side(arrays: Sequence[Array], dtype: DTypeLike | None = None) -> Array:
+    """np.stack on a last axis. NumPy's Python-level helpers cost more than a single feed's arithmetic."""
+    return np.concatenate([one[..., None] for one in arrays], axis=-1, dtype=dtype)
+
+
+def along(rows: Array, places: Array) -> Array:
+    """Each row at its own places: np.take_along_axis, at a third of its cost."""
+    taken: Array = rows[np.arange(len(rows))[:, None], places]
+    return taken
 
 
 def kilometres(these: Array, those: Array) -> Array:
     """From each of (..., m, 3) to each of (..., n, 3), as (..., m, n)."""
-    squared = 2 * EARTH_KM**2 - 2 * (these @ those.swapaxes(-1, -2))
-    distances: Array = np.sqrt(np.maximum(squared, 0))
-    return distances
+    distances: Array = (-2 * these) @ those.swapaxes(-1, -2)
+    distances += 2 * EARTH_KM**2
+    return np.sqrt(np.maximum(distances, 0, out=distances), out=distances)
 
 
 def filled(values: Array, default: float) -> Array:
@@ -47,7 +58,10 @@ def places(table: pa.Table, column: str, index: Mapping[Any, int]) -> Array:
 
 
 class SparseGrid:
-    """A mostly empty matrix that looks up many cells in one call, which SciPy is slow to do for a single feed."""
+    """A mostly empty matrix that looks up many cells in one call, which SciPy is slow to do for a single feed.
+
+    A cell holds a number, or several where `values` has a second axis.
+    """
 
     _DENSE_CELLS = 4_000_000
 
@@ -57,16 +71,16 @@ class SparseGrid:
         self._width = shape[1]
         self._keys: Array | None = None
         if shape[0] * shape[1] <= self._DENSE_CELLS:
-            self._values = np.zeros(shape[0] * shape[1], np.float32)
+            self._values = np.zeros((shape[0] * shape[1], *values.shape[1:]), np.float32)
             self._values[keys] = values
         else:
             order = np.argsort(keys)
             self._keys = np.append(keys[order], shape[0] * shape[1])
-            self._values = np.append(values[order], np.float32(0))
+            self._values = np.concatenate([values[order], np.zeros((1, *values.shape[1:]), np.float32)])
 
     def get(self, rows: Array, columns: Array) -> Array:
         wanted = rows * self._width + columns
-        if self._keys is None:
-            return np.asarray(self._values[wanted])
-        at = np.searchsorted(self._keys, wanted)
-        return np.where(self._keys[at] == wanted, self._values[at], np.float32(0))
+        if self._keys is not None:
+            at = self._keys.searchsorted(wanted)
+            wanted = np.where(self._keys[at] == wanted, at, -1)  # The last is empty.
+        return np.asarray(self._values.take(wanted, axis=0))

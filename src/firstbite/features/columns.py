@@ -1,8 +1,10 @@
 """The ranker's features, for training and serving alike. None is, or encodes, an id."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
-from firstbite.features.arrays import Array, filled, kilometres, unit_rows
+from firstbite.features.arrays import Array, along, filled, kilometres, side_by_side, unit_rows
 from firstbite.features.market import Market
 from firstbite.features.shoppers import Shoppers
 from firstbite.features.shortlist import UNKNOWN_KM, Shortlist
@@ -10,6 +12,9 @@ from firstbite.features.shortlist import UNKNOWN_KM, Shortlist
 Columns = dict[str, Array]  # Each is (requests, places), or (requests, 1) where it describes the request alone.
 
 _NEAR_CELLS = 24
+_AROUND, _NEAR, _REACHES_KM = 0, 1, np.array([[1.5], [0.35]])
+_ORDERS, _FIRSTS, _FRESH = range(3)  # As in Market.cell_counts.
+_NOWHERE_KM = 1e3  # Stands for an unknown distance, at which nothing counts as near.
 _PRIOR_ORDERS = 8  # How many nearby orders it takes to outweigh the area's list.
 
 
@@ -20,7 +25,7 @@ def columns(market: Market, shoppers: Shoppers, picks: Shortlist) -> Columns:
 
 
 def _distance(market: Market, shoppers: Shoppers, picks: Shortlist) -> Columns:
-    km = filled(kilometres(shoppers.point[:, None], market.point[picks.restaurant])[:, 0], UNKNOWN_KM)
+    km = filled(picks.of(shoppers.km), UNKNOWN_KM)
     # Measured from an area's centre, a few hundred metres mean nothing.
     log_km = np.log(km + np.where(shoppers.is_pinpointed, 0.05, 0.7)[:, None])
     rivals = np.where(picks.is_real, log_km, 10)
@@ -31,7 +36,7 @@ def _distance(market: Market, shoppers: Shoppers, picks: Shortlist) -> Columns:
         "far": np.minimum(km, 20) / 10,
         "distance_rank": np.log1p((rivals[:, None, :] < log_km[:, :, None]).sum(2)),
         "beyond_nearest": log_km - rivals.min(1, keepdims=True),
-        "beyond_reach": ((log_km - usual) / np.maximum(spread, 0.1)).clip(0, 5) * is_located,
+        "beyond_reach": np.minimum(np.maximum(log_km - usual, 0) / np.maximum(spread, 0.1), 5) * is_located,
         "location_quality": 1.0 * is_located + ~shoppers.is_guessed[:, None] + shoppers.is_pinpointed[:, None],
     }
 
@@ -50,8 +55,8 @@ def _listing(market: Market, shoppers: Shoppers, picks: Shortlist) -> Columns:
 
 def _popularity(market: Market, shoppers: Shoppers, picks: Shortlist, log_km: Array) -> Columns:
     at = picks.restaurant
-    cell = shoppers.area[:, None], shoppers.meal[:, None], at
-    found = {name: grid[cell] for name, grid in market.logs.items()}
+    cell = np.ravel_multi_index((shoppers.area[:, None], shoppers.meal[:, None], at), market.logs["share"].shape)
+    found = {name: grid.take(cell) for name, grid in market.logs.items()}
     found |= {
         name: market.stats[name][at]
         for name in (
@@ -73,61 +78,62 @@ def _popularity(market: Market, shoppers: Shoppers, picks: Shortlist, log_km: Ar
     found["area_customers"] = np.log1p(market.area_customers[shoppers.area, None])
 
     share = np.exp(found["share"])
-    km = filled(kilometres(shoppers.point, market.cell_point), 1e3)
+    km = np.fmin(kilometres(shoppers.point, market.cell_point), _NOWHERE_KM)
     if km.shape[1] > _NEAR_CELLS:
-        cells = np.argpartition(km, _NEAR_CELLS, axis=1)[:, :_NEAR_CELLS]
+        cells = km.argpartition(_NEAR_CELLS, axis=1)[:, :_NEAR_CELLS]
     else:
-        cells = np.broadcast_to(np.arange(km.shape[1]), km.shape)
-    km = np.take_along_axis(km, cells, 1)
-    counts = {name: grid.get(cells[:, :, None], at[:, None, :]) for name, grid in market.cell_counts.items()}
+        cells = np.arange(km.shape[1])[None].repeat(len(km), 0)
+    km = along(km, cells)
+    # Each kind of order, around the user and very near them, in one product.
+    nearness = np.exp(-km[:, None] / _REACHES_KM)
+    counts = market.cell_counts.get(cells[:, :, None], at[:, None, :])
+    sold = (nearness @ counts.reshape(*cells.shape, at.shape[1] * 3)).reshape(len(at), 2, -1, 3)
+    totals = (nearness @ market.cell_totals[cells])[:, :, None]
+    possible = totals * market.stats["listed_share"][at][:, None, :, None] + _PRIOR_ORDERS
 
-    def nearby(count: str, nearness: Array, prior: Array) -> tuple[Array, Array]:
-        total = (nearness * market.cell_totals[count][cells]).sum(1, keepdims=True)
-        sold = (nearness[:, None] @ counts[count])[:, 0]
-        return (sold + _PRIOR_ORDERS * prior) / (total * market.stats["listed_share"][at] + _PRIOR_ORDERS), total
+    def nearby(reach: int, kind: int, prior: Array) -> Array:
+        return np.asarray((sold[:, reach, :, kind] + _PRIOR_ORDERS * prior) / possible[:, reach, :, kind])
 
-    around = np.exp(-km / 1.5)
-    wide, wide_total = nearby("orders", around, share + 1e-5)
-    share, near_total = nearby("orders", np.exp(-km / 0.35), wide)
-    found |= {"wide_share": np.log(wide), "wide_orders": np.log1p(wide_total)}
-    found |= {"near_share": np.log(share), "near_orders": np.log1p(near_total)}
-    found |= {f"{count}_nearby": np.log(nearby(count, around, wide)[0] / wide) for count in ("firsts", "fresh")}
+    wide = nearby(_AROUND, _ORDERS, share + 1e-5)
+    share = nearby(_NEAR, _ORDERS, wide)
+    found |= {"wide_share": np.log(wide), "wide_orders": np.log1p(totals[:, _AROUND, :, _ORDERS])}
+    found |= {"near_share": np.log(share), "near_orders": np.log1p(totals[:, _NEAR, :, _ORDERS])}
+    found["firsts_nearby"] = np.log(nearby(_AROUND, _FIRSTS, wide) / wide)
+    found["fresh_nearby"] = np.log(nearby(_AROUND, _FRESH, wide) / wide)
 
     # Whether the restaurants next door sell here, which is most of what can be known about a newcomer's reach.
     spots = market.point[at]
-    next_door = np.exp(-filled(kilometres(spots, spots), 1e3)) * (picks.is_real * (found["customers"] > 0))[:, None]
-    next_door[:, np.arange(at.shape[1]), np.arange(at.shape[1])] = 0
+    next_door = np.exp(-np.fmin(kilometres(spots, spots), _NOWHERE_KM))
+    next_door.reshape(len(at), -1)[:, :: at.shape[1] + 1] = 0  # Nobody is their own neighbour.
+    has_sold = picks.is_real & (found["customers"] > 0)
     expected = np.exp(found["appeal"] - log_km) * picks.is_real
     expected /= expected.sum(1, keepdims=True) + 1e-9
-    sums = next_door @ np.stack([share, expected], axis=2)
+    sums = next_door @ side_by_side([share * has_sold, expected * has_sold])
     found["next_door_lift"] = np.log((sums[..., 0] + 0.02) / (sums[..., 1] + 0.02))
     return found
 
 
 def _history(market: Market, shoppers: Shoppers, picks: Shortlist) -> Columns:
     catalogue, at = market.catalogue, picks.restaurant
-    past, real, count = shoppers.past.clip(0), shoppers.has_past, shoppers.order_count[:, None]
+    past, real, count = shoppers.past_or_first, shoppers.has_past, shoppers.order_count[:, None]
     orders_ago = np.arange(past.shape[1])
-    recency = real * 0.9**orders_ago
-    recency /= recency.sum(1, keepdims=True) + 1e-9
+    recency = shoppers.recency / (shoppers.recency.sum(1, keepdims=True) + 1e-9)
     km_from_then = filled(kilometres(shoppers.point[:, None], shoppers.past_point)[:, 0], 2)
     # One product gives every weighted count of the user's orders at each restaurant.
     weights = {
         "times": real,
         "recency": recency,
         "lately": 0.5 ** (shoppers.past_days_ago / 21),
-        "last": np.broadcast_to(orders_ago == 0, real.shape),
+        "last": real & (orders_ago == 0),
         "same_meal": shoppers.past_meal == shoppers.meal[:, None],
         "same_place": np.exp(-km_from_then),
     }
     same = (at[:, :, None] == shoppers.past[:, None, :]).astype(np.float32)
-    sums = dict(
-        zip(weights, (same @ np.stack(list(weights.values()), 2, dtype=np.float32)).transpose(2, 0, 1), strict=True)
-    )
+    sums = dict(zip(weights, (same @ side_by_side(list(weights.values()), np.float32)).transpose(2, 0, 1), strict=True))
 
     other = real[:, None] * (1 - same)
     likeness = (catalogue.taste[at] @ catalogue.taste[past].swapaxes(1, 2)) * other
-    km = filled(kilometres(market.point[at], market.point[past]), 1e3)
+    km = np.fmin(kilometres(market.point[at], market.point[past]), _NOWHERE_KM)
     together = market.co_orders.get(past[:, None, :], at[:, :, None])
     distinct = (real & ((past[:, :, None] == shoppers.past[:, None, :]).argmax(2) == orders_ago)).sum(1, keepdims=True)
     usual_price = (recency * catalogue.price[past]).sum(1, keepdims=True)
@@ -154,7 +160,7 @@ def _history(market: Market, shoppers: Shoppers, picks: Shortlist) -> Columns:
 def _session(market: Market, shoppers: Shoppers, picks: Shortlist) -> Columns:
     taste = market.catalogue.taste
     at = np.arange(len(shoppers))[:, None], picks.restaurant
-    browsed = shoppers.opened @ taste if shoppers.signal_count.any() else np.zeros((len(shoppers), taste.shape[1]))
+    browsed = shoppers.opened @ taste if shoppers.any_signals else np.zeros((len(shoppers), taste.shape[1]))
     strength = np.log1p(shoppers.opened.sum(1, keepdims=True))
     return {
         "favourite": shoppers.favourite[at],
@@ -172,10 +178,18 @@ def softmax(scores: Array, is_real: Array) -> Array:
     return np.asarray(odds / (odds.sum(1, keepdims=True) + 1e-30))
 
 
-def matrix(found: Columns, names: list[str], shape: tuple[int, ...]) -> Array:
-    """(requests, places, features). A name such as "a * b" is the product of two columns."""
+def layers(found: Columns, names: Sequence[str], shape: tuple[int, ...]) -> Array:
+    """(features, requests, places). A name such as "a * b" is the product of two columns."""
     stacked = np.empty((len(names), *shape), np.float32)
     for place, name in enumerate(names):
-        one, _, other = name.partition(" * ")
-        stacked[place] = found[one] * found[other] if other else found[one]
-    return np.ascontiguousarray(stacked.transpose(1, 2, 0))
+        if name in found:
+            stacked[place] = found[name]
+        else:
+            one, other = name.split(" * ")
+            stacked[place] = found[one] * found[other]
+    return stacked
+
+
+def matrix(found: Columns, names: Sequence[str], shape: tuple[int, ...]) -> Array:
+    """(requests, places, features)"""
+    return np.ascontiguousarray(layers(found, names, shape).transpose(1, 2, 0))

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from firstbite.features.arrays import Array
+from firstbite.features.arrays import Array, along
 from firstbite.features.market import Market
 from firstbite.features.shoppers import Shoppers
 from firstbite.features.shortlist import Shortlist
@@ -36,17 +36,17 @@ class Evidence:
 
 def gather_evidence(market: Market, shoppers: Shoppers, picks: Shortlist) -> Evidence:
     serves, count = market.catalogue.serves, len(shoppers)
-    past, recency = shoppers.past.clip(0), (shoppers.has_past * 0.9 ** np.arange(shoppers.past.shape[1])).astype("f")
+    past, recency = shoppers.past_or_first, shoppers.recency.astype("f")
     signals = np.zeros((count, serves.shape[1], len(SIGNALS)), np.float32)
     signals[..., 4] = (recency[:, None] @ market.catalogue.taste[past])[:, 0]
-    if shoppers.has_favourites.any():
-        signals[..., 0] = _by_cuisine(shoppers.favourite, serves)
-    if shoppers.signal_count.any():
+    if shoppers.any_favourites:
+        signals[..., 0] = _by_cuisine(shoppers.favourite, market)
+    if shoppers.any_signals:
         signals[..., 1] = shoppers.opened @ market.catalogue.taste
-        signals[..., 2], signals[..., 3] = _by_cuisine(shoppers.searched, serves), _by_cuisine(shoppers.skipped, serves)
-        opened = np.argpartition(-shoppers.opened, min(_OPENS, len(serves)) - 1, axis=1)[:, :_OPENS]
-        past = np.hstack([opened, past])
-        recency = np.hstack([np.take_along_axis(shoppers.opened, opened, 1) / 2, recency])
+        signals[..., 2], signals[..., 3] = _by_cuisine(shoppers.searched, market), _by_cuisine(shoppers.skipped, market)
+        opened = (-shoppers.opened).argpartition(min(_OPENS, len(serves)) - 1, axis=1)[:, :_OPENS]
+        past = np.concatenate([opened, past], 1)
+        recency = np.concatenate([along(shoppers.opened, opened) / 2, recency], 1)
     return Evidence(
         picks=picks,
         hour=shoppers.hour,
@@ -61,6 +61,6 @@ def gather_evidence(market: Market, shoppers: Shoppers, picks: Shortlist) -> Evi
     )
 
 
-def _by_cuisine(by_restaurant: Array, serves: Array) -> Array:
+def _by_cuisine(by_restaurant: Array, market: Market) -> Array:
     """The mean over each cuisine's restaurants."""
-    return np.asarray(by_restaurant @ serves / (serves.sum(0) + 1e-9))
+    return np.asarray(by_restaurant @ market.catalogue.serves / (market.catalogue.cuisine_sizes + 1e-9))

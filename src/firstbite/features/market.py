@@ -6,7 +6,7 @@ from datetime import date, timedelta
 import numpy as np
 import pyarrow as pa
 
-from firstbite.features.arrays import Array, SparseGrid, numbers, places, points
+from firstbite.features.arrays import Array, SparseGrid, numbers, places, points, side_by_side
 from firstbite.features.catalogue import Catalogue
 
 # Each is built by the file of its name in sql/market/.
@@ -29,6 +29,7 @@ class Market:
         self.home_area = np.array([self.area(one.area) for one in catalogue.restaurants], int)
         # Good enough to rank by, though not to rule a restaurant out of range.
         self.point = np.where(np.isnan(catalogue.point), self.area_point[self.home_area], catalogue.point)
+        self.range_km = np.where(np.isnan(catalogue.point[:, 0]), np.inf, catalogue.range_km)
 
         stats = tables["restaurant_stats"]
         rows = places(stats, "restaurant_id", index)
@@ -57,11 +58,9 @@ class Market:
         )
         self.cell_point = points(spots[:, 0], spots[:, 1])
         sellers = places(cells, "restaurant_id", index)
-        counts = {name: numbers(cells, name) for name in ("orders", "firsts", "fresh")}
-        self.cell_totals = {name: np.bincount(cell, values, len(spots)) for name, values in counts.items()}
-        self.cell_counts = {
-            name: SparseGrid(cell, sellers, values, (len(spots), size)) for name, values in counts.items()
-        }
+        counts = [numbers(cells, name) for name in ("orders", "firsts", "fresh")]  # The last axis of these two.
+        self.cell_totals = side_by_side([np.bincount(cell, values, len(spots)) for values in counts])
+        self.cell_counts = SparseGrid(cell, sellers, side_by_side(counts), (len(spots), size))
 
         pairs = tables["co_orders"]
         one, other = places(pairs, "restaurant_id", index), places(pairs, "other_id", index)

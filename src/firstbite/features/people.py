@@ -14,9 +14,10 @@ from firstbite.features.market import Market
 PEOPLE_TABLES = ("histories", "signals")
 
 
-class RowsByUser:
+class SpansByUser:
+    """Where each user's rows are, in a table that is sorted by user."""
+
     def __init__(self, table: pa.Table | None) -> None:
-        self._table = table
         self._runs: dict[str, int] = {}
         self.starts = np.zeros(1, int)
         if table is not None:
@@ -26,11 +27,26 @@ class RowsByUser:
 
     def span(self, user_id: str | None) -> range:
         run = self._runs.get(user_id or "")
-        return range(0) if run is None else range(self.starts[run], self.starts[run + 1])
+        return range(0) if run is None else range(*self.starts[run : run + 2].tolist())
+
+
+class RowsByUser(SpansByUser):
+    """Each cell is kept as a number into one list of values. Arrow is slow to give out a few rows."""
+
+    def __init__(self, table: pa.Table | None) -> None:
+        super().__init__(table)
+        self._values: list[Any] = []
+        columns = {} if table is None else {name: table[name] for name in table.column_names if name != "user_id"}
+        self._names, self._cells = list(columns), np.empty((self.starts[-1], len(columns)), np.int32)
+        for place, column in enumerate(columns.values()):
+            coded = column.combine_chunks().dictionary_encode(null_encoding="encode")
+            self._cells[:, place] = coded.indices.to_numpy() + len(self._values)
+            self._values += coded.dictionary.to_pylist()
 
     def rows(self, user_id: str | None) -> list[dict[str, Any]]:
-        span = self.span(user_id)
-        return list(self._table.slice(span.start, len(span)).to_pylist()) if span and self._table else []
+        span, value = self.span(user_id), self._values.__getitem__
+        rows = self._cells[span.start : span.stop].tolist() if span else []
+        return [dict(zip(self._names, map(value, row), strict=True)) for row in rows]
 
 
 class People:
@@ -39,7 +55,7 @@ class People:
     def __init__(self, market: Market, profiles: RowsByUser, tables: Mapping[str, pa.Table]) -> None:
         self.profiles = profiles
         self.signals = RowsByUser(tables.get("signals"))
-        self.histories = RowsByUser(tables.get("histories"))
+        self.histories = SpansByUser(tables.get("histories"))
         orders = tables.get("histories", _NO_ORDERS)
         # One more row at the end, which -1 finds: the padding of a short history.
         self.restaurant = np.append(places(orders, "restaurant_id", market.catalogue.index), -1)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from itertools import chain, repeat
+from math import log1p
 from typing import Any, TypeVar
 
 import numpy as np
@@ -19,6 +20,7 @@ _MAX_FAVOURITES = 5
 _FADE = 0.8  # Each later action of a kind makes the earlier ones count this much.
 _STORED_SIGNAL = 0.5  # An action from an earlier day, against one from this session.
 _USUAL_SECONDS = 15
+_RECENCY = 0.9 ** np.arange(MAX_HISTORY)
 
 
 def in_batches(items: Sequence[T], market: Market) -> Iterator[Sequence[T]]:
@@ -54,7 +56,9 @@ class Shoppers:
             for cuisine in one.favourites[:_MAX_FAVOURITES]:
                 np.maximum(self.favourite[row], catalogue.about(cuisine), out=self.favourite[row])
             self._read_signals(market, row, request, people.signals.rows(request.user_id))
-        self.has_favourites: Array = self.favourite.max(1) > 0
+        self.has_favourites = np.asarray(self.favourite.any(1))
+        # Most feeds have nothing of the kind, and skip the work.
+        self.any_favourites, self.any_signals = bool(self.has_favourites.any()), bool(self.signal_count.any())
 
     def __len__(self) -> int:
         return len(self.requests)
@@ -74,24 +78,27 @@ class Shoppers:
         for row, new in enumerate(recent):
             self.past[row, : len(new)] = new
         self.has_past = self.past >= 0
+        self.past_or_first = np.maximum(self.past, 0)  # Safe to index with.
+        self.recency = self.has_past * _RECENCY[:width]
         self.order_count = self.has_past.sum(1)
         self.past_meal, self.past_area = people.meal[rows], people.area[rows]
         self.past_days_ago, self.past_point = people.days_ago[rows], people.point[rows]
 
     def _locate(self, market: Market, home_areas: list[str | None]) -> None:
         """The request's own point, else its area, else where the user last ordered to, else their declared area."""
-        spots = np.array([(r.lat, r.lon) if r.lat or r.lon else (None, None) for r in self.requests], float)
-        own = points(spots[:, 0], spots[:, 1])
-        self.is_pinpointed = ~np.isnan(own[:, 0])
+        spots = [(r.lat, r.lon) for r in self.requests]
+        self.is_pinpointed = np.array([None not in spot and any(spot) for spot in spots], bool)
         self.area = np.array([market.area(request.area) for request in self.requests], int)
-        to_place = self.is_pinpointed & (self.area == WHOLE_CITY)
-        if to_place.any():
-            self.area[to_place] = filled(kilometres(own[to_place], market.area_point), np.inf).argmin(1)
         self.is_guessed = ~self.is_pinpointed & np.array([request.area is None for request in self.requests], bool)
-        for row in np.flatnonzero(self.is_guessed):
-            known = self.past_area[row][self.past_area[row] != WHOLE_CITY]
-            self.area[row] = known[0] if len(known) else market.area(home_areas[row])
-        self.point: Array = np.where(self.is_pinpointed[:, None], own, market.area_point[self.area])
+        for row in self.is_guessed.nonzero()[0].tolist():
+            known = (area for area in self.past_area[row].tolist() if area != WHOLE_CITY)
+            self.area[row] = next(known, None) or market.area(home_areas[row])
+        self.point: Array = market.area_point[self.area]
+        if len(pinned := self.is_pinpointed.nonzero()[0]):
+            self.point[pinned] = points(*np.array(spots, float)[pinned].T)
+            if len(to_place := pinned[self.area[pinned] == WHOLE_CITY]):
+                self.area[to_place] = filled(kilometres(self.point[to_place], market.area_point), np.inf).argmin(1)
+        self.km = kilometres(self.point, market.point)  # (requests, restaurants), and NaN where unknown.
 
     def _read_signals(self, market: Market, row: int, request: Request, stored: list[dict[str, Any]]) -> None:
         if not (stored or request.recent_opens or request.recent_searches or request.recent_skips):
@@ -109,7 +116,7 @@ class Shoppers:
             for age, (subject, seconds, freshness) in enumerate(signals[:_MAX_SIGNALS]):
                 weight = freshness * _FADE**age
                 if kind != "search" and subject in catalogue.index:
-                    dwell = 1 if seconds is None else np.log1p(min(max(seconds, 0), 120)) / np.log1p(_USUAL_SECONDS)
+                    dwell = 1 if seconds is None else log1p(min(max(seconds, 0), 120)) / log1p(_USUAL_SECONDS)
                     strength[row, catalogue.index[subject]] += weight * dwell
                 elif kind != "open" and (fit := catalogue.about(subject)).any():
                     strength[row] += weight * fit

@@ -1,10 +1,11 @@
 """Who may be shown at all, and which of them are worth the ranker's time."""
 
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
 
-from firstbite.features.arrays import Array, filled, kilometres
+from firstbite.features.arrays import Array, along, filled
 from firstbite.features.market import Market
 from firstbite.features.shoppers import Shoppers
 
@@ -21,7 +22,7 @@ def rules(market: Market, shoppers: Shoppers) -> dict[str, Array]:
         "trading": catalogue.closed_at > at,
         "open": catalogue.is_open(shoppers.minute_of_week),
         # An unknown distance is NaN, and so is never beyond the range.
-        "in_range": ~(kilometres(shoppers.point, catalogue.point) > catalogue.range_km),
+        "in_range": ~(shoppers.km > market.range_km),
         "diet": ~(shoppers.is_veg[:, None] & catalogue.is_non_veg),
         "candidate": np.ones((len(shoppers), len(catalogue)), bool),
     }
@@ -32,7 +33,7 @@ def rules(market: Market, shoppers: Shoppers) -> dict[str, Array]:
 
 
 def eligible(market: Market, shoppers: Shoppers) -> Array:
-    allowed: Array = np.logical_and.reduce(list(rules(market, shoppers).values())) & market.is_present
+    allowed: Array = reduce(np.logical_and, rules(market, shoppers).values(), market.is_present)
     return allowed
 
 
@@ -45,7 +46,7 @@ class Shortlist:
     goes_last: Array  # Of unknown diet, for a veg user.
 
     def of(self, by_restaurant: Array) -> Array:
-        return np.take_along_axis(by_restaurant, self.restaurant, 1)
+        return along(by_restaurant, self.restaurant)
 
     def best_first(self, scores: Array) -> Array:
         """Places in the order of a feed."""
@@ -57,16 +58,16 @@ def shortlist(
 ) -> Shortlist:
     """The likeliest restaurants by a rough score that is cheap enough for a whole city."""
     cell = shoppers.area, shoppers.meal
-    km = kilometres(shoppers.point, market.point).astype(np.float32)
+    km = shoppers.km.astype(np.float32)
     rough = market.logs["share"][cell]
     rough += market.variety
     # Swap the distance from the area's centre for the distance from the user.
     nearer = -1.5 * np.log(km + 0.1) - market.logs["closeness"][cell]
     rough += np.where(np.isnan(shoppers.point[:, :1]), 0, filled(nearer, -1.5 * np.log(UNKNOWN_KM)))
-    if shoppers.has_favourites.any() or shoppers.signal_count.any():
+    if shoppers.any_favourites or shoppers.any_signals:
         alike = (shoppers.opened @ market.catalogue.taste) @ market.catalogue.taste.T
         rough += 1.5 * (shoppers.favourite + shoppers.searched + alike) + 10 * shoppers.opened - shoppers.skipped
-    rows, places = np.nonzero(shoppers.has_past)
+    rows, places = shoppers.has_past.nonzero()
     rough[rows, shoppers.past[rows, places]] += 6
     if required is not None:
         rough[required] += _FIRST
@@ -75,6 +76,6 @@ def shortlist(
     rough[~allowed] = -np.inf
 
     size = min(size, rough.shape[1])
-    best = np.sort(np.argpartition(-rough, size - 1, axis=1)[:, :size], axis=1)
-    row = np.arange(len(shoppers))[:, None]
-    return Shortlist(best, allowed[row, best], goes_last[row, best])
+    best = (-rough).argpartition(size - 1, axis=1)[:, :size].copy()
+    best.sort(axis=1)
+    return Shortlist(best, along(allowed, best), along(goes_last, best))

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.special import expit, logit
 
-from firstbite.features.arrays import Array
+from firstbite.features.arrays import Array, side_by_side
 from firstbite.features.columns import Columns, softmax
 from firstbite.features.evidence import Evidence
 from firstbite.features.market import Market
@@ -14,7 +14,7 @@ _HOUR_BLOCKS = np.eye(8, dtype=np.float32)[(np.arange(24) + 1) // 3 % 8]
 
 def context(evidence: Evidence) -> Array:
     """What has a weight of its own for each cuisine: who is asking, and when."""
-    return np.hstack([evidence.declared, _HOUR_BLOCKS[evidence.hour]])
+    return np.concatenate([evidence.declared, _HOUR_BLOCKS[evidence.hour]], 1)
 
 
 def usual_log_odds(market: Market, evidence: Evidence, found: Columns) -> Array:
@@ -49,5 +49,5 @@ class EarlySignalScorer:
             evidence.signals[..., :-1], context(evidence), self._signal_weights[:-1], self._cuisine_weights
         )
         # A cuisine's overall appeal was learned from these very restaurants. The content model guesses that honestly.
-        lifts = mix @ np.stack([by_signals, by_context - self._overall], axis=2)
+        lifts = mix @ side_by_side([by_signals, by_context - self._overall])
         return {"early_signal": lifts[..., 0], "early_context": lifts[..., 1]}

@@ -4,7 +4,7 @@ import lightgbm
 import numpy as np
 
 from firstbite.features.arrays import Array
-from firstbite.features.columns import Columns, matrix
+from firstbite.features.columns import Columns, layers
 from firstbite.store.formats import Versioned
 
 UNSEEN_CITY_TRUST = 0.5
@@ -23,15 +23,19 @@ class Ranker:
     def __init__(self, file: RankerFile) -> None:
         self.file = file
         self._trees = lightgbm.Booster(model_str=file.trees) if file.trees else None
+        # The two parts share most features, so all are laid out once, with the trees' first.
+        self._features = list(dict.fromkeys([*file.tree_features, *file.linear_features]))
+        self._linear = np.array([self._features.index(name) for name in file.linear_features], int)
 
     def scores(self, city: str, found: Columns) -> Array:
         """(requests, places), on the scale of log odds."""
         shape = found["log_distance"].shape
+        features = layers(found, self._features, shape).reshape(len(self._features), -1)
         weights = np.array(self.file.city_weights.get(city, self.file.shared_weights))
-        scores: Array = matrix(found, self.file.linear_features, shape) @ weights
+        scores: Array = np.einsum("f,fr->r", weights, features[self._linear])
         if self._trees:
-            rows = matrix(found, self.file.tree_features, shape).reshape(scores.size, -1)
+            rows = features[: len(self.file.tree_features)].T
             # Waking a second thread costs more than scoring one feed.
             correction = self._trees.predict(rows, raw_score=True, num_threads=1 if shape[0] == 1 else 0)
-            scores += self.file.tree_trust.get(city, UNSEEN_CITY_TRUST) * np.asarray(correction).reshape(shape)
-        return scores
+            scores += self.file.tree_trust.get(city, UNSEEN_CITY_TRUST) * np.asarray(correction)
+        return scores.reshape(shape)
