@@ -93,6 +93,7 @@ SAME_ORDERS = {
     "JSON lines": {
         "orders.jsonl": "".join(json.dumps(dict(zip(ORDERS[0], row, strict=True))) + "\n" for row in ORDERS[1:])
     },
+    "a JSON array": {"orders.jsonl": json.dumps([dict(zip(ORDERS[0], row, strict=True)) for row in ORDERS[1:]])},
     "Parquet": {"orders.parquet": TYPED.to_parquet()},
     "Parquet in UTC": {
         "orders.parquet": TYPED.assign(
@@ -119,13 +120,33 @@ def test_every_form_gives_the_same_orders(read, files):
     assert read(files) == EXPECTED
 
 
-@pytest.mark.parametrize("prices", [("₹1,200", "Rs. 250.50"), ("1.200,00 €", "250,5 €"), ("1 200/-", "INR 250.5")])
+@pytest.mark.parametrize(
+    "prices", [("₹1,200", "Rs. 250.50"), ("1.200,00 €", "250,5 €"), ("1 200/-", "INR 250.5"), ("1,2E+03", "250.5")]
+)
 def test_prices_as_people_write_them(read, prices):
     rows = [["restaurant_id", "city", "price"], ["007", "Puri", prices[0]], ["7", " PURI", prices[1]]]
     assert read({"restaurants.csv": text(rows)}, "SELECT city, price FROM restaurants") == [
         ("Puri", 250.5),
         ("Puri", 1200),
     ]
+
+
+def test_a_price_with_three_decimals_is_read_by_its_type_or_its_setting(read):
+    rows, query = [["restaurant_id", "city", "price"], ["7", "Puri", 1.125]], "SELECT price FROM restaurants"
+    assert read({"restaurants.csv": text(rows)}, query, tables={"restaurants": {"decimal_mark": "."}}) == [(1.125,)]
+    assert read({"sheet.xlsx": workbook(rows)}, query, tables={"restaurants": {"file": "*.xlsx"}}) == [(1.125,)]
+
+
+def test_seconds_in_the_thousands_are_never_guessed(read):
+    files = {"actions.csv": 'user_id,acted_at,kind,restaurant_id,seconds\nu,2027-03-04 10:00,open,7,"1,200"'}
+    assert read(files, "SELECT seconds FROM actions") == [(None,)]
+    assert "decimal_mark" in read.counts["actions"].warnings[0].reason
+    assert read(files, "SELECT seconds FROM actions", tables={"actions": {"decimal_mark": "."}}) == [(1200,)]
+
+
+def test_text_that_is_valid_utf8_is_read_as_utf8(read):
+    actions = "user_id,acted_at,kind,text,seconds\n" + "u,2027-03-04\u00a010:00:00,search,açaí\u00a0bowl,\n"
+    assert read({"actions.csv": actions}, "SELECT text FROM actions") == [("açaí bowl",)]
 
 
 def test_names_in_any_script_survive(read):
@@ -145,8 +166,20 @@ def test_names_in_any_script_survive(read):
         ({"orders.csv": ""}, "is empty"),
         ({"orders.csv": text().replace("area", "Order ID")}, "two columns called order_id"),
         ({"orders.csv": text().replace("NA", "x" * 200_000)}, "area is over 100,000 bytes"),
+        ({"orders.csv": text() + "x" * 40_000_000}, "row 4: .* over 16,000,000 characters"),
+        (
+            {"orders.csv.gz": gzip.compress(text().encode() + (b"," * 6 + b" " * 90_000 + b"\n") * 1_500)},
+            "200 times its size",
+        ),
+        (
+            {"orders.xlsx": workbook([*ORDERS, *[[]] * 5_000, {"XFD": "stray"}])},
+            "spans over 10,000,000 cells.* column XFD",
+        ),
+        ({"orders.jsonl": '[{"order_id": 1},'}, "array that is cut off"),
+        ({"orders.parquet": TYPED.assign(area=[{"phone": 1}] * 2).to_parquet()}, "area holds objects"),
         ({"orders.csv": with_times("soon", "later")}, "2 of the 2 rows in orders cannot be used"),
     ],
+    ids=lambda value: value if isinstance(value, str) else "",
 )
 def test_what_cannot_be_read_is_refused_with_its_cause(read, files, message):
     with pytest.raises(RejectedError, match=message):

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from firstbite.errors import FirstbiteError
-from firstbite.gates import variation
+from firstbite.gates import suites, variation
 from firstbite.gates.suites import Judge
 from shop import DAY, Shop, cli
 
@@ -150,6 +150,25 @@ def test_a_users_file_that_goes_missing_does_not_make_vegetarians_see_meat(shop)
 def test_a_check_that_crashes_is_not_a_pass(tmp_path):
     with pytest.raises(FirstbiteError, match="could not run"):
         Judge(tmp_path).failures("restaurants", pd.DataFrame([{"city": "Puri", "restaurants": "many"}]))
+
+
+def test_the_data_docs_show_a_name_as_text_and_call_no_logo_server(tmp_path):
+    judge, cities = Judge(tmp_path), ["<script>x</script>", *map(str, range(300))]
+    failures = judge.failures("restaurants", pd.DataFrame({"city": cities, "restaurants": 0}))
+    assert [row["city"] for row, _ in failures] == cities  # Some of a result's lists stop at 200.
+    site = b"".join(data for _, data in judge.data_docs())
+    assert b"&lt;script&gt;x" in site
+    assert b"<script>x" not in site
+    assert b"amazonaws" not in site
+
+
+@pytest.mark.parametrize(("edit", "blocked"), [({}, 1), ({"severity": "warning"}, 0), ({"mostly": 0.5}, 0)])
+def test_an_edited_expectation_means_what_its_docs_say(tmp_path, monkeypatch, edit, blocked):
+    expectation = suites._read_suite("restaurants")[0]
+    (expectation["kwargs"] if "mostly" in edit else expectation).update(edit)
+    monkeypatch.setattr(suites, "_read_suite", lambda _: [expectation])
+    profile = pd.DataFrame({"city": list("abc"), "restaurants": [0, 1, 1]})
+    assert len(Judge(tmp_path).failures("restaurants", profile)) == blocked
 
 
 def test_a_bad_calendar_row_blocks_only_its_city(shop):

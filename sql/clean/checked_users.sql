@@ -2,7 +2,9 @@
 WITH placed AS (
     SELECT
         u.file, u.line, u.user_id, c.city, u.area, u.diet, u.favourite_cuisines, lower(u.gender) AS gender,
-        u.birth_year, u.problem, u.warning,
+        u.birth_year, u.problem,
+        coalesce(u.warning, CASE WHEN u.city IS NOT NULL AND c.city IS NULL THEN 'city is not in the cities table' END)
+            AS warning,
         CASE
             WHEN u.signed_up_at_is_utc THEN u.signed_up_at
             ELSE to_utc_timestamp(u.signed_up_at, coalesce(c.timezone, 'UTC'))

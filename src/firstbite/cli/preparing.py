@@ -48,6 +48,7 @@ def init(
 def check(input_folder: options.Input, day: options.OptionalDate = None, config: options.Config = None) -> None:
     """List every problem in the input, and change nothing. With --date, judge that day as a run would."""
     from firstbite.experiments.log_check import check_log
+    from firstbite.gates.profiles import unread_files
     from firstbite.ingest.load import LATER
     from firstbite.night import Asked
     from firstbite.rehearsal import READ, SHEET, VALIDATE, rehearse
@@ -61,6 +62,8 @@ def check(input_folder: options.Input, day: options.OptionalDate = None, config:
     try:
         with rehearse(jobs, source, day or _last_day(source, settings), settings, Asked(is_check=True)) as night:
             record, log_findings = night.record, check_log(night.engine, night.cities, settings.experiments)
+            if day is None:
+                night.fail(({"city": city}, failure) for city, failure in unread_files(night.engine, night.cities))
     except FirstbiteError:
         _print_readable(source, settings, day or options.LAST_DATE)
         raise

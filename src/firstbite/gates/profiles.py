@@ -1,6 +1,6 @@
 """Sums up the input as small tables for the suites to judge. They hold no user's values."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from datetime import date
 
 import pandas as pd
@@ -9,6 +9,7 @@ from firstbite.config import Settings
 from firstbite.engines import Engine
 from firstbite.gates import variation
 from firstbite.store.formats import City
+from firstbite.store.runs import Failure
 
 _LAUNCH_DAYS = 42  # No growth is too fast in a city's first six weeks.
 _ABANDONED_DAYS = 14  # An impression log that has been silent this long is no longer kept, and no longer judged.
@@ -50,6 +51,16 @@ def _profile(
         if measure == "set_aside":  # A handful of rows says little about an export.
             days["unusable_share"] = (counts.hits / (counts.trials + 10)).round(3)
     return days.rename_axis("day").reset_index().assign(city=city.name)
+
+
+def unread_files(engine: Engine, cities: Iterable[str]) -> list[tuple[str, Failure]]:
+    """A city's own file that cannot be read leaves nothing to profile, and blocks it outright."""
+    names = {name.lower(): name for name in cities}
+    return [
+        (names[row["city"].lower()], Failure(check=f"{row['log']}.unreadable", message=row["fault"]))
+        for row in engine.rows("SELECT log, city, fault FROM unread_files ORDER BY log, city, fault")
+        if row["city"].lower() in names
+    ]
 
 
 def profile_catalogues(engine: Engine) -> pd.DataFrame:

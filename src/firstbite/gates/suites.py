@@ -19,7 +19,7 @@ from firstbite.store.runs import Failure
 SUITES = ("orders", "impressions", "restaurants", "release")
 _UNUSED_BACKENDS = ("boto3", "botocore", "pyspark", "sqlalchemy")
 _LOGO = "static/images/logo-long.png"
-_REMOTE_LOGO = re.compile(rb'https://[^"]*/logo-long\.png[^"]*')
+_REMOTE_LOGO = re.compile(rb"https://great-expectations-web-assets[^\"')]*")
 
 
 @cache

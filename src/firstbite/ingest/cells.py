@@ -17,7 +17,7 @@ _NULL_IN_TEXT = ["", "NULL", "null", "\\N", "NaN", "nan", "#N/A"]
 _NULL_ELSEWHERE = [*_NULL_IN_TEXT, "NA", "N/A", "n/a", "None", "NaT", "-", "0000-00-00", "0000-00-00 00:00:00"]
 _NULL_USER = [*_NULL_IN_TEXT, "None", "undefined", "guest", "Guest", "anonymous"]
 _BLANK = "\0\ufeff\u200b" + "".join(filter(str.isspace, map(chr, range(0x3001))))
-_DIGITS = {zero + n: str(n) for zero in (0x0660, 0x0966, 0x0B66, 0xFF10) for n in range(10)}
+_DIGITS = {zero + n: str(n) for zero in (0x0660, 0x0966, 0x0B66) for n in range(10)}
 _EXACT_FLOATS = 2**53  # A larger float has lost digits. It keeps its exponent, which an id column refuses.
 
 
@@ -112,5 +112,5 @@ def _mapped(texts: pa.Array, column: Column, own: Mapping[str, str]) -> pa.Array
 def _tidy(text: str, column: Column) -> str:
     text = text.strip(_BLANK)
     if column.kind != "id":
-        text = unicodedata.normalize("NFC", " ".join(text.split()))
+        text = unicodedata.normalize("NFC" if column.is_free_text else "NFKC", " ".join(text.split()))
     return text if column.is_free_text else text.translate(_DIGITS)

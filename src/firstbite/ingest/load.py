@@ -65,7 +65,8 @@ def count_readable(engine: Engine, source: Files, settings: Settings, day: date)
     if raw.faults.keys() & {"cities", "restaurants"} or not counts["cities"].kept:
         # Rows may refer to what could not be read.
         for count in counts.values():
-            count.reasons = [one for one in count.reasons if not any(words in one.reason for words in _UNMATCHED)]
+            for found in (count.reasons, count.warnings):
+                found[:] = [one for one in found if not any(words in one.reason for words in _UNMATCHED)]
     return counts
 
 

@@ -5,9 +5,10 @@ import pyarrow.compute as pc
 
 _NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d{1,3})?$"
 _CURRENCY = r"^(\pL+\.|[^\d.,+-])*|\s*(/-|\pL[^\d]*|\p{Sc})$"
+_MULTIPLE = r"(?i)\d ?(k|m|lakhs?|thousand|%)$"  # These are no currency, and 1.5k is not 1.5.
 _UNIT = r"(?i) ?(kms?|mins?|minutes|s|secs?|seconds|°)$"
-_DECIMAL_COMMA = r",(\d\d?|\d{4,})$|^0,|\..*[.,]"
-_DECIMAL_POINT = r"\.(\d\d?|\d{4,})$|^0\.|,.*[.,]"
+_DECIMAL_COMMA = r",(\d\d?|\d{4,}|\d+[eE].*)$|^0,|\..*[.,]"
+_DECIMAL_POINT = r"\.(\d\d?|\d{4,}|\d+[eE].*)$|^0\.|,.*[.,]"
 
 
 def read_numbers(texts: pa.Array) -> pa.Array:
@@ -18,8 +19,16 @@ def read_numbers(texts: pa.Array) -> pa.Array:
     return texts.cast(pa.float64())
 
 
+def read_seconds(texts: pa.Array, decimal_mark: str | None) -> pa.Array:
+    """Unlike our other numbers they can reach the thousands, so only the setting can say what 1,200 is."""
+    if decimal_mark:
+        return read_amounts(pc.replace_substring_regex(texts, _UNIT, ""), decimal_commas=decimal_mark == ",")
+    return pc.if_else(pc.match_substring_regex(texts, r"^[1-9]\d{0,2},\d{3}\b"), None, read_numbers(texts))
+
+
 def read_counts(texts: pa.Array) -> pa.Array:
-    return _floats(pc.replace_substring_regex(texts, "[.,]00?$|[ .,]", ""))
+    """A count has no decimals, so 1,200 and 1.200 are both over a thousand."""
+    return read_amounts(pc.replace_substring_regex(texts, r"^([1-9]\d{0,2})\.(\d{3})$", r"\1\2"), decimal_commas=False)
 
 
 def read_amounts(texts: pa.Array, *, decimal_commas: bool) -> pa.Array:
@@ -41,6 +50,7 @@ def mark_signs(texts: pa.Array) -> tuple[dict[str, pa.Array], pa.Array]:
 
 
 def _bare(texts: pa.Array) -> pa.Array:
+    texts = pc.if_else(pc.match_substring_regex(texts, _MULTIPLE), None, texts)
     amounts = pc.replace_substring_regex(pc.replace_substring(texts, "\u2212", "-"), _CURRENCY, "")
     return pc.replace_substring_regex(amounts, "[ '\u2019]", "")
 

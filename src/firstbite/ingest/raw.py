@@ -1,14 +1,18 @@
 """Makes raw_NAME for each table: finds the pieces, surveys them, settles how to read them, and has them typed."""
 
 import hashlib
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import date
 from functools import partial
+from typing import Any
+from urllib.parse import unquote
 
 import pyarrow as pa
 
+from firstbite import progress
 from firstbite.config import Settings, TableMapping
 from firstbite.engines import Engine
 from firstbite.errors import FirstbiteError, NotReadyError, RejectedError, StoreError, UsageError
@@ -27,14 +31,17 @@ Keyed = tuple[str, Piece]  # With the key of its entry in the cache.
 class _Plan:
     table: Table
     mapping: TableMapping
-    is_found: bool = False
     pieces: list[Piece] = field(default_factory=list)
     faults: list[FirstbiteError] = field(default_factory=list)
+    unread: dict[str, FirstbiteError] = field(default_factory=dict)  # By file.
     decisions: Decisions = field(default_factory=Decisions)
 
 
 class RawInput:
-    """Surveys the input at once. `faults` then has what keeps each table from being read whole."""
+    """Surveys the input at once. `faults` then has what keeps each table from being read whole.
+
+    A bad file of one city's own is no fault of the table. It is listed in `unread_files`, which blocks that city.
+    """
 
     def __init__(
         self,
@@ -54,9 +61,17 @@ class RawInput:
         self._plans = {one.name: _find(source, one, settings.tables.get(one.name, TableMapping())) for one in tables}
         self._used_keys = _settle(engine, list(self._plans.values()), cache)
         self._load(self._plans[CITIES.name])
-        for plan in (plan for plan in self._plans.values() if not plan.is_found):
-            if plan.mapping.file or (plan.table.required and not (plan.table is ORDERS and _is_early(engine, day))):
+        calendar, blocked = engine.rows("SELECT city, launch_date FROM raw_cities"), []
+        for plan in self._plans.values():
+            is_needed = plan.table.required and not (plan.table is ORDERS and _is_before_launch(calendar, day))
+            if not plan.pieces and (plan.mapping.file or is_needed):
                 plan.faults.append(_missing(source, plan))
+            owners = _owners(plan, [row["city"] for row in calendar if row["city"]]) if plan.unread else {}
+            plan.faults += [] if owners else plan.unread.values()
+            for file, fault in plan.unread.items() if owners else ():
+                progress.say(f"{' and '.join(owners[file])} will lack rows: {fault}")
+                blocked += [(plan.table.name, city, str(fault)) for city in owners[file]]
+        engine.put("unread_files", {"log": str, "city": str, "fault": str}, blocked)
         self.faults = {
             name: plan.faults for name, plan in self._plans.items() if plan.faults and plan.table is not STARTER_LISTS
         }
@@ -79,7 +94,11 @@ class RawInput:
             return
         normaliser = Normaliser(plan.decisions, self._zone, self._forgotten if plan.table.is_personal else frozenset())
         people = hashlib.sha256(" ".join(sorted(normaliser.forgotten)).encode()).hexdigest()
-        keyed = [(cache_key(piece, plan.decisions, self._zone, people), piece) for piece in plan.pieces]
+        keyed = [
+            (cache_key(piece, plan.decisions, self._zone, people), piece)
+            for piece in plan.pieces
+            if piece.file not in plan.unread
+        ]
         self._engine.load(name, schema, partial(_typed, self._cache, normaliser), keyed)
         self._used_keys += [key for key, _ in keyed]
 
@@ -91,7 +110,6 @@ def _find(source: Files, table: Table, mapping: TableMapping) -> _Plan:
             UsageError(f"[tables.{table.name}] maps {', '.join(unknown)}; its columns are {', '.join(names)}.")
         )
     for path, stamp in find_files(source, table, mapping).items():
-        plan.is_found = True
         plan.pieces += pieces_of(source, table, mapping, path, stamp)
     return plan
 
@@ -102,8 +120,9 @@ def _settle(engine: Engine, plans: Sequence[_Plan], cache: Files | None) -> list
     results = iter(engine.map(partial(_surveyed, cache), keyed))
     for plan in plans:
         found = [next(results) for _ in plan.pieces]
-        plan.faults += [one for one in found if isinstance(one, FirstbiteError)]
-        plan.pieces = [piece for piece, one in zip(plan.pieces, found, strict=True) if isinstance(one, Survey)]
+        plan.unread = {
+            piece.file: one for piece, one in zip(plan.pieces, found, strict=True) if isinstance(one, FirstbiteError)
+        }
         try:
             plan.decisions = settle([one for one in found if isinstance(one, Survey)], plan.table, plan.mapping)
         except RejectedError as error:
@@ -125,10 +144,21 @@ def _typed(cache: Files | None, normaliser: Normaliser, keyed: Keyed) -> Iterato
     return cached(cache, key, lambda: normaliser.chunks(piece))
 
 
-def _is_early(engine: Engine, day: date) -> bool:
-    """Before the first launch there is no orders export to wait for."""
-    launches = [row["launch_date"] for row in engine.rows("SELECT launch_date FROM raw_cities")]
-    return bool(launches) and all(launch > day for launch in filter(None, launches))
+def _is_before_launch(calendar: Sequence[Mapping[str, Any]], day: date) -> bool:
+    """Then there is no orders export to wait for."""
+    return bool(calendar) and all(row["launch_date"] > day for row in calendar if row["launch_date"])
+
+
+def _owners(plan: _Plan, cities: Sequence[str]) -> dict[str, list[str]]:
+    """The cities that each file's path names, where a log is split by city. Otherwise any file may hold any city."""
+    paths = {piece.file: _words(unquote(piece.file)) for piece in plan.pieces if plan.table.event_time}
+    owners = {file: [city for city in cities if _words(city) in path] for file, path in paths.items()}
+    is_split = all(owners.values()) and not (owners and set.intersection(*map(set, owners.values())))
+    return owners if is_split else {}
+
+
+def _words(text: str) -> str:
+    return " {} ".format(" ".join(re.findall(r"[^\W_]+", text.lower())))
 
 
 def _missing(source: Files, plan: _Plan) -> NotReadyError:

@@ -19,6 +19,7 @@ from firstbite.ingest.header import TITLE_ROWS, Header
 BLOCK = 16_000_000  # Characters that are parsed at once. No row may be longer.
 MAX_JSON_ARRAY = 100_000_000  # Characters. Unlike lines, an array is held whole.
 _JSON_ROWS = 50_000
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # The first that fits. By likelihood, "açaí" can come out as "aÃ§aÃ".
 _SEPARATORS = ",;\t|"
 _TOO_MANY_CELLS = "the row has more cells than the header; put quotes around a value that holds the separator"
 _TOO_FEW_CELLS = (
@@ -30,11 +31,12 @@ def as_text(stream: IO[bytes], where: str) -> IO[str]:
     top = stream.read(BLOCK)
     if len(top) == BLOCK and (end := top.rfind(b"\n")) > 0:
         top = top[: end + end % 2]  # Whole characters, in UTF-16 too.
-    found = from_bytes(top, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=10, preemptive_behaviour=False).best()
-    if found is None:
+    found = from_bytes(top, cp_isolation=_ENCODINGS, threshold=10, preemptive_behaviour=False)
+    if not found:
         raise RejectedError(f"{where} is not text in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8.")
     stream.seek(0)
-    return io.TextIOWrapper(stream, found.encoding.replace("utf_8", "utf_8_sig"))
+    encoding = min((one.encoding for one in found), key=_ENCODINGS.index)
+    return io.TextIOWrapper(stream, encoding.replace("utf_8", "utf_8_sig"))
 
 
 def top_rows(top: str) -> list[tuple[list[str], str, int]]:
@@ -133,7 +135,7 @@ class _Parser:
 
 
 def read_json(text: IO[str], header: Header) -> Iterator[Cells]:
-    records, line, seen = json_records(text, header.where), 1, set[str]()
+    records, line, seen, has_keys = json_records(text, header.where), 1, set[str](), False
     while batch := list(islice(records, _JSON_ROWS)):
         problems = {at: "the line is not a JSON object" for at, one in enumerate(batch) if not isinstance(one, dict)}
         objects = [one if isinstance(one, dict) else {} for one in batch]
@@ -144,9 +146,9 @@ def read_json(text: IO[str], header: Header) -> Iterator[Cells]:
             columns[name] = written([None if _is_nested(one) else one for one in values], header.table[name])
         yield Cells(np.arange(len(batch)) + line, columns, problems)
         line += len(batch)
+        has_keys = has_keys or bool(keys)
         seen.update(keys[place] for place in header.found(keys).values())
-        seen.update(keys[:1])
-    if seen:  # Any one line may leave out a key.
+    if has_keys:  # Any one line may leave out a key.
         header.places(sorted(seen))
 
 

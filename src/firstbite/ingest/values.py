@@ -73,7 +73,7 @@ class Normaliser:
                 problems.add(~is_filled, f"{column.name} is empty")
             if values is None:
                 continue
-            read, is_utc = self._read(values, column)
+            read, is_utc = self._read(values, column, piece.mapping.decimal_mark)
             if not column.is_free_text:
                 unreadable = values.rows_where(pc.and_(values.distinct.is_valid(), read.is_null()))
                 (warnings if column.descriptive else problems).add(unreadable, _complaint(table, column))
@@ -96,7 +96,7 @@ class Normaliser:
             typed |= _repeat_marks(typed["request_id"], typed["restaurant_id"])
         return pa.table({name: typed[name] for name in schema.names})
 
-    def _read(self, values: Values, column: Column) -> tuple[pa.Array, pa.Array | None]:
+    def _read(self, values: Values, column: Column, decimal_mark: str | None) -> tuple[pa.Array, pa.Array | None]:
         """Each distinct value typed, or null where it cannot be read. For a time, also whether it is in UTC."""
         cells = values.distinct
         match column.kind:
@@ -119,6 +119,8 @@ class Normaliser:
                 cells = numbers.read_amounts(cells, decimal_commas=self.decisions.decimal_commas)
             case "count":
                 cells = numbers.read_counts(cells)
+            case "number" if values.is_text and column.name == "seconds":
+                cells = numbers.read_seconds(cells, decimal_mark)
             case _ if values.is_text:
                 cells = numbers.read_numbers(cells)
         fits = pc.and_(pc.greater_equal(cells, float(column.bounds[0])), pc.less_equal(cells, float(column.bounds[1])))
@@ -130,6 +132,8 @@ class Normaliser:
 def _complaint(table: Table, column: Column) -> str:
     if column.kind == "word":
         return f"{column.name} is not {column.choices}; map the word under [tables.{table.name}.values.{column.name}]"
+    if column.name == "seconds":
+        return f"seconds is not a number, or is like 1,200 and needs decimal_mark under [tables.{table.name}]"
     return f"{column.name} is not {_EXPECTED[column.kind].format(*column.bounds)}"
 
 
