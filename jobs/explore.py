@@ -2,7 +2,7 @@
 
 from datetime import timedelta
 
-from firstbite.experiments.declared import put_arms
+from firstbite.experiments.declared import put_arms, unknown_cities
 from firstbite.launch.newcomers import plan_city
 from firstbite.night import Night
 
@@ -13,6 +13,8 @@ NEEDS_A_PASSING_CITY = True
 def run(night: Night) -> None:
     served = night.day + timedelta(1)
     experiments = {name: one for name, one in night.settings.experiments.items() if one.end >= served}
+    for misspelt, message in unknown_cities(experiments, night.cities):
+        night.note(f"{misspelt}: {message}")
     put_arms(night.engine, experiments, night.drafts)
     night.engine.build("release/newcomers", "release/traffic")
     rows = night.engine.split("newcomers")

@@ -65,7 +65,7 @@ def served(tmp_path_factory):
     shop.settings += declare("over", f'cities = ["Puri"]\nlast_day = {DAY - timedelta(1)}\n{TWO_ARMS}', "2027-01-01")
     shop.settings += declare(
         "feeds",
-        f"""cities = ["Konark"]
+        f"""cities = ["Konark", "Kuttack"]
         last_day = {NEXT + timedelta(6)}
         arms.usual = {{ weight = 2 }}
         arms.plain = {{ ranking = "popular", starter_lists = false, exploration = {{ cap = 0 }} }}
@@ -132,6 +132,12 @@ def test_the_control_gets_the_usual_feed_and_so_does_everyone_outside_the_test(s
     assert "arm" in client.feed(request(city="Konark", user_id="u", at=f"{NEXT + timedelta(6)}T18:29:00Z"))
     assert "experiments" not in json.loads((served.release_folder("Cuttack") / "exploration.json").read_text())
     assert "has begun" not in served.result.err
+
+
+def test_the_run_names_a_misspelt_city(served):
+    assert (
+        "Kuttack: The experiment feeds names it, but the calendar does not. Did you mean Cuttack" in served.result.err
+    )
 
 
 def test_a_cap_below_the_default_shares_is_published(served):
@@ -217,6 +223,7 @@ def test_a_test_with_no_log_or_no_declaration_is_refused(logged):
     assert (unlogged.code, misspelt.code) == (4, 2)
     assert "log the feed's `experiment` and `arm`" in unlogged.err
     assert "Did you mean mixed?" in misspelt.err
+    assert "starts on" in logged("mixed", day=DAY - timedelta(9)).err
 
 
 @pytest.mark.system

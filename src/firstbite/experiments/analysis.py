@@ -66,6 +66,8 @@ class Analysis:
 
 
 def analyse(engine: Engine, name: str, experiment: Experiment, cities: Iterable[str], day: date) -> Analysis:
+    if day < experiment.first_day:
+        raise NotReadyError(f"The experiment {name} starts on {experiment.first_day}. Give a later --date.")
     put_arms(engine, {name: experiment}, cities)
     engine.build("experiments/subjects")
     subjects = engine.frame("SELECT * FROM subjects ORDER BY arm, is_new, has_crossed, visits, orders")

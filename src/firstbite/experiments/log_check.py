@@ -12,12 +12,11 @@ from scipy.special import ndtri
 
 from firstbite.config import Experiment
 from firstbite.engines import Engine
-from firstbite.experiments.declared import put_arms
+from firstbite.experiments.declared import put_arms, unknown_cities
 from firstbite.experiments.slots import ALARM, TOLERATED, SlotAudit, audit_slots
 from firstbite.explore.draw import POSITIONS, slot_chances
 from firstbite.features.arrays import Array
 from firstbite.store.formats import City
-from firstbite.words import did_you_mean
 
 Row = dict[str, Any]
 Verdicts = Iterator[tuple[bool, str]]  # Whether it is a problem, and what to say.
@@ -47,14 +46,7 @@ def check_log(
         _by_city(engine, f"log_{name}") for name in ("ends", "feeds", "joins", "cards", "arms", "newcomers")
     )
     audits = audit_slots(engine, "random", ((city, end["first_day"], end["last_day"]) for city, (end,) in ends.items()))
-    findings = [
-        LogFinding(
-            city, True, f"The experiment {name} names it, but the calendar does not.{did_you_mean(city, cities)}"
-        )
-        for name, experiment in experiments.items()
-        for city in experiment.cities
-        if city.lower() not in map(str.lower, cities)
-    ]
+    findings = [LogFinding(city, True, message) for city, message in unknown_cities(experiments, cities)]
     for name in sorted(cities.keys() & ends.keys()):
         verdicts = [
             *_feeds(ends[name][0], feeds[name][0]),

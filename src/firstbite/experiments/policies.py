@@ -8,12 +8,12 @@ from functools import cached_property, partial
 import numpy as np
 import pandas as pd
 
+from firstbite.client import parse_request
 from firstbite.client.feed import build_feed
 from firstbite.client.release import Release, ReleaseLoader
 from firstbite.engines import Engine
 from firstbite.errors import UsageError
 from firstbite.features.arrays import Array
-from firstbite.features.request import Request
 from firstbite.store.city_log import CityLog, require_cities
 from firstbite.store.files import Files
 from firstbite.store.locations import open_files
@@ -103,6 +103,6 @@ def _by_release(files: Files, offers: Offers) -> Array:
 
 
 def _first(release: Release, row: dict[str, str]) -> str:
-    request = Request.model_validate(row | {"at": row["local_at"], "candidates": row["candidates"].split(",")})
+    request = parse_request(row | {"at": row["local_at"], "candidates": row["candidates"].split(",")})
     items = build_feed(release, request, top=1, explore=False)["items"]
     return str(items[0]["restaurant_id"]) if items else ""
