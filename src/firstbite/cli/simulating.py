@@ -1,5 +1,7 @@
 """The commands that run the pipeline on a made-up marketplace."""
 
+import json
+from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
@@ -11,6 +13,13 @@ from firstbite.cli.inputs import open_input
 commands = typer.Typer()
 
 
+class _Policy(StrEnum):
+    OLD = "old"
+    PLAIN = "plain"
+    FIRSTBITE = "firstbite"
+    ORACLE = "oracle"
+
+
 @commands.command()
 def demo(
     folder: Annotated[Path, typer.Argument(help="Where the simulated input and the store go.")] = Path(
@@ -18,7 +27,39 @@ def demo(
     ),
     config: options.Config = None,
 ) -> None:
-    """Simulate a launch, run the real pipeline on it, and show feeds."""
+    """Simulate a short launch on the real pipeline, and show feeds and the report's path."""
     from firstbite.simulate.demo import run_demo
 
     run_demo(folder, open_input(folder, config)[1])
+
+
+@commands.command()
+def simulate(
+    folder: Annotated[Path, typer.Argument(help="Where each run's input, store and outcome go.")] = Path(
+        "firstbite-simulation"
+    ),
+    policy: Annotated[
+        list[_Policy] | None, typer.Option(help="The feed to launch with. Repeat it for more. Default: all four.")
+    ] = None,
+    seed: Annotated[
+        list[int] | None, typer.Option(min=0, help="Which world. Repeat it for more, and for intervals. Default: 1.")
+    ] = None,
+    days: Annotated[int, typer.Option(min=1, max=365, help="How long the launch runs.")] = 42,
+    scale: Annotated[float, typer.Option(min=0.01, max=10, help="Multiplies the number of people.")] = 1,
+    config: options.Config = None,
+    as_json: options.Json = False,
+) -> None:
+    """Launch a simulated city in a closed loop, and compare feeds. --config sets the firstbite policy."""
+    from firstbite.simulate.comparison import compare
+    from firstbite.simulate.launch import claim, simulate_launch
+    from firstbite.simulate.outcome import Run
+
+    settings = open_input(folder, config)[1]
+    runs = [
+        Run(policy=name.value, seed=number, days=days, scale=scale)
+        for number in dict.fromkeys(seed or [1])
+        for name in dict.fromkeys(policy or _Policy)
+    ]
+    claim(folder)
+    outcomes = [simulate_launch(run, folder / str(run), settings) for run in runs]
+    print(json.dumps([one.model_dump() for one in outcomes], indent=2) if as_json else compare(outcomes))

@@ -8,35 +8,28 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from firstbite.simulate.story import TIMEZONE, Town
-from firstbite.simulate.visits import simulate_day
+from firstbite.simulate.story import Town
+from firstbite.simulate.visits import Visits
 from firstbite.simulate.world import World
 
 
 def simulate_tables(
     towns: Sequence[Town], first_day: date, last_day: date, *, scale: float = 1, seed: int = 0
 ) -> dict[str, pd.DataFrame]:
+    """An open loop: the feed shows the big names nearby, and nobody ever leaves over it."""
     parts: dict[str, list[pd.DataFrame]] = defaultdict(list)
     for town in towns:
         world = World(town, first_day, last_day, scale, seed)
-        parts["cities"].append(
-            pd.DataFrame(
-                [
-                    {
-                        "city": town.name,
-                        "timezone": TIMEZONE,
-                        "launch_date": town.launch_date,
-                        "expected_daily_visits": round(town.people * scale / 5),
-                    }
-                ]
-            )
-        )
+        parts["cities"].append(world.calendar_row())
         parts["restaurants"].append(world.restaurants)
-        parts["users"].append(world.users.drop(columns=["lat", "lon"])[world.joined <= np.datetime64(last_day)])
+        parts["users"].append(world.profiles(last_day))
         regulars = np.full(len(world.users), -1)
         for day in pd.date_range(max(first_day, town.launch_date), last_day):
-            for name, rows in simulate_day(world, day.date(), regulars).items():
-                parts[name].append(rows)
+            visits = Visits(world, day.date(), regulars)
+            cards = visits.best(visits.renown)
+            parts["impressions"].append(visits.impressions(cards))
+            parts["orders"].append(visits.order(cards))
+            parts["actions"].append(visits.actions)
     return {name: pd.concat(frames, ignore_index=True) for name, frames in parts.items()}
 
 

@@ -1,6 +1,6 @@
 """The made-up marketplace: three older cities, and the launch of Bhubaneswar."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
 
 
@@ -39,6 +39,7 @@ class Town:
     people: int
     areas: tuple[str, ...]
     local_taste: dict[str, float]
+    daily_visits: float = 0.26  # The average person's chance of a visit on any day after their first.
 
 
 LAUNCH = date(2027, 3, 1)
@@ -63,6 +64,8 @@ NEW_TOWN = Town(
     ("Patia", "Sahid Nagar", "Old Town", "Jaydev Vihar", "Khandagiri", "Chandrasekharpur", "Nayapalli", "Rasulgarh"),
     {"Odia": 1.1, "Biryani": 0.3, "Maharashtrian": -4},
 )  # fmt: skip
+# The launch at full size. About 18,000 sign up in two weeks, and they come back less than an older town's regulars.
+LAUNCH_TOWN = replace(NEW_TOWN, people=26_000, daily_visits=0.06)
 
 # What the launch team heard from riders and partners.
 STARTER_LISTS = [

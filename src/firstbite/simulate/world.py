@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from firstbite.features.arrays import Array, kilometres, points
-from firstbite.simulate.story import CUISINES, Town
+from firstbite.simulate.story import CUISINES, TIMEZONE, Town
 
 _HOURS = {"07:00-23:00": (7, 23), "11am to 11pm": (11, 23), "07:00-15:00": (7, 15), "4pm to 12midnight": (16, 24)}
 _STYLES = ("Kitchen", "House", "Corner", "Express", "Junction", "Point")
@@ -16,7 +16,7 @@ NAMES = np.array(list(CUISINES))
 
 class World:
     def __init__(self, town: Town, first_day: date, last_day: date, scale: float, seed: int) -> None:
-        self.town = town
+        self.town, self.first_day, self.last_day = town, first_day, last_day
         self.random = np.random.default_rng([seed, zlib.crc32(town.name.encode())])
         turn = np.arange(len(town.areas)) * 2.4
         spread = 0.017 * np.sqrt(np.arange(len(town.areas)))
@@ -65,6 +65,7 @@ class World:
             delivery_minutes=random.integers(20, 50, count),
             listed_at=np.where(is_late, self.listed.astype(str), ""),
         )
+        self.ids: Array = self.restaurants.restaurant_id.to_numpy()
 
     def _make_people(self, count: int, first_day: date, last_day: date) -> None:
         random = self.random
@@ -75,7 +76,7 @@ class World:
         self.taste = 0.6 * self._local + youth + by_area + random.normal(0, 0.9, youth.shape)
         self.budget = np.log(230) + random.normal(0, 0.35, count)
         self.is_veg = random.random(count) < 0.3
-        self.appetite = random.gamma(2, 0.13, count).clip(max=0.9)  # The chance of a visit on any day.
+        self.appetite = random.gamma(2, self.town.daily_visits / 2, count).clip(max=0.9)
         if self.town.launch_date >= first_day:
             joins = np.datetime64(self.town.launch_date) + random.exponential(12, count).astype(int)
         else:
@@ -92,6 +93,14 @@ class World:
             gender=random.choice(["female", "male"], count),
             birth_year=first_day.year - age,
         )
+
+    def calendar_row(self) -> pd.DataFrame:
+        row = {"city": self.town.name, "timezone": TIMEZONE, "launch_date": self.town.launch_date}
+        return pd.DataFrame([row | {"expected_daily_visits": round(len(self.users) * self.town.daily_visits / 1.3)}])
+
+    def profiles(self, day: date) -> pd.DataFrame:
+        """The users table as it stands at the end of the day."""
+        return self.users.drop(columns=["lat", "lon"])[self.joined <= np.datetime64(day)]
 
     def distances(self, people: Array) -> Array:
         homes = self.users.iloc[people]
