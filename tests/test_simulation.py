@@ -14,6 +14,7 @@ from firstbite.simulate.loop import ClosedLoop
 from firstbite.simulate.outcome import Outcome, Rate, Run, is_in_budget, measure
 from firstbite.simulate.story import LAUNCH
 from firstbite.simulate.yardsticks import OldFeed, Oracle
+from firstbite.store.reports import report_path
 from shop import NO_TRAINING, cli
 
 
@@ -164,6 +165,7 @@ def test_the_real_pipeline_learns_each_night_from_what_the_client_showed(tmp_pat
     assert shown.source.isin(["explore", "random"]).groupby(shown.request_id).sum().max() == 1
     status = cli("status", "--store", folder / "store", "--json").json()
     assert status["cities"]["Bhubaneswar"]["date"] == str(LAUNCH + timedelta(1))
+    assert (folder / "store" / report_path("Bhubaneswar", LAUNCH + timedelta(1))).is_file()
 
     # The exports hold nothing hidden, and nothing from the future.
     users, restaurants = (pd.read_csv(folder / "input" / f"{name}.csv") for name in ("users", "restaurants"))

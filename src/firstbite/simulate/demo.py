@@ -9,6 +9,7 @@ from firstbite.config import Settings
 from firstbite.simulate.launch import make_world, simulate_launch
 from firstbite.simulate.outcome import Run
 from firstbite.simulate.story import LAUNCH, NEW_TOWN
+from firstbite.store.reports import report_path
 
 _RUN = Run(policy="firstbite", seed=0, days=14, scale=0.2)
 _EVE, _LAST_DAY = LAUNCH - timedelta(1), LAUNCH + timedelta(_RUN.days - 1)
@@ -41,3 +42,4 @@ def run_demo(folder: Path, settings: Settings) -> None:
         f"\nIn {_RUN.days} days, {orders.hits:,} of {orders.count:,} simulated visits ended in an order from the feed."
     )
     print(f"Next, try: firstbite status --store {store}")
+    print(f"The launch report: {store.absolute() / report_path(NEW_TOWN.name, _LAST_DAY)}")

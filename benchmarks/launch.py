@@ -1,0 +1,55 @@
+"""Launches the simulated city under four feeds and five seeds, prints the table and draws the plot.
+
+    uv run python benchmarks/launch.py FOLDER
+
+It skips each run whose outcome is in FOLDER already, so it can be stopped and resumed. Use a new folder for new code.
+"""
+
+import sys
+from pathlib import Path
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from firstbite.config import Settings
+from firstbite.simulate.comparison import POLICIES, compare
+from firstbite.simulate.launch import OUTCOME_FILE, simulate_launch
+from firstbite.simulate.outcome import Outcome, Run
+
+SEEDS = range(1, 6)  # Work on the product with other seeds.
+PLOT = Path(__file__).parents[1] / "docs" / "images" / "simulated-launch.png"
+COLOURS = {"old": "#777777", "plain": "#e69f00", "firstbite": "#0072b2", "oracle": "#009e73"}
+
+
+def outcome(run: Run, folder: Path) -> Outcome:
+    if (saved := folder / OUTCOME_FILE).exists():
+        return Outcome.model_validate_json(saved.read_bytes())
+    return simulate_launch(run, folder, Settings())
+
+
+def plot(outcomes: list[Outcome]) -> Figure:
+    figure = Figure(figsize=(8, 4.4), layout="constrained")
+    axes, days, means = figure.subplots(), np.arange(outcomes[0].run.days) + 1, {}
+
+    def line(values: np.ndarray, label: str, colour: str, style: str = "-") -> None:
+        axes.plot(days, values, style, color=colour)
+        axes.text(days[-1] + 0.5, values[-3:].mean(), label, color=colour, va="center")
+
+    for policy, label in POLICIES.items():
+        own = [one.daily_orders for one in outcomes if one.run.policy == policy]
+        rates = np.array([[100 * day.hits / day.count for day in daily] for daily in own])
+        means[policy] = rates.mean(0)
+        axes.fill_between(days, rates.min(0), rates.max(0), color=COLOURS[policy], alpha=0.12, linewidth=0)
+        line(means[policy], label, COLOURS[policy])
+    line((means["plain"] + means["oracle"]) / 2, "target", "black", ":")
+    axes.set(xlabel="day of the launch", ylabel="orders per 100 visits", xlim=(1, days[-1]), ylim=0)
+    axes.set(xticks=[1, *days[6::7]], title=f"Simulated launch: mean and range of {len(SEEDS)} seeds")
+    axes.spines[["top", "right"]].set_visible(False)
+    return figure
+
+
+if __name__ == "__main__":
+    runs = [Run(policy=policy, seed=seed) for seed in SEEDS for policy in POLICIES]
+    outcomes = [outcome(run, Path(sys.argv[1], str(run))) for run in runs]
+    print(compare(outcomes))
+    plot(outcomes).savefig(PLOT, dpi=110)
