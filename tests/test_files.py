@@ -4,10 +4,14 @@ import csv
 import gzip
 import io
 import json
+import uuid
 from datetime import date, datetime
+from decimal import Decimal
 
 import openpyxl
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 from firstbite.config import Settings
@@ -135,6 +139,8 @@ def test_a_price_with_three_decimals_is_read_by_its_type_or_its_setting(read):
     rows, query = [["restaurant_id", "city", "price"], ["7", "Puri", 1.125]], "SELECT price FROM restaurants"
     assert read({"restaurants.csv": text(rows)}, query, tables={"restaurants": {"decimal_mark": "."}}) == [(1.125,)]
     assert read({"sheet.xlsx": workbook(rows)}, query, tables={"restaurants": {"file": "*.xlsx"}}) == [(1.125,)]
+    typed = pd.DataFrame([["7", "Puri", Decimal("1.125")]], columns=rows[0]).to_parquet()
+    assert read({"r.parquet": typed}, query, tables={"restaurants": {"file": "r.parquet"}}) == [(1.125,)]
 
 
 def test_seconds_in_the_thousands_are_never_guessed(read):
@@ -147,6 +153,12 @@ def test_seconds_in_the_thousands_are_never_guessed(read):
 def test_text_that_is_valid_utf8_is_read_as_utf8(read):
     actions = "user_id,acted_at,kind,text,seconds\n" + "u,2027-03-04\u00a010:00:00,search,açaí\u00a0bowl,\n"
     assert read({"actions.csv": actions}, "SELECT text FROM actions") == [("açaí bowl",)]
+
+
+def test_ids_may_be_parquet_uuids(read):
+    user = uuid.UUID(int=7)
+    pq.write_table(pa.table({"user_id": pa.array([user.bytes], pa.uuid())}), file := io.BytesIO())
+    assert read({"users.parquet": file.getvalue()}, "SELECT user_id FROM users") == [(str(user),)]
 
 
 def test_names_in_any_script_survive(read):
@@ -177,6 +189,7 @@ def test_names_in_any_script_survive(read):
         ),
         ({"orders.jsonl": '[{"order_id": 1},'}, "array that is cut off"),
         ({"orders.parquet": TYPED.assign(area=[{"phone": 1}] * 2).to_parquet()}, "area holds objects"),
+        ({"orders.parquet": TYPED.assign(area=b"\xff").to_parquet()}, "area is stored as binary"),
         ({"orders.csv": with_times("soon", "later")}, "2 of the 2 rows in orders cannot be used"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",

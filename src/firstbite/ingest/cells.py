@@ -57,12 +57,14 @@ def tidy_values(cells: pa.Array, column: Column, own: Mapping[str, str]) -> Valu
     """Null where a cell says nothing. Numbers and times that the file has typed stay so, unless `own` maps some."""
     if not own and column.kind == "time" and pa.types.is_timestamp(cells.type):
         return Values(cells)
-    is_number = pa.types.is_integer(cells.type) or cells.type == pa.float64()
+    is_number = pa.types.is_integer(cells.type) or pa.types.is_floating(cells.type) or pa.types.is_decimal(cells.type)
     if not own and is_number and column.kind in ("number", "whole", "amount"):
-        numbers = cells.cast(pa.float64(), safe=False)
+        numbers = _doubles(cells)
         return Values(pc.if_else(is_nan, None, numbers) if (is_nan := pc.is_nan(numbers)).true_count else numbers)
     if pa.types.is_nested(cells.type):
         cells = pc.binary_join(cells.cast(pa.list_(pa.string())), ",")
+    elif cells.type == pa.uuid():
+        cells = written(cells.to_pylist(), column)
     codes = cells.dictionary_encode()
     texts = _as_text(codes.dictionary, column)
     # Nearly every cell is tidy already, and one match is far cheaper than the rewriting.
@@ -97,9 +99,15 @@ def _written(value: object, column: Column) -> str | None:
 def _as_text(values: pa.Array, column: Column) -> pa.Array:
     if not pa.types.is_floating(values.type):
         return values.cast(pa.string())
-    if values.type != pa.float64():  # By way of text, 20.355 does not become 20.354999.
-        values = values.cast(pa.string()).cast(pa.float64())
-    return written(values.to_pylist(), column)  # pandas stores whole-number ids as floats once one is missing.
+    # pandas stores whole-number ids as floats once one is missing.
+    return written(_doubles(values).to_pylist(), column)
+
+
+def _doubles(numbers: pa.Array) -> pa.Array:
+    if pa.types.is_integer(numbers.type) or numbers.type == pa.float64():
+        return numbers.cast(pa.float64(), safe=False)
+    codes = numbers.dictionary_encode()  # By way of their digits, a decimal or a short float of 20.355 stays 20.355.
+    return codes.dictionary.cast(pa.string()).cast(pa.float64()).take(codes.indices)
 
 
 def _mapped(texts: pa.Array, column: Column, own: Mapping[str, str]) -> pa.Array:

@@ -27,7 +27,17 @@ PIECE_BYTES = 64_000_000
 MAX_GZIP_GROWTH = 200  # Logs shrink to a tenth or so.
 _ALWAYS_UNPACKED = 100_000_000
 _BATCH_ROWS = 2**18
-_DAMAGE = (OSError, EOFError, UnicodeError, zlib.error, csv.Error, zipfile.BadZipFile, pa.ArrowException, CalamineError)
+_DAMAGE = (
+    OSError,
+    OverflowError,
+    EOFError,
+    UnicodeError,
+    zlib.error,
+    csv.Error,
+    zipfile.BadZipFile,
+    pa.ArrowException,
+    CalamineError,
+)
 
 
 @dataclass(frozen=True)

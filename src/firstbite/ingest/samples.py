@@ -11,11 +11,12 @@ import pyarrow.parquet as pq
 
 from firstbite.config import TableMapping
 from firstbite.errors import RejectedError
-from firstbite.ingest.cells import tidy_values
+from firstbite.ingest.cells import Cells
 from firstbite.ingest.files import find_files, is_data
 from firstbite.ingest.header import TITLE_ROWS
 from firstbite.ingest.pieces import Piece, file_format, opened
 from firstbite.ingest.sheets import sheet_rows
+from firstbite.ingest.survey import column_values
 from firstbite.ingest.tables import ORDERS, Column, Table
 from firstbite.ingest.text_files import as_text, json_records, top_rows
 from firstbite.store.files import Files, Stamp
@@ -79,18 +80,20 @@ def _sample(source: Files, path: str, stamp: Stamp) -> tuple[dict[str, list[str]
     table = Table("orders", tuple(Column(name) for name in names if plain(name) and keys.count(plain(name)) == 1))
     columns: dict[str, list[str]] = {column.name: [] for column in table.columns}
     rows = 0
-    for cells in islice(Piece(source, table, TableMapping(), path, stamp).read(), 1 if columns else 0):
-        rows = len(cells.lines[:_ROWS])
-        for name, found in cells.columns.items():
-            values = tidy_values(found[:_ROWS], table[name], {})
-            columns[name] = values.by_row(values.distinct).drop_null().to_pylist()
+    piece = Piece(source, table, TableMapping(), path, stamp)
+    for cells in islice(piece.read(), 1 if columns else 0):
+        top = Cells(cells.lines[:_ROWS], {name: found[:_ROWS] for name, found in cells.columns.items()})
+        rows = len(top.lines)
+        for column in table.columns:
+            if values := column_values(top, column, piece):
+                columns[column.name] = values.by_row(values.distinct).drop_null().to_pylist()
     return columns, rows
 
 
 def _header(stream: IO[bytes], kind: str, where: str) -> list[str]:
     if kind == "parquet":
         return [
-            one.name for one in pq.read_schema(stream) if "struct" not in str(one.type) and "map" not in str(one.type)
+            one.name for one in pq.read_schema(stream) if not re.search("struct|map|binary|list<.*list<", str(one.type))
         ]
     if kind == "xlsx":
         return _likeliest(row for rows in sheet_rows(stream, where).values() for row in rows[:TITLE_ROWS])

@@ -39,18 +39,24 @@ def survey(piece: Piece) -> Survey:
     found = Survey()
     for cells in piece.read():
         for column in piece.table.columns:
-            if (values := column_values(cells, column, piece.mapping)) and values.is_text:
+            if (values := column_values(cells, column, piece)) and values.is_text:
                 _Look(found, piece, cells, column, values).take()
     return found
 
 
-def column_values(cells: Cells, column: Column, mapping: TableMapping) -> Values | None:
-    own = mapping.values.get(column.name, {})
-    if column.name in cells.columns:
-        return tidy_values(cells.columns[column.name], column, own)
-    if column.name in mapping.constants:
-        return tidy_values(pa.repeat(mapping.constants[column.name], len(cells.lines)), column, own)
-    return None
+def column_values(cells: Cells, column: Column, piece: Piece) -> Values | None:
+    """None if neither the file nor the mapping's constants have the column."""
+    found = cells.columns.get(column.name)
+    if found is None and column.name in piece.mapping.constants:
+        found = pa.repeat(piece.mapping.constants[column.name], len(cells.lines))
+    if found is None:
+        return None
+    try:
+        return tidy_values(found, column, piece.mapping.values.get(column.name, {}))
+    except pa.ArrowException:
+        raise RejectedError(
+            f"{piece.file}: {column.name} is stored as {found.type}, which cannot be read as text. Export it as text."
+        ) from None
 
 
 @dataclass

@@ -65,7 +65,7 @@ class Normaliser:
         is_wanted = problems.rows()
         typed = {"file": _repeated(piece.file + cells.sheet, size), "line": pa.array(cells.lines)}
         for column in table.columns:
-            values = column_values(cells, column, piece.mapping)
+            values = column_values(cells, column, piece)
             is_filled = values.rows_where(values.distinct.is_valid()) if values else np.zeros(size, bool)
             if column.name in cells.columns:
                 is_wanted |= is_filled
