@@ -89,11 +89,15 @@ def _written(value: object, column: Column) -> str | None:
         if value.is_integer():
             return str(int(value)) if abs(value) < _EXACT_FLOATS else f"{value:.15e}"
         # With a fourth decimal, 1.125 cannot be taken for thousands.
-        return f"{value}0" if column.kind == "amount" and str(value)[-4:-3] == "." else str(value)
+        return f"{value}0" if column.kind in ("amount", "number") and str(value)[-4:-3] == "." else str(value)
     if value is None:
         return None
-    text = ",".join(map(str, value)) if isinstance(value, list) else str(value)
-    return text if text.isascii() else text.encode(errors="replace").decode()  # JSON can hold half an emoji.
+    return storable(",".join(map(str, value)) if isinstance(value, list) else str(value))
+
+
+def storable(text: str) -> str:
+    """JSON can hold half an emoji, and a file's name any bytes. Arrow takes neither."""
+    return text if text.isascii() else text.encode(errors="replace").decode()
 
 
 def _as_text(values: pa.Array, column: Column) -> pa.Array:

@@ -16,7 +16,7 @@ from python_calamine import CalamineError
 
 from firstbite.config import TableMapping
 from firstbite.errors import NotReadyError, RejectedError
-from firstbite.ingest.cells import Cells
+from firstbite.ingest.cells import Cells, storable
 from firstbite.ingest.header import Header
 from firstbite.ingest.sheets import read_sheets
 from firstbite.ingest.tables import Table
@@ -52,8 +52,7 @@ class Piece:
 
     @property
     def file(self) -> str:
-        """The path as text that can be stored, which a name from an old archive may not be."""
-        return self.path.encode(errors="replace").decode()
+        return storable(self.path)
 
     def read(self) -> Iterator[Cells]:
         """Ends in an error if the file is no longer the one that was listed, so nothing read from it is kept."""
@@ -115,7 +114,7 @@ def file_format(path: str) -> str:
 @contextmanager
 def opened(source: Files, path: str, stamp: Stamp) -> Iterator[IO[bytes]]:
     """The file's bytes, unpacked. What a parser then finds wrong with them becomes one clear refusal."""
-    where = source.where(path)
+    where = source.where(storable(path))
     with source.open(path) as stream:
         try:
             yield cast(IO[bytes], _Gzip(stream, where, stamp.size)) if path.lower().endswith(".gz") else stream

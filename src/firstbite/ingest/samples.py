@@ -28,7 +28,7 @@ _STORE_FOLDERS = {"public", "personal", "private"}
 
 @dataclass(frozen=True)
 class Export:
-    """The files that share a header, and the filled cells at the top of the largest."""
+    """The files that share a header, and the filled cells at the top of the largest in each numbered series."""
 
     paths: list[str]
     columns: dict[str, list[str]]
@@ -63,9 +63,10 @@ def find_exports(source: Files) -> tuple[list[Export], list[str]]:
         except RejectedError as error:
             faults.append(str(error))
             continue
-        header = frozenset(map(plain, columns))
-        same = exports.get(header, Export([], columns, rows))
-        exports[header] = Export(sorted([*same.paths, *files]), same.columns, same.rows)
+        by_key = {plain(name): cells for name, cells in columns.items()}
+        same = exports.get(frozenset(by_key), Export([], {name: [] for name in columns}, 0))
+        merged = {name: cells + by_key[plain(name)] for name, cells in same.columns.items()}
+        exports[frozenset(by_key)] = Export(sorted([*same.paths, *files]), merged, same.rows + rows)
     return list(exports.values()), faults
 
 
