@@ -1,5 +1,6 @@
 """The command line. Commands import what they need when they run, so that --help and status stay quick."""
 
+import errno
 import logging
 import os
 import sys
@@ -19,7 +20,7 @@ from firstbite.cli import (
     simulating,
     viewing,
 )
-from firstbite.errors import FirstbiteError
+from firstbite.errors import FirstbiteError, StoreError
 
 app = typer.Typer(
     help="Cold-start recommendations for a multi-city marketplace.",
@@ -54,3 +55,8 @@ def main() -> None:
     except FirstbiteError as error:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(error.exit_code)
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            raise
+        print(f"Error: {error}. Free some space, or point TMPDIR at a larger disk.", file=sys.stderr)
+        sys.exit(StoreError.exit_code)

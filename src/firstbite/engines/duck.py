@@ -14,6 +14,7 @@ import pyarrow as pa
 
 from firstbite.config import Settings
 from firstbite.engines import Engine, Item, Result
+from firstbite.errors import RejectedError
 
 # Spark has these two built in, and they are the only safe way to change zones on both engines.
 _SPARK_FUNCTIONS = """
@@ -41,7 +42,13 @@ class DuckEngine(Engine):
 
     def table(self, name: str, query: str) -> None:
         used = {key: self.parameters[key] for key in re.findall(r"\$([a-z_]+)", query)}
-        self.connection.execute(f"CREATE OR REPLACE TABLE {name} AS\n{query}", used)
+        try:
+            self.connection.execute(f"CREATE OR REPLACE TABLE {name} AS\n{query}", used)
+        except (duckdb.IOException, duckdb.OutOfMemoryException) as error:
+            raise RejectedError(
+                f"DuckDB ran out of room for {name}: {str(error).splitlines()[0]}. "
+                "Point TMPDIR at a larger disk, or use --engine spark."
+            ) from error
 
     def view(self, name: str, query: str) -> None:
         self.connection.execute(f"CREATE OR REPLACE VIEW {name} AS {query}")
