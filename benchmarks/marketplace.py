@@ -1,6 +1,6 @@
 """Writes a large made-up marketplace, a file a day, for timing. Only its size and skew mean anything.
 
-Half of everything is in one city, a twentieth of the restaurants are one chain, and one account makes a hundredth of the visits.
+Half of everything is in one city. One chain has 5% of the restaurants, and one account makes 1% of the visits.
 """
 
 from dataclasses import dataclass

@@ -11,9 +11,17 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from firstbite import runner
+from firstbite.aggregate.vantages import Vantage
+from firstbite.cli.inputs import open_input
+from firstbite.experiments.analysis import analyse
+from firstbite.experiments.log_check import check_log
+from firstbite.learn import examples
+from firstbite.learn.plan import Window
+from firstbite.night import Asked
+from firstbite.runner import BUILDING, READING, open_night, run_jobs
 from firstbite.simulate.exports import simulate_tables, write_tables
 from firstbite.simulate.story import LAUNCH, NEW_TOWN, OLDER_TOWNS, STARTER_LISTS
+from firstbite.store.folder import Folder
 from seed import seed
 from servers import require, spark_cluster, wait_until
 from shop import DAY, Shop, cli
@@ -39,35 +47,44 @@ def _spark():
         session.stop()
 
 
-def test_every_sql_file_and_query_gives_equal_rows_on_both_engines(tmp_path, monkeypatch):
+def write_input(folder, day):
+    """A small launch, with what a simulated export never has: copies, guests, an experiment and a random slice."""
+    tables = simulate_tables([OLDER_TOWNS[0], NEW_TOWN], LAUNCH - timedelta(9), day + timedelta(1), scale=0.15)
+    orders, cards = tables["orders"], tables["impressions"].query("position <= 3")
+    copies = orders[:9].assign(status="cancelled"), orders[:9].assign(order_id="guest", user_id=None)
+    offered = cards.groupby("request_id").restaurant_id.transform(",".join)
+    cards = cards.assign(
+        experiment="e", arm=cards.user_id.str[-1].lt("5").map({True: "a", False: "b"}), source="popular"
+    )
+    cards.loc[cards.position == 2, ["source", "propensity"]] = "random", 1 / 3
+    cards["candidates"] = offered.where(cards.position == 2)
+    tables |= {"orders": pd.concat([orders, *copies]), "impressions": pd.concat([cards, cards[:9]])}
+    write_tables(tables | {"starter_lists": pd.DataFrame(STARTER_LISTS)}, folder)
+    experiment = f"[experiments.e]\nfirst_day = {LAUNCH}\narms.a = {{}}\narms.b = {{}}"
+    (folder / "firstbite.toml").write_text(f"[popularity]\nmin_people = 2\n{experiment}")
+    return open_input(folder, None)
+
+
+def test_every_sql_file_and_query_gives_equal_rows_on_both_engines(tmp_path):
     from twin_engine import TwinEngine
 
     day = LAUNCH + timedelta(4)
-    tables = simulate_tables([OLDER_TOWNS[0], NEW_TOWN], LAUNCH - timedelta(9), day + timedelta(1), scale=0.15)
-    tables["starter_lists"] = pd.DataFrame(STARTER_LISTS)
-    orders, cards = tables["orders"], tables["impressions"]
-    # What a simulated export never has: copies, guests, times with no offset, a scraper and an experiment.
-    tables["orders"] = pd.concat(
-        [orders, orders[:9].assign(status="cancelled"), orders[:9].assign(order_id="guest", user_id=None)]
-    )
-    cards = cards[cards.position <= 4].assign(
-        experiment="e", arm=lambda rows: rows.user_id.str[-1].lt("5").map({True: "a", False: "b"})
-    )
-    write_tables(tables | {"impressions": pd.concat([cards, cards[:9]])}, tmp_path / "input")
-    (tmp_path / "input" / "firstbite.toml").write_text(
-        "[training]\nmin_examples = 50\nmax_examples = 200\n[popularity]\nmin_people = 2"
-    )
-    engines = []
-
-    def start_twin(day, settings, _):
-        engines.append(TwinEngine(day, settings))
-        return engines[-1]
-
-    monkeypatch.setattr(runner, "start_engine", start_twin)
-    result = cli("run", "--input", tmp_path / "input", "--store", tmp_path / "store", "--date", day)
-    assert result.code == 0, result.err
-    assert [difference for engine in engines for difference in engine.differences] == []
-    built = {name for engine in engines for name, rows in engine.rows_built.items() if rows}
+    source, settings = write_input(tmp_path / "input", day)
+    with (
+        TwinEngine(day, settings) as engine,
+        open_night(source, Folder(tmp_path / "store"), day, settings, Asked()) as night,
+    ):
+        night.engine = engine
+        run_jobs((*READING, *BUILDING, "publish", "report"), night)
+        assert night.record.exit_code == 0
+        past = Vantage("Pune", LAUNCH - timedelta(9), LAUNCH, hidden=tuple(night.catalogues["Pune"].ids[:9]))
+        assert night.logs.days()
+        assert list(examples.replay(engine, [Window(past, day, 50, 0)], night.catalogues, [("Pune", LAUNCH)]))
+        assert check_log(engine, night.cities, settings.experiments)
+        assert analyse(engine, "e", settings.experiments["e"], night.cities, day).users
+        engine.build("experiments/replay_events", "experiments/daily_customers")
+    assert engine.differences == []
+    built = {name for name, rows in engine.rows_built.items() if rows}
     assert built == {path.relative_to(SQL).with_suffix("").as_posix() for path in SQL.glob("*/*.sql")}
 
 

@@ -10,6 +10,7 @@ from firstbite import progress
 from firstbite.cli import options
 from firstbite.cli.inputs import open_input, read_calendar
 from firstbite.cli.outcomes import print_outcomes
+from firstbite.store import reports
 from firstbite.store.locations import open_files
 from firstbite.words import choose
 
@@ -37,6 +38,7 @@ def run(
     asked = Asked(city or (), override or (), retrain, spark_master=spark_master if engine == "spark" else None)
     record = run_night(source, files, day, settings, asked)
     print_outcomes(record)
+    progress.say(f"Reports: {files.where(reports.FOLDER)}/CITY/{day}.html")
     progress.say(f"Data Docs: {files.where(record.folder)}/data_docs/index.html")
     raise typer.Exit(record.exit_code)
 

@@ -1,6 +1,5 @@
 """A starter sheet for the launch team to fill in, with the city's areas, meals and restaurants already there."""
 
-import csv
 import io
 from collections import Counter
 from itertools import product
@@ -10,6 +9,7 @@ import xlsxwriter
 
 from firstbite.features.catalogue import Catalogue
 from firstbite.ingest.tables import STARTER_LISTS
+from firstbite.launch.spreadsheet import to_csv
 
 _ROWS_A_CELL = 3
 _HEADER = [*(column.name for column in STARTER_LISTS.columns), "ideas (not read)"]
@@ -32,13 +32,7 @@ def _rows(catalogue: Catalogue) -> Rows:
 
 
 def as_csv(catalogue: Catalogue) -> bytes:
-    def inert(cell: object) -> object:
-        # A spreadsheet would run such a cell as a formula. Matching ignores the added mark.
-        return f"'{cell}" if str(cell).startswith(("=", "+", "-", "@")) else cell
-
-    text = io.StringIO()
-    csv.writer(text).writerows([_HEADER, *([inert(cell) for cell in row] for row in _rows(catalogue))])
-    return text.getvalue().encode("utf-8-sig")  # Without the mark, Excel garbles Odia.
+    return to_csv([_HEADER, *_rows(catalogue)])
 
 
 def as_workbook(catalogue: Catalogue) -> bytes:

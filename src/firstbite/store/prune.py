@@ -2,13 +2,14 @@
 
 import time
 
-from firstbite.store import runs
+from firstbite.store import reports, runs
 from firstbite.store.city_log import CityLog, published_cities
 from firstbite.store.files import Files
 from firstbite.store.model_log import ModelLog
 from firstbite.store.releases import all_files, read_manifest
 
 GRACE_HOURS = 24.0  # Longer than any run, whose staged files are not in the log yet.
+_REPORTS_KEPT = 90
 _RUNS_KEPT = 30  # For each city, since under Airflow each has runs of its own.
 
 
@@ -22,6 +23,8 @@ def prune(files: Files, grace_hours: float = GRACE_HOURS, *, dry_run: bool = Fal
     unused = [path for folder in folders for name in files.names(folder) if (path := f"{folder}/{name}") not in spared]
     kept = _RUNS_KEPT * max(1, len(published_cities(files)))
     unused += [f"{runs.FOLDER}/{name}" for name in files.names(runs.FOLDER)[:-kept]]
+    for folder in (f"{reports.FOLDER}/{city}" for city in files.names(reports.FOLDER)):
+        unused += [f"{folder}/{name}" for name in files.names(folder)[: -2 * _REPORTS_KEPT]]  # A page and a CSV each.
 
     deleted = []
     for path in unused:
