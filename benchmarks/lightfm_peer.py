@@ -4,7 +4,7 @@
 # ///
 """The peer for a feed and for training: RecTools' LightFM. It needs an older NumPy, so it has its own environment.
 
-    uv run benchmarks/lightfm_peer.py ORDERS
+uv run benchmarks/lightfm_peer.py ORDERS
 """
 
 import sys
@@ -18,7 +18,9 @@ from rectools.models import LightFMWrapperModel
 
 orders = pd.read_csv(sys.argv[1], dtype=str).dropna(subset="user_id")
 names = {"restaurant_id": "item_id", "ordered_at": "datetime"}
-dataset = Dataset.construct(orders.rename(columns=names)[["user_id", *names.values()]].assign(weight=1, datetime=pd.Timestamp(0)))
+dataset = Dataset.construct(
+    orders.rename(columns=names)[["user_id", *names.values()]].assign(weight=1, datetime=pd.Timestamp(0))
+)
 model = LightFMWrapperModel(LightFM(no_components=64, loss="warp", random_state=0), epochs=20, num_threads=2)
 started = time.perf_counter()
 model.fit(dataset)

@@ -55,8 +55,8 @@ class Reply:
             raise RuntimeError(f"firstbite exited with {self.code}. {self.error}")
         return self
 
-    def poked(self) -> PokeReturnValue:
-        return PokeReturnValue(is_done=self.code != NOT_THERE_YET and bool(self.check()))
+    def poked(self, result: object = None) -> PokeReturnValue:
+        return PokeReturnValue(is_done=self.code != NOT_THERE_YET and bool(self.check()), xcom_value=result)
 
 
 def is_worth_retrying(reply: Reply) -> bool:

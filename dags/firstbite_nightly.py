@@ -5,7 +5,7 @@ from typing import Any
 
 import firstbite_cli as cli
 from airflow.providers.standard.operators.empty import EmptyOperator
-from airflow.sdk import Param, PokeReturnValue, chain, dag, get_current_context, task, task_group
+from airflow.sdk import Param, PokeReturnValue, dag, get_current_context, task, task_group
 from airflow.sdk.exceptions import AirflowFailException, AirflowSkipException
 
 Night = dict[str, str]  # A city and its date.
@@ -25,7 +25,7 @@ _FORM = {
 def _step(name: str, night: Night) -> cli.Reply:
     context: Any = get_current_context()
     context["city"] = night["city"]  # The task's label in the grid.
-    return cli.step(name, override=context["params"]["override"], **night)
+    return cli.step(name, override=context["params"]["override"], city=night["city"], date=night["date"])
 
 
 @task
@@ -49,13 +49,14 @@ def train_if_overdue(nights: list[Night]) -> PokeReturnValue:
 
 @task.sensor(**cli.WAITING, **_BY_CITY)
 def wait_for_input(night: Night) -> PokeReturnValue:
-    return _step("wait", night).poked()
+    return _step("wait", night).poked(night)
 
 
-@task(**_BY_CITY)
-def run_step(name: str, night: Night) -> dict[str, Any]:
+@task(multiple_outputs=False, **_BY_CITY)
+def run_step(name: str, night: Night) -> Night:
+    """Each step hands the night on to the next, with what has come of it so far."""
     (outcome,) = json.loads(_step(name, night).check().output)["cities"].values()
-    return night | {"result": outcome["result"], "release_id": outcome["release_id"]} if name == "publish" else {}
+    return night | {"result": outcome["result"], "release_id": outcome["release_id"]}
 
 
 @task(outlets=[cli.RELEASE], **_BY_CITY)
@@ -76,9 +77,9 @@ def firstbite_nightly() -> None:
 
     @task_group(group_id="city")
     def each_city(night: Night) -> None:
-        names = "ingest", "validate", "popularity", "explore", "gate", "publish", "report"
-        steps = {name: run_step.override(task_id=name)(name, night) for name in names}
-        chain(wait_for_input(night), *steps.values())
+        steps, night = {}, wait_for_input(night)
+        for name in ("ingest", "validate", "popularity", "explore", "gate", "publish", "report"):
+            steps[name] = night = run_step.override(task_id=name)(name, night)
         model_settled >> steps["popularity"]
         announce(steps["publish"])
 

@@ -281,7 +281,6 @@ def test_a_scraper_is_flagged(scraped):
 
 
 @pytest.mark.system
-@pytest.mark.xfail(reason="Its views still weigh as 300, which is much in a small city.", strict=True)
 def test_a_scraper_barely_moves_a_list(scraped):
     before, after, _ = scraped
     assert after == pytest.approx(before, abs=0.005)

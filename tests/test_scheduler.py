@@ -1,12 +1,10 @@
 """A real scheduler on PostgreSQL, started as `make airflow` starts it, and driven through its REST API."""
 
 import json
-import os
 import shutil
 import urllib.request
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
-from pathlib import Path
 
 import psutil
 import pytest
@@ -102,9 +100,6 @@ def test_a_launch_across_a_step_down_in_share_and_two_backfills_of_the_same_date
             events = api.call("/api/v2/assets/events")["asset_events"]
             assert sorted(event["extra"]["city"] for event in events) == sorted(cities * 2)
             assert api.call("/api/v2/dags/downstream/dagRuns")["total_entries"] >= 2
-            if os.path.exists("/tmp/hold"):
-                Path("/tmp/hold").write_text(f"{api.url} {password}")
-                wait_until(lambda: not os.path.exists("/tmp/hold"), 900)
 
 
 def _sockets(process):

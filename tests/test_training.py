@@ -11,7 +11,7 @@ from firstbite.learn.choice_model import Groups, fit_linear
 from firstbite.learn.plan import city_weights
 from firstbite.learn.promotion import compare
 from firstbite.learn.specs import ranker_spec
-from firstbite.learn.training import untrained_model
+from firstbite.learn.training import fit_model, untrained_model
 from firstbite.night import Asked
 from firstbite.rehearsal import VALIDATE, rehearse
 from firstbite.scorers.model import Model
@@ -161,3 +161,12 @@ def test_the_documented_plain_recipe_runs(shop):
     ]
     assert shop.shares()["Puri-0"] == pytest.approx(orders.count("Puri-0") / len(orders), abs=0.001)
     assert shop.client().release("Puri").model.model.ranker.file.linear_features == ["blend"]
+
+
+def test_many_cities_take_the_rounds_in_turn_and_all_are_learned_from(tmp_path):
+    shop = Shop(tmp_path, [f"City{n}" for n in range(9)], days=14, daily=12)
+    examples = gather(shop)
+    rounds = [(scene.window.vantage.city, scene.window.round) for scene in examples.scenes if not scene.window.is_cold]
+    assert len(rounds) == 9 + 3 * 8
+    assert {number for _, number in rounds} == set(range(-1, 8))
+    assert len(fit_model(examples, SETTINGS).ranker.file.city_weights) == 9

@@ -5,18 +5,19 @@ WITH results AS (
     GROUP BY request_id, restaurant_id
 ),
 
-viewers AS (
+heavy_viewers AS (
     SELECT city, day, user_id, count(*) AS views
     FROM impressions
     WHERE user_id IS NOT NULL
     GROUP BY city, day, user_id
+    HAVING count(*) > $daily_view_cap
 )
 
 SELECT
     i.city, i.day, i.meal, i.request_id, i.restaurant_id, i.position, i.user_id, i.area, i.source, i.propensity,
     i.experiment, i.arm,
-    -- A scraper's day weighs no more than a keen customer's.
-    CASE WHEN v.views > $daily_view_cap THEN $daily_view_cap / v.views ELSE 1 END::DOUBLE AS weight,
+    -- The further a day goes past the cap, the less it weighs in all. A scraper's counts for next to nothing.
+    coalesce(power($daily_view_cap / v.views, 2), 1)::DOUBLE AS weight,
     CASE
         WHEN r.status = 'delivered' THEN 'ordered'
         WHEN r.status = 'cancelled' THEN 'cancelled'
@@ -25,4 +26,4 @@ SELECT
     END AS outcome
 FROM impressions AS i
 LEFT JOIN results AS r ON i.request_id = r.request_id AND i.restaurant_id = r.restaurant_id
-LEFT JOIN viewers AS v ON i.city = v.city AND i.day = v.day AND i.user_id = v.user_id
+LEFT JOIN heavy_viewers AS v ON i.city = v.city AND i.day = v.day AND i.user_id = v.user_id

@@ -2,7 +2,7 @@
 WITH heavy AS (
     SELECT city, user_id FROM orders WHERE day = $day AND user_id IS NOT NULL GROUP BY city, user_id HAVING count(*) > 20
     UNION
-    SELECT city, user_id FROM views WHERE day = $day AND weight < 0.5
+    SELECT city, user_id FROM views WHERE day = $day AND weight < 0.25
 )
 
 SELECT city, count(*) AS accounts FROM heavy GROUP BY city

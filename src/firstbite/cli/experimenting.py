@@ -45,7 +45,7 @@ def experiment(
     if not settings.experiments:
         raise UsageError(f"The settings declare no experiment. Add [experiments.{name}]; see docs/experiments.md.")
     name = choose(name, settings.experiments, "[experiments] in the settings")
-    asked = Asked(city or (), spark_master=spark_master if engine == "spark" else None)
+    asked = Asked(city or (), spark_master=options.master(engine, spark_master))
     with rehearse(READ, folder, day, settings, asked) as night:
         analysis = analyse(night.engine, name, settings.experiments[name], night.record.cities, day)
     if as_json:
@@ -105,7 +105,7 @@ def replay(
     if first_day and first_day > day:
         raise UsageError(f"--from {first_day} is after --date {day}.")
     folder, settings = open_input(input_folder, config)
-    asked = Asked(city or (), spark_master=spark_master if engine == "spark" else None)
+    asked = Asked(city or (), spark_master=options.master(engine, spark_master))
     with rehearse(READ, folder, day, settings, asked) as night, progress.step("Replay the slots"):
         policies, since = policy or ["uniform", "popular"], first_day or dt.date(1900, 1, 1)
         result = replay(night.engine, policies, slots, night.record.cities, since, day)

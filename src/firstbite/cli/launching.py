@@ -103,7 +103,7 @@ def launch_check(
     folder, settings = open_input(input_folder, config)
     cities = read_calendar(folder, settings, only=city)
     launching = cities[choose(city, cities, "The calendar")]
-    day, master = day or launching.launch_date - dt.timedelta(1), spark_master if engine == "spark" else None
+    day, master = day or launching.launch_date - dt.timedelta(1), options.master(engine, spark_master)
     checks = check_launch(folder, settings, launching, day, master)
     name = folder_name(launching.name)
     page = out or Path(f"launch-check-{name}.html")

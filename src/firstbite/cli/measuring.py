@@ -23,6 +23,8 @@ def evaluate(
     days: Annotated[int, typer.Option(min=1, help="How many of each city's last days to hold out.")] = 14,
     city: Annotated[list[str] | None, typer.Option(help="Report only this city. May be repeated.")] = None,
     config: options.Config = None,
+    engine: options.Engine = "duckdb",
+    spark_master: options.SparkMaster = options.LOCAL_SPARK,
     as_json: options.Json = False,
 ) -> None:
     """Train on part of your logs and rank the orders of the rest, beside simple baselines. Publishes nothing."""
@@ -33,7 +35,9 @@ def evaluate(
 
     folder, settings = open_input(input_folder, config)
     with (
-        rehearse(VALIDATE, folder, day, settings, Asked(city or ())) as night,
+        rehearse(
+            VALIDATE, folder, day, settings, Asked(city or (), spark_master=options.master(engine, spark_master))
+        ) as night,
         progress.step("Train and rank"),
     ):
         rows = summarise(

@@ -47,3 +47,8 @@ Overrides = Annotated[
     list[str] | None,
     typer.Option("--override", metavar="CHECK", help="Publish despite this check, this once. It is recorded."),
 ]
+
+
+def master(engine: str, spark_master: str) -> str | None:
+    """The Spark master to use, or None for DuckDB."""
+    return spark_master if engine == "spark" else None

@@ -35,7 +35,7 @@ def run(
         from firstbite.night import Asked
         from firstbite.runner import run_night
 
-    asked = Asked(city or (), override or (), retrain, spark_master=spark_master if engine == "spark" else None)
+    asked = Asked(city or (), override or (), retrain, spark_master=options.master(engine, spark_master))
     record = run_night(source, files, day, settings, asked)
     print_outcomes(record)
     progress.say(f"Reports: {files.where(reports.FOLDER)}/CITY/{day}.html")
@@ -64,7 +64,7 @@ def backfill(
 
     source, settings = open_input(input_folder, config)
     name = choose(city, read_calendar(source, settings, only=city), "The calendar")
-    asked = Asked([name], override or (), spark_master=spark_master if engine == "spark" else None)
+    asked = Asked([name], override or (), spark_master=options.master(engine, spark_master))
     result = Backfiller(source, open_files(store), settings, asked, reason).run(first, last, dry_run=dry_run)
     if as_json:
         fields = {**result.model_dump(mode="json"), "live_changed": result.live_changed, "summary": result.summary()}

@@ -45,7 +45,13 @@ def init(
 
 
 @commands.command()
-def check(input_folder: options.Input, day: options.OptionalDate = None, config: options.Config = None) -> None:
+def check(
+    input_folder: options.Input,
+    day: options.OptionalDate = None,
+    config: options.Config = None,
+    engine: options.Engine = "duckdb",
+    spark_master: options.SparkMaster = options.LOCAL_SPARK,
+) -> None:
     """List every problem in the input, and change nothing. With --date, judge that day as a run would."""
     from firstbite.experiments.log_check import check_log
     from firstbite.gates.profiles import unread_files
@@ -58,9 +64,10 @@ def check(input_folder: options.Input, day: options.OptionalDate = None, config:
         settings = settings.model_copy(
             update={"popularity": settings.popularity.model_copy(update={"history_days": 100_000})}
         )
+    asked = Asked(is_check=True, spark_master=options.master(engine, spark_master))
     jobs = (*(VALIDATE if day else READ), *SHEET)
     try:
-        with rehearse(jobs, source, day or _last_day(source, settings), settings, Asked(is_check=True)) as night:
+        with rehearse(jobs, source, day or _last_day(source, settings), settings, asked) as night:
             record, log_findings = night.record, check_log(night.engine, night.cities, settings.experiments)
             if day is None:
                 night.fail(({"city": city}, failure) for city, failure in unread_files(night.engine, night.cities))

@@ -37,7 +37,7 @@ def metrics(
     from firstbite.rehearsal import READ, rehearse
 
     folder, settings = open_input(input_folder, config)
-    asked = Asked(city or (), spark_master=spark_master if engine == "spark" else None)
+    asked = Asked(city or (), spark_master=options.master(engine, spark_master))
     with rehearse(READ, folder, day, settings, asked) as night, progress.step("Count"):
         for name, outcome in night.record.cities.items():
             for failure in outcome.failures:
@@ -94,7 +94,7 @@ def report(
     (folder, settings), files, target = open_input(input_folder, config), open_files(store), Folder(out)
     if not any(recent_runs(files)):  # A first night that was blocked left a record, and no release.
         require_cities(files)
-    asked = Asked(city or (), spark_master=spark_master if engine == "spark" else None)
+    asked = Asked(city or (), spark_master=options.master(engine, spark_master))
     with rehearse((), folder, day, settings, asked) as night:
         night.forgotten = forgotten(files)  # As on the night itself, they are not counted.
         run_jobs(READ, night)

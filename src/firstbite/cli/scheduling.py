@@ -80,7 +80,7 @@ def step(
     from firstbite.steps import is_stopped, run_step
 
     source, settings = open_input(input_folder, config)
-    master = spark_master if engine == "spark" else None
+    master = options.master(engine, spark_master)
     asked = Asked([city] if city else (), override or (), retrain=True, spark_master=master)
     with open_night(source, open_files(store), day, settings, asked) as night:
         record = run_step(name, run, night)

@@ -21,6 +21,11 @@ _SPARK_FUNCTIONS = """
 CREATE MACRO from_utc_timestamp(moment, zone) AS timezone(zone, moment::TIMESTAMPTZ);
 CREATE MACRO to_utc_timestamp(moment, zone) AS timezone(zone, moment)::TIMESTAMP;
 """
+_MEMORY_LIMIT = """
+SELECT least(
+    parse_formatted_bytes(current_setting('memory_limit')), 800e6::BIGINT * greatest(2, current_setting('threads'))
+)
+"""
 
 
 def connect(**config: str) -> duckdb.DuckDBPyConnection:
@@ -35,6 +40,9 @@ class DuckEngine(Engine):
         super().__init__(day, settings)
         self._scratch = TemporaryDirectory(prefix="firstbite-")
         self.connection = connect(temp_directory=self._scratch.name)
+        # Left alone, DuckDB fills most of the machine before it spills to disk.
+        (limit,) = self.connection.sql(_MEMORY_LIMIT).fetchall()[0]
+        self.connection.execute(f"SET memory_limit = '{limit} bytes'")
 
     def close(self) -> None:
         self.connection.close()

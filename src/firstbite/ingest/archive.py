@@ -46,13 +46,14 @@ def _archive(engine: Engine, files: Files, table: Table, folders: Sequence[str],
     new = {f"{root}/{row['folder']}{_day(table, row['day'])}/part.parquet": row for row in sums}
     old = {path: found for folder in folders for path, found in _stored_sums(files, f"{root}/{folder}").items()}
 
-    if changed := [(*row.values(), path) for path, row in new.items() if row["row_sum"] != old.get(path)]:
-        engine.put("changed_parts", {"folder": str, "day": date, "row_sum": str, "path": str}, changed)
+    if changed := [(path, row["row_sum"]) for path, row in new.items() if row["row_sum"] != old.get(path)]:
+        numbered = [(number, new[path]["folder"], new[path]["day"]) for number, (path, _) in enumerate(changed)]
+        engine.put("changed_parts", {"part": int, "folder": str, "day": date}, numbered)
         query = f"""
-            SELECT p.path, p.row_sum, {columns} FROM {rows}
+            SELECT p.part, {columns} FROM {rows}
             INNER JOIN changed_parts AS p ON c.folder = p.folder AND {part_day} = p.day
         """
-        engine.map_groups(partial(_write_part, files), query, ["path"])
+        engine.map_groups(partial(_write_part, files, changed), query, ["part"])
     for path in old.keys() - new.keys():
         if not table.event_time or path.split("/")[-2] <= f"day={day}":  # A racing run may have stored a later day.
             files.delete(path)
@@ -62,10 +63,10 @@ def _day(table: Table, day: date) -> str:
     return f"/day={day}" if table.event_time else ""
 
 
-def _write_part(files: Files, rows: pa.Table) -> None:
-    part = rows.drop_columns(["path", "row_sum"])
-    part = part.sort_by([(name, "ascending") for name in part.column_names[:3]])
-    files.write(rows["path"][0].as_py(), to_parquet(part.replace_schema_metadata({_SUM: rows["row_sum"][0].as_py()})))
+def _write_part(files: Files, parts: Sequence[tuple[str, str]], rows: pa.Table) -> None:
+    path, row_sum = parts[rows["part"][0].as_py()]
+    part = rows.drop_columns("part").sort_by(rows.column_names[1])  # Rows in order of id take less room.
+    files.write(path, to_parquet(part.replace_schema_metadata({_SUM: row_sum})))
 
 
 def _stored_sums(files: Files, folder: str) -> dict[str, str | None]:

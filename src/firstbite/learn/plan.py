@@ -5,6 +5,7 @@ Some vantages hide a third of the restaurants or most of the city's past, to tea
 """
 
 import hashlib
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import date, timedelta
@@ -15,6 +16,7 @@ from firstbite.aggregate.vantages import Vantage
 from firstbite.learn.specs import RankerSpec
 
 _WINDOWS = 8
+_CITIES_A_ROUND = 4
 _SHORTEST_SPAN_DAYS = 56
 _HIDDEN_SHARE = 0.3
 _YOUNG_CITY_DAYS = (42, 10)  # The past that a city is left with, in turn.
@@ -47,6 +49,12 @@ def city_weights(orders: Mapping[str, int], spec: RankerSpec) -> dict[str, float
     return {city: weight / sum(raw.values()) for city, weight in raw.items()}
 
 
+def rounds_of(place: int, cities: int) -> range:
+    """Each vantage costs a pass over its city's orders. So with many cities, they take the rounds in turn."""
+    stride = min(_WINDOWS, math.ceil(cities / _CITIES_A_ROUND))
+    return range(place % stride, _WINDOWS, stride)
+
+
 def plan_city(
     city: str,
     daily: Mapping[date, int],
@@ -54,6 +62,7 @@ def plan_city(
     examples: int,
     history_days: int,
     held_out_days: int,
+    rounds: range = range(_WINDOWS),
 ) -> list[Window]:
     """`daily` is the city's orders on each sound day that has any."""
     days = sorted(daily)
@@ -69,9 +78,12 @@ def plan_city(
     days = days[-max(_SHORTEST_SPAN_DAYS, enough) :]
     runs = [[days[at] for at in run] for run in np.array_split(range(len(days)), min(_WINDOWS, len(days)))]
     windows = [window(held_days, max(200, examples / 5), -1)] if held else []
-    for number, run in enumerate(runs, start=_WINDOWS - len(runs)):
+    numbered = dict(enumerate(runs, start=_WINDOWS - len(runs)))
+    taken = [number for number in numbered if number in rounds] or list(numbered)[-1:]
+    for number in taken:
+        run = numbered[number]
         warm, colder, day_zero = (
-            window(run, examples / len(runs) * part, number) for part in (_WARM, _COLDER, _DAY_ZERO)
+            window(run, examples / len(taken) * part, number) for part in (_WARM, _COLDER, _DAY_ZERO)
         )
         if number % 3:
             colder = colder.hiding(draw_restaurants(restaurants, str(number)))

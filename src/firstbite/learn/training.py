@@ -11,7 +11,7 @@ from firstbite.features.catalogue import Catalogue
 from firstbite.learn.blend import BlendLearner
 from firstbite.learn.examples import Examples, Scene, make_examples, replay
 from firstbite.learn.parts import fit_parts
-from firstbite.learn.plan import city_weights, plan_city
+from firstbite.learn.plan import city_weights, plan_city, rounds_of
 from firstbite.learn.ranker import fit_ranker
 from firstbite.learn.specs import ranker_spec
 from firstbite.scorers.model import Model
@@ -60,7 +60,7 @@ class Logs:
         weights = city_weights({city: sum(days.values()) for city, days in daily.items()}, spec)
         windows = [
             replace(window, vantage=replace(window.vantage, absent=absent))
-            for city, days in daily.items()
+            for place, (city, days) in enumerate(daily.items())
             for window in plan_city(
                 city,
                 days,
@@ -68,6 +68,7 @@ class Logs:
                 round(settings.training.max_examples * weights[city]),
                 settings.popularity.history_days,
                 spec.promotion.held_out_days,
+                rounds_of(place, len(daily)),
             )
         ]
         found = TrainingSet([], [], [], weights)
