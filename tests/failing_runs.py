@@ -15,9 +15,7 @@ from shop import cli, request
 
 # Forked from a process that has done the imports and nothing else, a run starts at once.
 _PROCESSES = multiprocessing.get_context("forkserver")
-_PROCESSES.set_forkserver_preload(
-    ["failing_runs", "firstbite.backfill", "firstbite.gates.suites", "firstbite.report.documents"]
-)
+_PROCESSES.set_forkserver_preload(["failing_runs", "firstbite.backfill", "warm_gates", "firstbite.report.documents"])
 
 
 def start(*arguments, kill_at=None, largest_file=None):

@@ -6,7 +6,6 @@ import subprocess
 import sys
 from datetime import timedelta
 
-import great_expectations as gx
 import pytest
 
 from failing_runs import finish, reader, start
@@ -70,6 +69,8 @@ def test_a_write_that_the_disk_refuses_is_explained_and_loses_nothing(tonight):
 
 
 def test_a_gate_that_crashes_stops_the_publish(tonight, monkeypatch):
+    assert tonight.check().code == 0  # This imports it, in the way that leaves out its Spark backend.
+    gx = sys.modules["great_expectations"]
     validate = gx.ValidationDefinition.run
 
     def crash_on_the_release(self, **options):

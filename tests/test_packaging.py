@@ -39,3 +39,12 @@ def test_the_wheel_holds_every_file_and_runs_the_demo_outside_the_checkout(tmp_p
     assert "simulated" in demo.stdout
     assert "a new veg user in Patia at 08:00" in demo.stdout
     assert "non_veg" not in demo.stdout.split("\n\n")[1]
+
+    # Airflow's own environment need not have firstbite: the folder is all that it takes.
+    command[-1] = "dags"
+    dags = subprocess.check_output(command, cwd=tmp_path, env=os.environ | {"PYTHONPATH": path}, text=True).strip()
+    assert Path(dags) == installed / "firstbite" / "dags"
+    parse = "import sys; from airflow.dag_processing.dagbag import BundleDagBag as Bag; folder = sys.argv[1]\n"
+    parse += "bag = Bag(folder, bundle_path=folder, bundle_name='b'); print(len(bag.dags), bag.import_errors)"
+    env = os.environ | {"PYTHONPATH": os.pathsep.join(site.getsitepackages()), "AIRFLOW_HOME": str(tmp_path / "home")}
+    assert subprocess.check_output([sys.executable, "-S", "-c", parse, dags], env=env, text=True).endswith("5 {}\n")

@@ -96,6 +96,9 @@ def faulty_network(server, monkeypatch, faults):
             if "no conditions" in faults:
                 headers.pop("If-None-Match", None)
             status, reply = fault, b"<Error><Code>Injected</Code></Error>"
+            if "empty page" in faults and "continuation-token" not in self.path:
+                fault = status = 200
+                reply = b"<R><IsTruncated>true</IsTruncated><NextContinuationToken>a</NextContinuationToken></R>"
             if not isinstance(fault, int):
                 upstream = HTTPConnection(server.removeprefix("http://"))
                 upstream.request(self.command, self.path, body, headers)
@@ -141,6 +144,12 @@ def test_a_server_without_conditional_writes_is_refused(bucket, s3_endpoint, mon
         pytest.raises(StoreError, match="ignores If-None-Match"),
     ):
         open_files(bucket).create("log/2.json", b"ours")
+
+
+def test_a_listing_goes_on_past_an_empty_page(bucket, s3_endpoint, monkeypatch):
+    open_files(bucket).write("log/1.json", b"")
+    with faulty_network(s3_endpoint, monkeypatch, ["empty page"]):
+        assert (open_files(bucket).exists("log/1.json"), open_files(bucket).names("log")) == (True, ["1.json"])
 
 
 def test_a_client_serves_on_when_s3_goes_away(live, bucket, caplog):

@@ -8,8 +8,14 @@ from pathlib import Path
 
 import pytest
 
+from servers import require
+
 VECTORS = Path(__file__).parents[1] / "vectors"
-pytestmark = pytest.mark.skipif(not shutil.which("node"), reason="needs Node.js 18 or later")
+
+
+@pytest.fixture(autouse=True, scope="module")
+def _node():
+    require("node")
 
 
 def check(folder):

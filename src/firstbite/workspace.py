@@ -20,6 +20,7 @@ from firstbite.store.parquet import to_parquet
 from firstbite.store.runs import RunRecord
 
 FOLDER = "private/work"
+_ROWS_A_PART = 1_000_000
 _Drafts = dict[str, tuple[Newcomers, StarterLists]]
 
 
@@ -78,18 +79,21 @@ def save_tables(engine: Engine, files: Files, folder: str, names: Sequence[str])
     saved = {}
     for name in names:
         schema = engine.schema(name)
-        # Tables of events go by city and week, so that a step reads only its city's, and no part is huge.
-        city = "city" if {"city", "day"} <= set(schema.names) else "NULL::TEXT"
-        week = "weekofyear(day)" if "day" in schema.names else "0"
-        query = f"SELECT *, {city} AS part_city, {week} AS part_week FROM {name}"
-        parts = engine.map_groups(partial(_write_part, files, f"{folder}/{name}"), query, ["part_city", "part_week"])
+        # A part is held in memory whole. Events go by city, so that a step reads only its own, and by week.
+        city, share = "city", "weekofyear(day)"
+        if not {"city", "day"} <= set(schema.names):
+            shares = 1 + engine.rows(f"SELECT count(*) AS n FROM {name}")[0]["n"] // _ROWS_A_PART
+            key = ", ".join(f'"{column}"' for column in schema.names[:2])
+            city, share = "NULL::TEXT", f"({engine.hash_function}({key}) % {shares})::INT"
+        query = f"SELECT *, {city} AS part_city, {share} AS part_share FROM {name}"
+        parts = engine.map_groups(partial(_write_part, files, f"{folder}/{name}"), query, ["part_city", "part_share"])
         saved[name] = SavedTable(arrow_schema=base64.b64encode(schema.serialize()).decode(), parts=dict(parts))
     return saved
 
 
 def _write_part(files: Files, folder: str, rows: pa.Table) -> tuple[str, str | None]:
     path = f"{folder}/{uuid.uuid4().hex}.parquet"  # A retry or a racing step cannot overwrite a part that is in use.
-    files.write(path, to_parquet(rows.drop_columns(["part_city", "part_week"])))
+    files.write(path, to_parquet(rows.drop_columns(["part_city", "part_share"])))
     return path, rows["part_city"][0].as_py()
 
 

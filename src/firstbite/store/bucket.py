@@ -38,8 +38,9 @@ class Bucket(Files):
 
     def exists(self, path: str) -> bool:
         # Unlike a HEAD request, a listing tells a missing file from a missing bucket or permission.
-        first = next(self._pages(self._key(path), MaxKeys=1)).get("Contents", [])
-        return any(one["Key"] == self._key(path) for one in first)
+        # A page may be empty with more to come, as it is after many deletes.
+        keys = (one["Key"] for page in self._pages(self._key(path), MaxKeys=1) for one in page.get("Contents", []))
+        return next(keys, None) == self._key(path)
 
     def read(self, path: str) -> bytes:
         return self._get(path)

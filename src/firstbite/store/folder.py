@@ -35,7 +35,9 @@ class Folder(Files):
 
     def walk(self, path: str) -> dict[str, Stamp]:
         top, stamps = self.path / path, {}
-        beneath = [Path(folder, name) for folder, _, names in os.walk(top, followlinks=True) for name in names]
+        with self._explained("list", path):
+            found = os.walk(top, onerror=_unless_gone, followlinks=True)
+            beneath = [Path(folder, name) for folder, _, names in found for name in names]
         for file in [top] if top.is_file() else beneath:
             with self._explained("list", path), suppress(FileNotFoundError):  # Another run may be pruning it.
                 stat = file.stat()
@@ -90,3 +92,9 @@ class Folder(Files):
             raise StoreError(
                 f"Cannot {verb} {self.path / path}: {error.strerror}. Check its path, permissions and free space."
             ) from error
+
+
+def _unless_gone(error: OSError) -> None:
+    """A folder that may not be read must not pass for an empty one."""
+    if not isinstance(error, FileNotFoundError | NotADirectoryError):
+        raise error
