@@ -1,8 +1,9 @@
 """Launches the simulated city under four feeds and five seeds, prints the table and draws the plot.
 
-    uv run python benchmarks/launch.py FOLDER
+    uv run python benchmarks/launch.py FOLDER [DAYS]
 
 It skips each run whose outcome is in FOLDER already, so it can be stopped and resumed. Use a new folder for new code.
+DAYS defaults to the full six weeks.
 """
 
 import sys
@@ -14,7 +15,7 @@ from matplotlib.figure import Figure
 from firstbite.config import Settings
 from firstbite.simulate.comparison import POLICIES, compare
 from firstbite.simulate.launch import OUTCOME_FILE, simulate_launch
-from firstbite.simulate.outcome import Outcome, Run
+from firstbite.simulate.outcome import FULL_DAYS, Outcome, Run
 
 SEEDS = range(1, 6)  # Work on the product with other seeds.
 PLOT = Path(__file__).parents[1] / "docs" / "images" / "simulated-launch.png"
@@ -49,7 +50,8 @@ def plot(outcomes: list[Outcome]) -> Figure:
 
 
 if __name__ == "__main__":
-    runs = [Run(policy=policy, seed=seed) for seed in SEEDS for policy in POLICIES]
-    outcomes = [outcome(run, Path(sys.argv[1], str(run))) for run in runs]
+    days = int(sys.argv[2]) if sys.argv[2:] else FULL_DAYS
+    runs = [Run(policy=policy, seed=seed, days=days) for seed in SEEDS for policy in POLICIES]
+    outcomes = [outcome(run, Path(sys.argv[1], f"{days}-days", str(run))) for run in runs]
     print(compare(outcomes))
     plot(outcomes).savefig(PLOT, dpi=110)

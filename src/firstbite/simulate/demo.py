@@ -12,7 +12,7 @@ from firstbite.simulate.story import LAUNCH, NEW_TOWN
 from firstbite.store.reports import report_path
 
 _RUN = Run(policy="firstbite", seed=0, days=14, scale=0.2)
-_EVE, _LAST_DAY = LAUNCH - timedelta(1), LAUNCH + timedelta(_RUN.days - 1)
+_EVE, _LAST_DAY = LAUNCH - timedelta(1), _RUN.last_day
 _FEEDS: dict[date, list[tuple[str, int, dict[str, Any]]]] = {
     _EVE: [
         ("a new veg user in Patia at 08:00", 8, {"area": "Patia", "diet": "veg"}),

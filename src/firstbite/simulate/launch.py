@@ -10,7 +10,7 @@ from firstbite import progress
 from firstbite.config import Settings
 from firstbite.errors import UsageError
 from firstbite.simulate.loop import ClosedLoop, Policy
-from firstbite.simulate.outcome import Outcome, Run, measure
+from firstbite.simulate.outcome import FULL_DAYS, Outcome, Run, measure
 from firstbite.simulate.service import Service
 from firstbite.simulate.story import LAUNCH, LAUNCH_TOWN, OLDER_TOWNS
 from firstbite.simulate.visits import Logs
@@ -32,8 +32,9 @@ _OLDER_DAYS, _OLDER_SCALE = 28, 0.3
 
 
 def make_world(run: Run) -> World:
+    """A shorter run is the start of the six-week launch, and no other world."""
     town = replace(LAUNCH_TOWN, people=round(LAUNCH_TOWN.people * run.scale))
-    return World(town, LAUNCH - timedelta(_OLDER_DAYS), LAUNCH + timedelta(run.days - 1), 1, run.seed)
+    return World(town, LAUNCH - timedelta(_OLDER_DAYS), LAUNCH + timedelta(max(run.days, FULL_DAYS) - 1), 1, run.seed)
 
 
 def simulate_launch(run: Run, folder: Path, settings: Settings) -> Outcome:
@@ -65,7 +66,7 @@ def _policy(run: Run, world: World, folder: Path, settings: Settings) -> Policy:
         return Oracle()
     older = [World(town, world.first_day, world.last_day, _OLDER_SCALE, run.seed) for town in OLDER_TOWNS]
     loops = [ClosedLoop(one, OldFeed(one)) for one in older]
-    return Service(world, loops, folder, PLAIN_RECIPE if run.policy == "plain" else settings)
+    return Service(world, loops, folder, PLAIN_RECIPE if run.policy == "plain" else settings, run.last_day)
 
 
 def _live(run: Run, loop: ClosedLoop) -> Iterator[Logs]:

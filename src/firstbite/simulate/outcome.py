@@ -1,6 +1,7 @@
 """What came of a simulated launch, counted from its logs."""
 
 from collections.abc import Sequence
+from datetime import date, timedelta
 from typing import Literal
 
 import numpy as np
@@ -15,6 +16,7 @@ from firstbite.simulate.world import World
 from firstbite.store.formats import City
 
 PolicyName = Literal["old", "plain", "firstbite", "oracle"]
+FULL_DAYS = 42
 _FIRST_ORDER_DAYS = 7
 _PLAN = Exploration()  # Every policy is held to the default floor and the default budget.
 
@@ -22,8 +24,12 @@ _PLAN = Exploration()  # Every policy is held to the default floor and the defau
 class Run(BaseModel):
     policy: PolicyName
     seed: int
-    days: int = 42
+    days: int = FULL_DAYS
     scale: float = 1  # Of the launching city's people.
+
+    @property
+    def last_day(self) -> date:
+        return LAUNCH + timedelta(self.days - 1)
 
     def __str__(self) -> str:
         return f"{self.policy}-seed-{self.seed}"

@@ -30,8 +30,10 @@ _RECENT = {"open": "recent_opens", "search": "recent_searches", "skip": "recent_
 class Service:
     """The pipeline and the client get listings, profiles, requests and logs, and never a hidden value."""
 
-    def __init__(self, world: World, older: Sequence[ClosedLoop], folder: Path, settings: Settings) -> None:
-        self._world, self._older, self._settings = world, older, settings
+    def __init__(
+        self, world: World, older: Sequence[ClosedLoop], folder: Path, settings: Settings, last_day: date
+    ) -> None:
+        self._world, self._older, self._settings, self._last_day = world, older, settings, last_day
         self._input, self._store = folder / "input", folder / "store"
         self._worlds = [*(loop.world for loop in older), world]
         self._places = {restaurant: place for place, restaurant in enumerate(world.ids)}
@@ -77,7 +79,7 @@ class Service:
         city = self._world.town.name
         night = Folder(self._input), Folder(self._store), day, self._settings, Asked(cities=[city])
         with progress.console.capture():
-            if day == self._world.last_day:
+            if day == self._last_day:
                 record = run_night(*night)
             else:
                 with open_night(*night) as opened:
