@@ -7,6 +7,8 @@ import signal
 import sys
 import threading
 from contextlib import contextmanager
+from pathlib import Path
+from unittest.mock import patch
 
 from firstbite.store.city_log import CityLog
 from firstbite.store.locations import open_files
@@ -15,13 +17,15 @@ from shop import cli, request
 
 # Forked from a process that has done the imports and nothing else, a run starts at once.
 _PROCESSES = multiprocessing.get_context("forkserver")
-_PROCESSES.set_forkserver_preload(["failing_runs", "firstbite.backfill", "warm_gates", "firstbite.report.documents"])
+_PROCESSES.set_forkserver_preload(["failing_runs", "warm_imports"])
 
 
 def start(*arguments, kill_at=None, largest_file=None):
     """`kill_at` is (text, n): SIGKILL comes just before the nth link, rename or delete of a path with that text."""
     process = _PROCESSES.Process(target=_run, args=(arguments, kill_at, largest_file))
-    process.start()
+    # Some Pythons do not give the server this process's import path, and then it quietly preloads nothing.
+    with patch.dict(os.environ, PYTHONPATH=str(Path(__file__).parent)):
+        process.start()
     return process
 
 
