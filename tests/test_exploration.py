@@ -212,3 +212,11 @@ def test_views_teach_the_weights_but_pending_ones_and_a_scrapers_do_not(tmp_path
     shop.publish()
     assert newcomers(shop)["Puri-0"].weight == pytest.approx(weights["Puri-0"], abs=0.1)
     assert ids(shop.client().feed(request()))[0] == "Puri-0"
+
+
+def test_debts_that_cannot_be_met_do_not_starve_a_restaurant_that_is_still_in_time():
+    merit, is_overdue = np.full(101, 1 / 101), np.arange(101) > 0
+    owed = np.where(is_overdue, 150, 17)
+    assert 200 * slot_weights(merit, owed, 200, is_overdue)[0] >= 17
+    # Where traffic can pay, the overdue are still paid.
+    assert 20_000 * slot_weights(merit, owed, 20_000, is_overdue)[1] >= 150

@@ -101,7 +101,7 @@ def faulty_network(server, monkeypatch, faults):
                 reply = b"<R><IsTruncated>true</IsTruncated><NextContinuationToken>a</NextContinuationToken></R>"
             if not isinstance(fault, int):
                 upstream = HTTPConnection(server.removeprefix("http://"))
-                upstream.request(self.command, self.path, body, headers)
+                upstream.request(self.command, self.path.replace("continuation-token=a", ""), body, headers)
                 response = upstream.getresponse()
                 status, reply = response.status, response.read()
             if fault == "reply lost":

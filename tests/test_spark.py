@@ -20,7 +20,7 @@ from firstbite.learn.plan import Window
 from firstbite.night import Asked
 from firstbite.runner import BUILDING, READING, open_night, run_jobs
 from firstbite.simulate.exports import simulate_tables, write_tables
-from firstbite.simulate.story import LAUNCH, NEW_TOWN, OLDER_TOWNS, STARTER_LISTS
+from firstbite.simulate.story import LAUNCH, NEW_TOWN, OLDER_TOWNS, STARTER_LISTS, TIMEZONE
 from firstbite.store.folder import Folder
 from seed import seed
 from servers import require, spark_cluster, wait_until
@@ -48,20 +48,25 @@ def _spark():
 
 
 def write_input(folder, day):
-    """A small launch, with what a simulated export never has: copies, guests, an experiment and a random slice."""
+    """A small launch, with what a simulated export never has: copies, guests, local times, a scraper and an experiment."""
     tables = simulate_tables([OLDER_TOWNS[0], NEW_TOWN], LAUNCH - timedelta(9), day + timedelta(1), scale=0.15)
     orders, cards = tables["orders"], tables["impressions"].query("position <= 3")
-    copies = orders[:9].assign(status="cancelled"), orders[:9].assign(order_id="guest", user_id=None)
     offered = cards.groupby("request_id").restaurant_id.transform(",".join)
     cards = cards.assign(
         experiment="e", arm=cards.user_id.str[-1].lt("5").map({True: "a", False: "b"}), source="popular"
     )
     cards.loc[cards.position == 2, ["source", "propensity"]] = "random", 1 / 3
     cards["candidates"] = offered.where(cards.position == 2)
+    scraper = cards[:1].assign(
+        user_id="scraper", shown_at=pd.Timestamp(f"{day} 08:00Z").tz_convert(cards.shown_at.dt.tz)
+    )
+    cards = pd.concat([cards, *(scraper.assign(request_id=f"s{n}") for n in range(70))])
+    orders = orders.assign(ordered_at=orders.ordered_at.dt.tz_convert(TIMEZONE).dt.tz_localize(None))
+    copies = orders[:9].assign(status="cancelled"), orders[:9].assign(order_id="guest", user_id=None)
     tables |= {"orders": pd.concat([orders, *copies]), "impressions": pd.concat([cards, cards[:9]])}
     write_tables(tables | {"starter_lists": pd.DataFrame(STARTER_LISTS)}, folder)
     experiment = f"[experiments.e]\nfirst_day = {LAUNCH}\narms.a = {{}}\narms.b = {{}}"
-    (folder / "firstbite.toml").write_text(f"[popularity]\nmin_people = 2\n{experiment}")
+    (folder / "firstbite.toml").write_text(f"[popularity]\nmin_people = 2\ndaily_view_cap = 30\n{experiment}")
     return open_input(folder, None)
 
 

@@ -45,8 +45,10 @@ def views_owed(plan: Exploration, views: Array, age_days: Array) -> Array:
     return np.asarray(np.maximum(0, _SPARE_VIEWS * plan.floor_views * pace - views))
 
 
-def slot_weights(merit: Array, owed: Array, slots: float) -> Array:
+def slot_weights(merit: Array, owed: Array, slots: float, is_overdue: Array | bool = False) -> Array:
     """The floor takes as many of the expected slots as it needs, and merit the rest."""
+    if owed.sum() > _HOPELESS_DAYS * slots:  # Debts that are past their day would crowd out those that can be met.
+        owed = np.where(is_overdue, 0, owed)
     days_behind = owed.sum() / max(slots, 1e-9)
     for_floor = min(_MOST_FOR_THE_FLOOR, days_behind) if days_behind <= _HOPELESS_DAYS else _MOST_WHEN_HOPELESS
     return np.asarray(np.maximum(for_floor * owed / max(owed.sum(), 1e-9) + (1 - for_floor) * merit, _LEAST_WEIGHT))

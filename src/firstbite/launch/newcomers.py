@@ -88,7 +88,7 @@ def plan_exploration(plan: Exploration, rows: pa.Table, guess: RateGuess, daily_
             plan, own["conversions"][pool], own["attention"][pool], base_rate * guess.ratio[pool], guess.worth
         )
         owed[pool] = views_owed(plan, own["views"][pool], own["age_days"][pool])
-        weight[pool] = slot_weights(merit, owed[pool], daily_slots)
+        weight[pool] = slot_weights(merit, owed[pool], daily_slots, own["age_days"][pool] >= plan.floor_days)
     weight /= weight.sum() or 1
 
     ids = rows["restaurant_id"].to_pylist()
