@@ -57,7 +57,7 @@ services:
 
   s3:
     image: chrislusf/seaweedfs:4.18
-    command: server -dir=/data -s3 -ip.bind=0.0.0.0 -master.telemetry=false
+    command: server -dir=/data -s3 -ip.bind=0.0.0.0 -master.telemetry=false -volume.max=32 -master.volumeSizeLimitMB=1024
     environment: *s3-keys
     ports: ["127.0.0.1:8333:8333"]
     volumes: [s3:/data]

@@ -29,7 +29,9 @@ def play(world: World, plan: Exploration, seed: int, *, draws_each_slot: bool = 
     random, (orders, views) = np.random.default_rng(seed), np.zeros((2, len(world.rates)))
     for day in range(world.batches):
         merit = merit_weights(plan, orders, views, world.guess, prior_orders=2)
-        weights = slot_weights(merit, views_owed(plan, views, np.full(len(views), day)), world.slots)
+        weights = slot_weights(
+            merit, views_owed(plan, views, np.full(len(views), day)), world.slots, day >= plan.floor_days
+        )
         if draws_each_slot:
             picks = [pick(weights, 1, roll(f"{seed}-{day}-{slot}", None))[0][0] for slot in range(world.slots)]
             shown = np.bincount(picks, minlength=len(views))

@@ -48,7 +48,7 @@ def _spark():
 
 
 def write_input(folder, day):
-    """A small launch, with what a simulated export never has: copies, guests, local times, a scraper and an experiment."""
+    """A small launch, with copies, guests, local times, a scraper and an experiment."""
     tables = simulate_tables([OLDER_TOWNS[0], NEW_TOWN], LAUNCH - timedelta(9), day + timedelta(1), scale=0.15)
     orders, cards = tables["orders"], tables["impressions"].query("position <= 3")
     offered = cards.groupby("request_id").restaurant_id.transform(",".join)
