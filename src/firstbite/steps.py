@@ -109,8 +109,8 @@ def _reading(night: Night) -> Handover:
             whole.keep_data_docs()
             tables = save_tables(whole.engine, whole.files, f"{FOLDER}/reading-{key}", _CLEAN_TABLES)
             reading = Handover.of(whole, tables)
-        if work_key(night) != key:
-            raise NotReadyError("The input changed while it was being read. Try again once the export has finished.")
+        if work_key(night) != key:  # A file arrived meanwhile. What was read is whole, but is not what the key names.
+            return reading
     reading.save(night.files, path)  # Each use keeps it from being pruned for another day.
     return reading
 
