@@ -57,11 +57,12 @@ def replay_run(engine: Engine, seed: int, source: str, slots: int) -> Outcomes:
     ordered = random.random(slots) < RATES[shown] * KEENNESS[district] * appetite
     ids = np.array([f"r{n}" for n in range(10)])
     card = {"request_id": np.arange(slots).astype(str), "restaurant_id": ids[shown]}
-    put(engine, "views", **card, weight=1.0, outcome=np.where(ordered, "ordered", "missed"))
     put(
         engine,
         "impressions",
         **card,
+        weight=1.0,
+        outcome=np.where(ordered, "ordered", "missed"),
         city="C",
         day=DAY,
         local_at=NOON,

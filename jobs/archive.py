@@ -12,7 +12,7 @@ NEEDS_A_PASSING_CITY = False
 def run(night: Night) -> None:
     # Neither input that was blocked nor a rerun of an earlier date may replace the stored tables.
     if current := [city for city, outcome in night.record.cities.items() if outcome.result in ("live", "held")]:
-        archive_tables(night.engine, night.files, current, night.day)
+        archive_tables(night.engine, night.files, current, night.day, night.kept_days or [])
     if not night.asked.cities:  # Runs of one city would each do all of it. Housekeeping prunes for them.
         try:
             prune(night.files)

@@ -26,7 +26,7 @@ def run(night: Night) -> None:
         )
 
         for one in draft.newcomers.experiments:
-            if one.first_day <= night.day and not recent.get("cards_with_arm"):
+            if one.first_day <= night.day and not recent.get("has_arms"):
                 night.warn(name, f"The experiment {one.name} has begun, but no recent impression names an arm.")
         newcomers, slots = draft.newcomers.restaurants, draft.newcomers.daily_slots
         if paused := [f"{one.restaurant_id} ({one.paused_for})" for one in newcomers if one.paused_for]:

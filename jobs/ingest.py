@@ -15,9 +15,10 @@ NEEDS_A_PASSING_CITY = False
 
 def run(night: Night) -> None:
     cache = night.files if night.has_store else None
-    night.record.tables = counts = load_input(
+    counts, night.kept_days = load_input(
         night.engine, night.input, night.settings, night.day, cache=cache, forgotten=night.forgotten
     )
+    night.record.tables = counts
     for table, count in counts.items():
         if count.rows_in:
             night.note(f"{table}: {count}")

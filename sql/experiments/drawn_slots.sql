@@ -2,14 +2,14 @@
 WITH cards AS (
     SELECT
         i.city, i.day, i.meal, i.request_id, i.restaurant_id, i.user_id, i.area, i.lat, i.lon, i.local_at, i.source,
-        i.propensity, i.candidates, string_split(i.candidates, ',') AS listed
+        i.propensity, i.candidates, i.outcome, i.weight, string_split(i.candidates, ',') AS listed
     FROM impressions AS i
     INNER JOIN slot_scope AS s ON i.city = s.city AND i.source = s.source AND i.day BETWEEN s.first_day AND s.last_day
 )
 
 SELECT
     city, day, meal, request_id, restaurant_id, user_id, area, lat, lon, local_at, source, propensity, candidates,
-    array_length(listed) AS choices,
+    outcome, weight, array_length(listed) AS choices,
     CASE
         WHEN coalesce(propensity, 0) = 0 THEN 'no_propensity'
         WHEN candidates IS NULL THEN 'no_candidates'

@@ -6,7 +6,7 @@ WITH customers AS (
         min((user_id IS NULL)::INT) AS guest,
         min((area IS NULL AND lat IS NULL)::INT) AS unplaced
     FROM orders
-    GROUP BY city, day, coalesce('user ' || user_id, 'guest ' || order_id)
+    GROUP BY city, day, user_id, CASE WHEN user_id IS NULL THEN order_id END
 ),
 
 by_restaurant AS (
@@ -24,9 +24,9 @@ days AS (
 ),
 
 fates AS (
-    SELECT 'orders' AS log, city, day, fate FROM checked_orders
+    SELECT 'orders' AS log, city, day, fate, 1 AS n FROM checked_orders
     UNION ALL
-    SELECT 'impressions', city, day, fate FROM checked_impressions
+    SELECT 'impressions', city, day, fate, n FROM fates_of_impressions WHERE NOT is_undated
 )
 
 SELECT 'orders' AS log, city, day, 'cancelled' AS measure, cancelled::BIGINT AS hits, people::BIGINT AS trials FROM days
@@ -37,7 +37,7 @@ SELECT 'orders', city, day, 'unplaced', unplaced::BIGINT, people::BIGINT FROM da
 UNION ALL
 SELECT 'orders', city, day, 'top_restaurant', top_restaurant::BIGINT, people::BIGINT FROM days
 UNION ALL
-SELECT log, city, day, 'set_aside', count(*) FILTER (WHERE fate <> 'kept'), count(*)
+SELECT log, city, day, 'set_aside', sum(CASE WHEN fate <> 'kept' THEN n ELSE 0 END)::BIGINT, sum(n)::BIGINT
 FROM fates
 WHERE city IS NOT NULL AND day <= $day AND fate <> 'duplicate'
 GROUP BY log, city, day

@@ -20,6 +20,7 @@ WITH events AS (
     FROM choices AS c
     INNER JOIN impressions AS i ON c.request_id = i.request_id AND c.city = i.city
     INNER JOIN position_decay AS p ON c.city = p.city
+    WHERE i.shown_at BETWEEN c.asked_at - INTERVAL 12 HOUR AND c.asked_at + INTERVAL 12 HOUR
 )
 
 SELECT vantage, choice, kind, happened_at, subject, amount

@@ -3,16 +3,15 @@
 WITH candidates AS (
     SELECT
         v.vantage, w.quota, w.salt, v.city, o.order_id, o.user_id, o.restaurant_id, a.request_id,
-        coalesce(i.shown_at, o.ordered_at) AS asked_at,
+        coalesce(a.shown_at, o.ordered_at) AS asked_at,
         -- With no view to date the request, the taps just before the order would give its answer away.
-        coalesce(i.shown_at, o.ordered_at - $attribution_minutes * INTERVAL 1 MINUTE) AS signals_until,
-        coalesce(i.area, o.area) AS area, coalesce(i.lat, o.lat) AS lat, coalesce(i.lon, o.lon) AS lon
+        coalesce(a.shown_at, o.ordered_at - $attribution_minutes * INTERVAL 1 MINUTE) AS signals_until,
+        coalesce(a.area, o.area) AS area, coalesce(a.lat, o.lat) AS lat, coalesce(a.lon, o.lon) AS lon
     FROM vantages AS v
     INNER JOIN windows AS w ON v.vantage = w.vantage
     INNER JOIN orders AS o ON v.city = o.city AND o.day > v.last_day AND o.day <= w.last_day
     INNER JOIN seen_restaurants AS r ON v.vantage = r.vantage AND o.restaurant_id = r.restaurant_id
     LEFT JOIN attributions AS a ON o.city = a.city AND o.order_id = a.order_id
-    LEFT JOIN impressions AS i ON a.request_id = i.request_id AND a.restaurant_id = i.restaurant_id
     ANTI JOIN skipped_days AS s ON o.city = s.city AND o.day = s.day
     WHERE o.status = 'delivered'
     -- One busy account must not fill the sample.

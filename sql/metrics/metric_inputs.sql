@@ -13,8 +13,8 @@ ordered AS (
 ),
 
 shown AS (
-    SELECT city, min(day) AS first_day, max(day) AS last_day, max(day) FILTER (WHERE source IS NOT NULL) AS last_sourced
-    FROM impressions
+    SELECT city, min(day) AS first_day, max(day) AS last_day, max(day) FILTER (WHERE sourced_cards > 0) AS last_sourced
+    FROM visits
     GROUP BY city
 ),
 

@@ -47,7 +47,7 @@ customers AS (
         coalesce(c.second_at <= c.first_at + INTERVAL 7 DAY, false) AS came_back
     FROM metric_customers AS c
     INNER JOIN metric_inputs AS p ON c.city = p.city AND c.due_day >= p.first_day
-    INNER JOIN metric_restaurants AS r ON c.restaurant_id = r.restaurant_id
+    INNER JOIN restaurant_clocks AS r ON c.restaurant_id = r.restaurant_id
     LEFT JOIN metric_signups AS s ON c.user_id = s.user_id
     WHERE s.user_id IS NULL OR s.start_day >= p.orders_from  -- Or else their first order may be older than the export.
 )

@@ -3,8 +3,8 @@
 -- from its own alone, or one arm would gain from what the other paid to find out.
 WITH arm_traffic AS (
     SELECT
-        a.city, a.experiment, a.arm, sum(v.weight::DECIMAL(18, 8))::DOUBLE AS everyone,
-        sum(CASE WHEN v.experiment = a.experiment AND v.arm = a.arm THEN v.weight ELSE 0 END::DECIMAL(18, 8))::DOUBLE AS own
+        a.city, a.experiment, a.arm, sum(v.views::DECIMAL(18, 8))::DOUBLE AS everyone,
+        sum(CASE WHEN v.experiment = a.experiment AND v.arm = a.arm THEN v.views ELSE 0 END::DECIMAL(18, 8))::DOUBLE AS own
     FROM arms AS a
     INNER JOIN views AS v ON a.city = v.city AND v.day >= greatest(a.first_day, $day - 90)
     GROUP BY a.city, a.experiment, a.arm
@@ -32,18 +32,24 @@ clocks AS (
 seen AS (
     SELECT
         c.restaurant_id, c.experiment, c.arm,
-        sum((v.weight * CASE WHEN v.day < c.apart_from THEN 1 ELSE c.scale END)::DECIMAL(18, 8))::DOUBLE AS views,
+        sum((v.views * CASE WHEN v.day < c.apart_from THEN 1 ELSE c.scale END)::DECIMAL(18, 8))::DOUBLE AS views,
         -- For the order rate: no view whose window is still open, and each by the attention that its position gets.
-        sum(
-            CASE WHEN v.outcome <> 'pending' THEN v.weight * power(v.position, -p.exponent) ELSE 0 END::DECIMAL(18, 8)
-        )::DOUBLE AS attention,
-        -- A person converts once, so that one account cannot buy a restaurant the slots.
-        count(DISTINCT coalesce('user ' || v.user_id, 'guest ' || v.request_id)) FILTER (WHERE v.outcome = 'ordered')
-            AS conversions
+        sum((v.settled * power(v.position, -p.exponent))::DECIMAL(18, 8))::DOUBLE AS attention
     FROM clocks AS c
     INNER JOIN views AS v ON c.restaurant_id = v.restaurant_id AND v.day >= greatest(c.start_day, $day - 90)
     INNER JOIN position_decay AS p ON c.city = p.city
     WHERE v.day < c.apart_from OR (v.experiment = c.experiment AND v.arm = c.arm)
+    GROUP BY c.restaurant_id, c.experiment, c.arm
+),
+
+converted AS (
+    SELECT
+        c.restaurant_id, c.experiment, c.arm,
+        -- A person converts once, so that one account cannot buy a restaurant the slots.
+        count(DISTINCT coalesce('user ' || a.user_id, 'guest ' || a.request_id)) AS conversions
+    FROM clocks AS c
+    INNER JOIN attributions AS a ON c.restaurant_id = a.restaurant_id AND a.shown_day >= greatest(c.start_day, $day - 90)
+    WHERE a.status = 'delivered' AND (a.shown_day < c.apart_from OR (a.experiment = c.experiment AND a.arm = c.arm))
     GROUP BY c.restaurant_id, c.experiment, c.arm
 ),
 
@@ -66,9 +72,10 @@ quality AS (
 
 SELECT
     c.vantage, c.experiment, c.arm, c.restaurant_id, greatest(0, date_diff('day', c.start_day, $day) + 1) AS age_days,
-    coalesce(s.views, 0) AS views, coalesce(s.attention, 0) AS attention, coalesce(s.conversions, 0) AS conversions,
+    coalesce(s.views, 0) AS views, coalesce(s.attention, 0) AS attention, coalesce(w.conversions, 0) AS conversions,
     coalesce(q.customers, 0) AS customers, coalesce(q.tried, 0) AS tried, coalesce(q.cancelled, 0) AS cancelled,
     coalesce(q.raters, 0) AS raters, coalesce(q.unhappy, 0) AS unhappy
 FROM clocks AS c
 LEFT JOIN seen AS s ON c.restaurant_id = s.restaurant_id AND c.experiment = s.experiment AND c.arm = s.arm
+LEFT JOIN converted AS w ON c.restaurant_id = w.restaurant_id AND c.experiment = w.experiment AND c.arm = w.arm
 LEFT JOIN quality AS q ON c.restaurant_id = q.restaurant_id

@@ -4,7 +4,7 @@ WITH recent_orders AS (
 ),
 
 recent_views AS (
-    SELECT city, sum(weight::DECIMAL(18, 8))::DOUBLE AS views FROM views WHERE day > $day - 28 GROUP BY city
+    SELECT city, sum(views::DECIMAL(18, 8))::DOUBLE AS views FROM views WHERE day > $day - 28 GROUP BY city
 )
 
 SELECT

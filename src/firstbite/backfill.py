@@ -115,6 +115,9 @@ class Backfiller:
     def _rebuild(self, day: dt.date, *, is_last: bool) -> Day:
         progress.say(f"\n{self.asked.cities[0]}, {day}")
         with open_night(self.source, self.files, day, self.settings, self.asked) as night:
+            # A cluster's workers cannot reach the folder that takes a dry run's writes.
+            is_dry_run = isinstance(self.files, Overlay)
+            night.has_store = not (is_dry_run and self.asked.spark_master)
             marker = self._marker(night)
             if release_id := self._finished(night, marker):
                 return Day(date=day, release_id=release_id, was_done=True)
@@ -123,7 +126,7 @@ class Backfiller:
             with recorded(night, with_data_docs=False):
                 run_jobs((*READING, *TRAINING, *BUILDING), night)
                 if night.passing:  # Old input that failed its gate must not close restaurants in today's feeds.
-                    run_jobs(CLOSING if is_last else CLOSING[:1], night)
+                    run_jobs(CLOSING if is_last and not is_dry_run else CLOSING[:1], night)
             (outcome,) = night.record.cities.values()
             if outcome.release_id and not outcome.blocking:
                 self.files.write(marker, f"{outcome.release_id} {night.trained and night.trained.model_id}".encode())

@@ -59,7 +59,7 @@ class TableMapping(Section):
 
 class Input(Section):
     timezone: Annotated[str, AfterValidator(_zone)] | None = None
-    attribution_minutes: PositiveInt = 60
+    attribution_minutes: int = Field(default=60, ge=1, le=30 * 24 * 60)
 
 
 class Popularity(Section):

@@ -19,6 +19,7 @@ from firstbite.engines import Engine
 from firstbite.errors import StoreError
 from firstbite.features.catalogue import Catalogue
 from firstbite.features.market import Market
+from firstbite.ingest.daily.kept import KeptDay, load_impressions
 from firstbite.learn.specs import recipe
 from firstbite.learn.training import Logs, untrained_model
 from firstbite.scorers.model import CityModel, Model
@@ -58,6 +59,7 @@ class Night:
     has_store: bool = True  # A rehearsal's is thrown away, and a cluster's workers could not reach it.
 
     # Filled in as the jobs go.
+    kept_days: list[KeptDay] | None = None  # With no store, the impressions are in the engine.
     unsound_days: set[tuple[str, dt.date]] = field(default_factory=set)
     challenger: Attempt | None = None
     trained: ModelRef | None = None  # The model of tonight's releases.
@@ -98,7 +100,12 @@ class Night:
 
     @property
     def logs(self) -> Logs:
-        return Logs(self.engine, self.settings, self.catalogues, self.unsound_days)
+        return Logs(self.engine, self.settings, self.catalogues, self.unsound_days, self.load_impressions)
+
+    def load_impressions(self, since: dt.date) -> None:
+        """Makes the table `impressions`, from that day on. A night needs only its summaries."""
+        if self.kept_days is not None:
+            load_impressions(self.engine, self.files, self.kept_days, since)
 
     @property
     def passing(self) -> list[str]:

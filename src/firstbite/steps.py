@@ -7,7 +7,8 @@ from dataclasses import dataclass, replace
 from firstbite.errors import NotReadyError, UsageError
 from firstbite.features.market import MARKET_TABLES
 from firstbite.features.people import PEOPLE_TABLES
-from firstbite.ingest.tables import TABLES
+from firstbite.ingest.daily.kept import are_still_kept
+from firstbite.ingest.tables import IMPRESSIONS, TABLES
 from firstbite.keys import work_key
 from firstbite.night import Night
 from firstbite.runner import CLOSING, READING, TRAINING, open_night, recorded, run_jobs
@@ -15,8 +16,9 @@ from firstbite.store.runs import RunRecord
 from firstbite.workspace import FOLDER, Handover, SavedTable, read_handover, restore, save_tables
 
 _CLEAN_TABLES = (
-    *(table.name for table in TABLES),
-    *("attributions", "views", "meal_hours", "checked_starter_lists"),
+    *(table.name for table in TABLES if table is not IMPRESSIONS),
+    *("attributions", "taps", "views", "visits", "kept_impressions"),
+    *("restaurant_clocks", "meal_hours", "checked_starter_lists"),
 )
 _MARKET_TABLES = (
     *MARKET_TABLES,
@@ -81,7 +83,7 @@ def _begin(name: str, folder: str, night: Night) -> None:
         night.record.run_id = earlier.record.run_id
     night.record.read_in, night.record.tables = reading.record.folder, reading.record.tables
     night.record.notes, night.record.seconds = reading.record.notes, reading.record.seconds
-    night.unsound_days = reading.unsound_days
+    night.unsound_days, night.kept_days = reading.unsound_days, reading.kept_days
     night.choose_cities(reading.record.cities)
     for failure in (failure for outcome in night.record.cities.values() for failure in outcome.failures):
         failure.is_overridden = failure.check in night.asked.overrides
@@ -102,7 +104,8 @@ def _reading(night: Night) -> Handover:
     """The clean tables and the gates' verdicts. Every city and step that has this input and date shares them."""
     key = work_key(night)
     path = f"{FOLDER}/reading-{key}/reading.json"
-    if not (reading := read_handover(night.files, path)):
+    reading = read_handover(night.files, path)
+    if not reading or not are_still_kept(night.files, reading.kept_days or []):
         asked = replace(night.asked, cities=(), overrides=())
         with open_night(night.input, night.files, night.day, night.settings, asked) as whole:
             run_jobs(READING, whole)

@@ -12,6 +12,7 @@ from pydantic import BaseModel
 
 from firstbite.engines import Engine
 from firstbite.errors import StoreError
+from firstbite.ingest.daily.kept import KeptDay
 from firstbite.night import Night
 from firstbite.store.files import Files
 from firstbite.store.formats import ModelRef, Newcomers, ReleaseRef, StarterLists
@@ -32,6 +33,7 @@ class SavedTable(BaseModel):
 class Handover(BaseModel):
     record: RunRecord
     forgotten: frozenset[str]
+    kept_days: list[KeptDay] | None
     unsound_days: set[tuple[str, dt.date]]
     challenger: Attempt | None
     trained: ModelRef | None
@@ -57,7 +59,7 @@ def read_handover(files: Files, path: str) -> Handover | None:
 
 def restore(night: Night, handover: Handover, *, every_city: bool, with_drafts: bool) -> None:
     night.unsound_days, night.challenger = handover.unsound_days, handover.challenger
-    night.trained, night.staged = handover.trained, handover.staged
+    night.trained, night.staged, night.kept_days = handover.trained, handover.staged, handover.kept_days
     start = night.start_engine
 
     def start_with_tables() -> Engine:

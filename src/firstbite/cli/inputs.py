@@ -34,7 +34,7 @@ def read_calendar(source: Files, settings: Settings, only: str | None = None) ->
     from firstbite.ingest.tables import CITIES
 
     with DuckEngine(LAST_DATE, settings) as engine:
-        faults = load_input(engine, source, settings, LAST_DATE, [CITIES])["cities"].reasons
+        faults = load_input(engine, source, settings, LAST_DATE, [CITIES]).counts["cities"].reasons
         cities = clean_cities(engine, settings)
     if faults and (only or "").strip().lower() not in map(str.lower, cities):
         raise RejectedError("\n".join(map(str, faults)))

@@ -25,6 +25,7 @@ class Engine(ABC):
     """
 
     hash_function: str  # A fast hash of several columns. Its values are not the same on the two engines.
+    rows_at_once: int  # How many impressions to clean together.
 
     def __init__(self, day: date, settings: Settings) -> None:
         sections = settings.input, settings.popularity, settings.models
@@ -49,6 +50,9 @@ class Engine(ABC):
 
     @abstractmethod
     def register(self, name: str, rows: pa.Table) -> None: ...
+
+    @abstractmethod
+    def drop(self, name: str) -> None: ...
 
     @abstractmethod
     def fetch(self, query: str, **parameters: object) -> pa.Table:
@@ -78,8 +82,9 @@ class Engine(ABC):
         schema = pa.schema({column: _ARROW_TYPES[kind] for column, kind in columns.items()})
         self.register(name, pa.Table.from_pylist([dict(zip(columns, row, strict=True)) for row in rows], schema))
 
-    def columns(self, table: str) -> list[str]:
-        return list(self.schema(table).names)
+    def checksum(self, columns: str) -> str:
+        """For a SELECT list: it changes with the group's values in these columns, and not with their order."""
+        return f"sum({self.hash_function}({columns})::DECIMAL(38, 0))::TEXT AS checksum"
 
     def schema(self, table: str) -> pa.Schema:
         return self.fetch(f"SELECT * FROM {table} LIMIT 0").schema

@@ -51,6 +51,7 @@ def _start(master: str) -> SparkSession:
 
 class SparkEngine(Engine):
     hash_function = "xxhash64"
+    rows_at_once = 10**10
 
     def __init__(self, day: date, settings: Settings, master: str) -> None:
         super().__init__(day, settings)
@@ -71,6 +72,9 @@ class SparkEngine(Engine):
 
     def register(self, name: str, rows: pa.Table) -> None:
         self._spark.createDataFrame(rows, from_arrow_schema(rows.schema)).createOrReplaceTempView(name)
+
+    def drop(self, name: str) -> None:
+        self._spark.catalog.dropTempView(name)
 
     def fetch(self, query: str, **parameters: object) -> pa.Table:
         return _as_on_duckdb(self._sql(query, **parameters).toArrow())

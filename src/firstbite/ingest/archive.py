@@ -1,7 +1,7 @@
 """Keeps the clean tables in the store as Parquet, by city and local day. Only days that changed are written again."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from datetime import date
 from functools import partial
@@ -11,42 +11,64 @@ import pyarrow.parquet as pq
 
 from firstbite.engines import Engine
 from firstbite.errors import StoreError
+from firstbite.ingest.daily.kept import KeptDay, Part
 from firstbite.ingest.load import LATER
-from firstbite.ingest.tables import TABLES, Table
+from firstbite.ingest.tables import IMPRESSIONS, TABLES, Table
 from firstbite.store.files import Files, folder_name
-from firstbite.store.parquet import to_parquet
+from firstbite.store.parquet import CHECKSUM, to_parquet, with_checksum
 
 FOLDER = "private/tables"
 _NO_CITY = "__HIVE_DEFAULT_PARTITION__"
-_SUM = b"firstbite.sum"  # In each part's footer: a checksum of its rows, in whatever order.
 _MOST_SET_ASIDE = 100_000
-# The store gets the views' outcomes along with the impressions.
-_IMPRESSIONS = """(
-    SELECT i.*, v.outcome FROM impressions AS i
-    INNER JOIN views AS v ON i.request_id = v.request_id AND i.restaurant_id = v.restaurant_id
-)"""
 
 
-def archive_tables(engine: Engine, files: Files, cities: Sequence[str], day: date) -> None:
-    folders = [(city, f"city={folder_name(city)}") for city in (*cities, _NO_CITY)]
-    engine.put("city_folders", {"city": str, "folder": str}, folders)
+def archive_tables(
+    engine: Engine, files: Files, cities: Sequence[str], day: date, kept_days: Sequence[KeptDay]
+) -> None:
+    folders = {city: f"city={folder_name(city)}" for city in (*cities, _NO_CITY)}
+    engine.put("city_folders", {"city": str, "folder": str}, folders.items())
     for table in TABLES:
-        _archive(engine, files, table, [folder for _, folder in folders], day)
+        root = f"{FOLDER}/{table.name}"
+        old = {path: found for own in folders.values() for path, found in _stored_sums(files, f"{root}/{own}").items()}
+        if table is IMPRESSIONS:
+            new = _copy_impressions(engine, files, kept_days, folders, old)
+        else:
+            new = _write_table(engine, files, table, old)
+        for path in old.keys() - new:
+            if not table.event_time or path.split("/")[-2] <= f"day={day}":  # A racing run may have stored a later day.
+                files.delete(path)
 
 
-def _archive(engine: Engine, files: Files, table: Table, folders: Sequence[str], day: date) -> None:
-    root, source = f"{FOLDER}/{table.name}", _IMPRESSIONS if table.name == "impressions" else table.name
-    columns = ", ".join(f't."{name}"' for name in engine.columns(source) if name not in ("city", "day"))
-    rows = f"{source} AS t INNER JOIN city_folders AS c ON coalesce(t.city, '{_NO_CITY}') = c.city"
+def _path(table: Table, folder: str, day: date) -> str:
+    return f"{FOLDER}/{table.name}/{folder}{f'/day={day}' if table.event_time else ''}/part.parquet"
+
+
+def _copy_impressions(
+    engine: Engine, files: Files, days: Sequence[KeptDay], folders: Mapping[str, str], old: Mapping[str, str | None]
+) -> set[str]:
+    new = {
+        _path(IMPRESSIONS, folders[city], kept.day): part
+        for kept in days
+        for city, part in kept.impressions.items()
+        if city in folders
+    }
+    if changed := [(path, part) for path, part in new.items() if part.key != old.get(path)]:
+        engine.map(partial(_copy_part, files), changed)
+    return set(new)
+
+
+def _copy_part(files: Files, copy: tuple[str, Part]) -> None:
+    path, part = copy
+    files.write(path, part.read(files))
+
+
+def _write_table(engine: Engine, files: Files, table: Table, old: Mapping[str, str | None]) -> set[str]:
+    columns = ", ".join(f't."{name}"' for name in engine.schema(table.name).names if name not in ("city", "day"))
+    rows = f"{table.name} AS t INNER JOIN city_folders AS c ON coalesce(t.city, '{_NO_CITY}') = c.city"
     part_day = "t.day" if table.event_time else "DATE '1970-01-01'"
-    sums = engine.rows(f"""
-        SELECT c.folder, {part_day} AS day, sum({engine.hash_function}({columns})::DECIMAL(38, 0))::TEXT AS row_sum
-        FROM {rows} GROUP BY 1, 2
-    """)
-    new = {f"{root}/{row['folder']}{_day(table, row['day'])}/part.parquet": row for row in sums}
-    old = {path: found for folder in folders for path, found in _stored_sums(files, f"{root}/{folder}").items()}
-
-    if changed := [(path, row["row_sum"]) for path, row in new.items() if row["row_sum"] != old.get(path)]:
+    sums = engine.rows(f"SELECT c.folder, {part_day} AS day, {engine.checksum(columns)} FROM {rows} GROUP BY 1, 2")
+    new = {_path(table, row["folder"], row["day"]): row for row in sums}
+    if changed := [(path, row["checksum"]) for path, row in new.items() if row["checksum"] != old.get(path)]:
         numbered = [(number, new[path]["folder"], new[path]["day"]) for number, (path, _) in enumerate(changed)]
         engine.put("changed_parts", {"part": int, "folder": str, "day": date}, numbered)
         query = f"""
@@ -54,19 +76,13 @@ def _archive(engine: Engine, files: Files, table: Table, folders: Sequence[str],
             INNER JOIN changed_parts AS p ON c.folder = p.folder AND {part_day} = p.day
         """
         engine.map_groups(partial(_write_part, files, changed), query, ["part"])
-    for path in old.keys() - new.keys():
-        if not table.event_time or path.split("/")[-2] <= f"day={day}":  # A racing run may have stored a later day.
-            files.delete(path)
-
-
-def _day(table: Table, day: date) -> str:
-    return f"/day={day}" if table.event_time else ""
+    return set(new)
 
 
 def _write_part(files: Files, parts: Sequence[tuple[str, str]], rows: pa.Table) -> None:
-    path, row_sum = parts[rows["part"][0].as_py()]
+    path, checksum = parts[rows["part"][0].as_py()]
     part = rows.drop_columns("part").sort_by(rows.column_names[1])  # Rows in order of id take less room.
-    files.write(path, to_parquet(part.replace_schema_metadata({_SUM: row_sum})))
+    files.write(path, to_parquet(with_checksum(part, checksum)))
 
 
 def _stored_sums(files: Files, folder: str) -> dict[str, str | None]:
@@ -84,7 +100,7 @@ def _stored_sums(files: Files, folder: str) -> dict[str, str | None]:
 
 def _footer_sum(files: Files, path: str) -> str | None:
     with suppress(StoreError, OSError, pa.ArrowException), files.open(path) as file:
-        return str((pq.read_schema(file).metadata or {}).get(_SUM, b"").decode())
+        return str((pq.read_schema(file).metadata or {}).get(CHECKSUM, b"").decode())
     return None
 
 
@@ -96,7 +112,7 @@ def set_aside_rows(engine: Engine, tables: Sequence[str]) -> bytes:
     for table in tables:
         found.append(
             engine.fetch(f"""
-                SELECT '{table}' AS "table", file, line::BIGINT AS "row", fate AS reason FROM checked_{table}
+                SELECT '{table}' AS "table", file, line::BIGINT AS "row", fate AS reason FROM fates_of_{table}
                 WHERE fate NOT IN ('kept', 'duplicate', '{LATER}') ORDER BY file, line LIMIT {_MOST_SET_ASIDE}
             """)
         )

@@ -16,13 +16,14 @@ from firstbite.ingest.pieces import Piece
 from firstbite.store.files import Files
 
 FOLDER = "private/cache"
-_SPARED_SECONDS = 24 * 3600  # Longer than any run that may be writing an entry.
+_USES = f"{FOLDER}/used"
+_SPARED_SECONDS = 2 * 24 * 3600  # From one night to the next, whatever a backfill does in between.
 
 
 def cache_key(piece: Piece, *settled: object) -> str:
     """Of all that the result depends on."""
     place = piece.path, piece.stamp.size, piece.stamp.version, piece.number, piece.out_of
-    return _digest(ascii((_code(), piece.table.name, piece.mapping, place, settled)).encode())
+    return digest(ascii((_code(), piece.table.name, piece.mapping, place, settled)).encode())
 
 
 def cached(store: Files | None, key: str, make: Callable[[], Iterable[bytes]]) -> Iterator[bytes]:
@@ -42,10 +43,23 @@ def cached(store: Files | None, key: str, make: Callable[[], Iterable[bytes]]) -
     yield from islice(_storing(store, folder, make()), given, None)
 
 
-def prune_cache(store: Files, used: Collection[str]) -> None:
-    """Deletes the entries, other than the `used` keys, that were written over a day ago."""
-    for key in set(store.names(FOLDER)) - set(used):
-        if store.last_written(f"{FOLDER}/{key}") < time.time() - _SPARED_SECONDS:
+def mark_used(store: Files, keys: Collection[str]) -> None:
+    """Call it before relying on these entries, so that no other run prunes them."""
+    listing = "\n".join(sorted(keys)).encode()
+    with suppress(StoreError):
+        store.write(f"{_USES}/{digest(listing)}", listing)
+
+
+def prune_cache(store: Files) -> None:
+    """Deletes the entries that no run has written or used in the last two days."""
+    since, used = time.time() - _SPARED_SECONDS, {"used"}
+    for path, stamp in store.walk(_USES).items():
+        if stamp.written_at < since:
+            store.delete(path)
+        else:
+            used.update(store.read(path).decode(errors="replace").split())
+    for key in set(store.names(FOLDER)) - used:
+        if store.last_written(f"{FOLDER}/{key}") < since:
             store.delete(f"{FOLDER}/{key}")
 
 
@@ -55,7 +69,7 @@ def _stored(store: Files, folder: str) -> Iterator[bytes]:
     if listing != _listing(folder, names):
         raise ValueError(folder)
     for name in names:
-        if _digest(data := store.read(f"{folder}/{name}")) != name:
+        if digest(data := store.read(f"{folder}/{name}")) != name:
             raise ValueError(name)
         yield data
 
@@ -64,7 +78,7 @@ def _storing(store: Files, folder: str, parts: Iterable[bytes]) -> Iterator[byte
     """A store that cannot be written costs only time here. The publish will report it."""
     names = []
     for data in parts:
-        names.append(_digest(data))
+        names.append(digest(data))
         with suppress(StoreError):
             store.write(f"{folder}/{names[-1]}", data)
         yield data
@@ -73,10 +87,10 @@ def _storing(store: Files, folder: str, parts: Iterable[bytes]) -> Iterator[byte
 
 
 def _listing(folder: str, names: list[str]) -> bytes:
-    return "\n".join([_digest(" ".join([folder, *names]).encode()), *names]).encode()
+    return "\n".join([digest(" ".join([folder, *names]).encode()), *names]).encode()
 
 
-def _digest(data: bytes) -> str:
+def digest(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()[:32]
 
 
@@ -84,4 +98,4 @@ def _digest(data: bytes) -> str:
 def _code() -> str:
     modules = [one for one in files("firstbite.ingest").iterdir() if one.name.endswith(".py")]
     sources = sorted(one.read_bytes() for one in [*modules, files("firstbite") / "words.py"])
-    return _digest(b"".join(sources) + f"{duckdb.__version__} {pa.__version__}".encode())
+    return digest(b"".join(sources) + f"{duckdb.__version__} {pa.__version__}".encode())

@@ -1,14 +1,18 @@
 """Loads every input table into the engine, and accounts for each row."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from datetime import date
 from itertools import filterfalse, groupby
 from operator import itemgetter
-from typing import Any
+from typing import Any, NamedTuple
 
 from firstbite.config import Settings, meal_by_hour
 from firstbite.engines import Engine
-from firstbite.errors import FirstbiteError, RejectedError
+from firstbite.errors import FirstbiteError, RejectedError, StoreError
+from firstbite.ingest.cache import mark_used, prune_cache
+from firstbite.ingest.daily.kept import KeptDay
+from firstbite.ingest.daily.log import sum_up_changes, sum_up_whole
 from firstbite.ingest.hours import is_readable
 from firstbite.ingest.raw import RawInput
 from firstbite.ingest.tables import CITIES, IMPRESSIONS, ORDERS, RESTAURANTS, TABLES, Table
@@ -23,10 +27,14 @@ _MOST_UNREADABLE = 0.2
 _ADDED = {  # What sql/clean/ adds to a table's own columns.
     "restaurants": ("listed_day",),
     "orders": ("city", "local_at", "day", "meal"),
-    "impressions": ("city", "local_at", "day", "meal"),
     "actions": ("city", "day"),
     "starter_lists": ("written_city",),
 }
+
+
+class Loaded(NamedTuple):
+    counts: dict[str, Counts]
+    kept_days: list[KeptDay] | None  # None with no cache.
 
 
 def load_input(
@@ -38,30 +46,36 @@ def load_input(
     *,
     cache: Files | None = None,
     forgotten: frozenset[str] = frozenset(),
-) -> dict[str, Counts]:
+) -> Loaded:
     """Leaves a clean table under each input table's name. Raises one error that lists every file's faults.
 
-    With the store as `cache`, only new or changed files are parsed. `forgotten` has the SHA-256 digests of the user ids
-    whose rows are left out.
+    With the store as `cache`, only new or changed files are parsed, and the engine gets only the summaries of the
+    impressions. `forgotten` has the SHA-256 digests of the user ids whose rows are left out.
     """
-    raw = RawInput(engine, source, settings, day, tables, cache, forgotten)
+    raw, kept_days = RawInput(engine, source, settings, day, tables, cache, forgotten), None
     _raise_all([fault for faults in raw.faults.values() for fault in faults])
-    raw.load()
-    counts = _clean(engine, settings, tables)
+    _clean(engine, raw, settings, tables)
+    if IMPRESSIONS in tables and cache:
+        kept_days = sum_up_changes(engine, cache, raw.typed(IMPRESSIONS), settings, day)
+        mark_used(cache, raw.used_keys)
+        with suppress(StoreError):  # The next run tries again.
+            prune_cache(cache)
+    elif IMPRESSIONS in tables:
+        sum_up_whole(engine, raw.typed(IMPRESSIONS))
+    counts = {str(table.name): _count(engine, table) for table in tables}
     faults = [_unusable(engine, table, counts[table.name]) for table in tables]
     if ORDERS in tables and settings.input.timezone is None:
         faults.append(utc_read_as_local(engine))
     _raise_all([fault for fault in faults if fault])
-    if ORDERS in tables:
-        engine.build("clean/attributions", "clean/views")
-    return counts
+    return Loaded(counts, kept_days)
 
 
 def count_readable(engine: Engine, source: Files, settings: Settings, day: date) -> dict[str, Counts]:
     """For input that `load_input` refuses: the faults of single rows, in the files that can be read."""
     raw = RawInput(engine, source, settings, day, TABLES)
-    raw.load()
-    counts = _clean(engine, settings, TABLES)
+    _clean(engine, raw, settings, TABLES)
+    sum_up_whole(engine, raw.typed(IMPRESSIONS))
+    counts = {str(table.name): _count(engine, table) for table in TABLES}
     if raw.faults.keys() & {"cities", "restaurants"} or not counts["cities"].kept:
         # Rows may refer to what could not be read.
         for count in counts.values():
@@ -76,23 +90,27 @@ def _raise_all(faults: Sequence[FirstbiteError]) -> None:
         raise type(worst)("\n".join(dict.fromkeys(map(str, faults))))
 
 
-def _clean(engine: Engine, settings: Settings, tables: Sequence[Table]) -> dict[str, Counts]:
+def _clean(engine: Engine, raw: RawInput, settings: Settings, tables: Sequence[Table]) -> None:
+    """All but the impressions, which need the others."""
+    raw.load()
     engine.put("meal_hours", {"hour": int, "meal": str}, enumerate(meal_by_hour(settings.meals)))
     zones = known_zones(_distinct(engine, CITIES, "timezone"))
     engine.put("known_zones", {"timezone": str, "fixed_minutes": int}, zones)
     if RESTAURANTS in tables:
         hours = _distinct(engine, RESTAURANTS, "opening_hours")
         engine.put("unreadable_hours", {"text": str}, zip(filterfalse(is_readable, hours)))
-    counts = {}
-    for table in tables:
-        if table is IMPRESSIONS:
-            engine.build("clean/restaurant_clocks", "clean/repeated_impressions")
+    for table in (table for table in tables if table is not IMPRESSIONS):
         engine.build(f"clean/checked_{table.name}")
         names = [*(column.name for column in table.columns), *_ADDED.get(table.name, ())]
         columns = ", ".join(f'"{name}"' for name in names)
         engine.view(table.name, f"SELECT {columns} FROM checked_{table.name} WHERE fate = 'kept'")
-        counts[str(table.name)] = _count(engine, table)
-    return counts
+        undated = f"{table.event_time} IS NULL" if table.event_time else "false"
+        engine.view(
+            f"fates_of_{table.name}",
+            f"SELECT file, line, fate, warning, {undated} AS is_undated, 1 AS n FROM checked_{table.name}",
+        )
+    if RESTAURANTS in tables:
+        engine.build("clean/restaurant_clocks")
 
 
 def _distinct(engine: Engine, table: Table, column: str) -> list[str]:
@@ -101,13 +119,13 @@ def _distinct(engine: Engine, table: Table, column: str) -> list[str]:
 
 def _count(engine: Engine, table: Table) -> Counts:
     groups = engine.rows(f"""
-        SELECT fate, warning, file, min(line) AS line, count(*) AS n FROM checked_{table.name}
+        SELECT fate, warning, file, min(line) AS line, sum(n)::BIGINT AS n FROM fates_of_{table.name}
         GROUP BY fate, warning, file
     """)
     fates = {finding.reason: finding for finding in _findings(groups, "fate")}
     kept, duplicates = (fates.pop(fate).rows if fate in fates else 0 for fate in ("kept", "duplicate"))
     return Counts(
-        rows_in=engine.rows(f"SELECT count(*) AS n FROM raw_{table.name}")[0]["n"],
+        rows_in=sum(group["n"] for group in groups),
         kept=kept,
         duplicates=duplicates,
         set_aside=sum(finding.rows for finding in fates.values()),
@@ -129,7 +147,7 @@ def _findings(groups: list[dict[str, Any]], column: str) -> list[Finding]:
 def _unusable(engine: Engine, table: Table, count: Counts) -> RejectedError | None:
     """The gates judge rows by city and day. This catches faults that leave rows with neither."""
     if table.event_time and count.set_aside:
-        lost = engine.rows(f"SELECT count(*) AS n FROM raw_{table.name} WHERE {table.event_time} IS NULL")[0]["n"]
+        lost = engine.rows(f"SELECT sum(n)::BIGINT AS n FROM fates_of_{table.name} WHERE is_undated")[0]["n"] or 0
     else:  # A lost user may be a vegetarian. Lost restaurants and cities are judged city by city.
         lost = count.set_aside if table.name == "users" or (table.required and not count.kept) else 0
     # One lost row, such as a line of totals, says nothing about the others.

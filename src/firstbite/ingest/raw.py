@@ -1,9 +1,8 @@
-"""Makes raw_NAME for each table: finds the pieces, surveys them, settles how to read them, and has them typed."""
+"""Finds each table's pieces, surveys them, settles how to read them, and has them typed into raw_NAME."""
 
 import hashlib
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import date
 from functools import partial
@@ -15,16 +14,27 @@ import pyarrow as pa
 from firstbite import progress
 from firstbite.config import Settings, TableMapping
 from firstbite.engines import Engine
-from firstbite.errors import FirstbiteError, NotReadyError, RejectedError, StoreError, UsageError
-from firstbite.ingest.cache import cache_key, cached, prune_cache
+from firstbite.errors import FirstbiteError, NotReadyError, RejectedError, UsageError
+from firstbite.ingest.cache import cache_key, cached
 from firstbite.ingest.files import SUFFIXES, find_files
 from firstbite.ingest.pieces import Piece, pieces_of
 from firstbite.ingest.survey import Decisions, Survey, settle, survey
-from firstbite.ingest.tables import CITIES, ORDERS, STARTER_LISTS, TABLES, Table
+from firstbite.ingest.tables import CITIES, IMPRESSIONS, ORDERS, STARTER_LISTS, Table
 from firstbite.ingest.values import Normaliser, raw_schema
 from firstbite.store.files import Files
 
 Keyed = tuple[str, Piece]  # With the key of its entry in the cache.
+
+
+@dataclass(frozen=True)
+class TypedPiece:
+    key: str
+    piece: Piece
+    normaliser: Normaliser
+    cache: Files | None
+
+    def chunks(self) -> Iterator[bytes]:
+        return cached(self.cache, self.key, partial(self.normaliser.chunks, self.piece))
 
 
 @dataclass
@@ -59,7 +69,7 @@ class RawInput:
             )
         self._engine, self._zone, self._cache, self._forgotten = engine, settings.input.timezone, cache, forgotten
         self._plans = {one.name: _find(source, one, settings.tables.get(one.name, TableMapping())) for one in tables}
-        self._used_keys = _settle(engine, list(self._plans.values()), cache)
+        self.used_keys = _settle(engine, list(self._plans.values()), cache)
         self._load(self._plans[CITIES.name])
         calendar, blocked = engine.rows("SELECT city, launch_date FROM raw_cities"), []
         for plan in self._plans.values():
@@ -77,13 +87,22 @@ class RawInput:
         }
 
     def load(self) -> None:
-        """Of a table with faults, it loads the files that can be read."""
+        """All but the impressions, which are read some days at a time. It leaves out files that cannot be read."""
         for plan in self._plans.values():
-            if plan.table is not CITIES:
+            if plan.table not in (CITIES, IMPRESSIONS):
                 self._load(plan)
-        if self._cache and len(self._plans) == len(TABLES):
-            with suppress(StoreError):  # The next run tries again.
-                prune_cache(self._cache, self._used_keys)
+
+    def typed(self, table: Table) -> list[TypedPiece]:
+        plan = self._plans[table.name]
+        normaliser = Normaliser(plan.decisions, self._zone, self._forgotten if table.is_personal else frozenset())
+        people = hashlib.sha256(" ".join(sorted(normaliser.forgotten)).encode()).hexdigest()
+        pieces = [
+            TypedPiece(cache_key(piece, plan.decisions, self._zone, people), piece, normaliser, self._cache)
+            for piece in plan.pieces
+            if piece.file not in plan.unread
+        ]
+        self.used_keys += [piece.key for piece in pieces]
+        return pieces
 
     def _load(self, plan: _Plan) -> None:
         name, schema = f"raw_{plan.table.name}", raw_schema(plan.table)
@@ -92,15 +111,7 @@ class RawInput:
             rows = [{"file": plan.table.name, "line": 0, "problem": str(fault)} for fault in plan.faults]
             self._engine.register(name, pa.Table.from_pylist(rows, schema))
             return
-        normaliser = Normaliser(plan.decisions, self._zone, self._forgotten if plan.table.is_personal else frozenset())
-        people = hashlib.sha256(" ".join(sorted(normaliser.forgotten)).encode()).hexdigest()
-        keyed = [
-            (cache_key(piece, plan.decisions, self._zone, people), piece)
-            for piece in plan.pieces
-            if piece.file not in plan.unread
-        ]
-        self._engine.load(name, schema, partial(_typed, self._cache, normaliser), keyed)
-        self._used_keys += [key for key, _ in keyed]
+        self._engine.load(name, schema, TypedPiece.chunks, self.typed(plan.table))
 
 
 def _find(source: Files, table: Table, mapping: TableMapping) -> _Plan:
@@ -137,11 +148,6 @@ def _surveyed(cache: Files | None, keyed: Keyed) -> Survey | FirstbiteError:
     except RejectedError as error:
         return error
     return Survey.model_validate_json(data)
-
-
-def _typed(cache: Files | None, normaliser: Normaliser, keyed: Keyed) -> Iterator[bytes]:
-    key, piece = keyed
-    return cached(cache, key, lambda: normaliser.chunks(piece))
 
 
 def _is_before_launch(calendar: Sequence[Mapping[str, Any]], day: date) -> bool:

@@ -3,9 +3,9 @@
 import hashlib
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from datetime import date
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
@@ -41,7 +41,7 @@ def raw_schema(table: Table) -> pa.Schema:
     own = {column.name: _TYPES.get(column.kind, pa.string()) for column in table.columns}
     twins = {f"{column.name}_is_utc": pa.bool_() for column in table.columns if column.kind == "time"}
     if table.name == "impressions":
-        twins |= dict.fromkeys(("is_first_of_request", "is_card_repeated"), pa.bool_())
+        twins["written_day"] = pa.date32()
     return pa.schema(
         {"file": pa.string(), "line": pa.int64(), **own, **twins, "problem": pa.string(), "warning": pa.string()}
     )
@@ -93,7 +93,7 @@ class Normaliser:
         if not is_wanted.all():
             typed = {name: column.filter(is_wanted) for name, column in typed.items()}
         if table.name == "impressions":
-            typed |= _repeat_marks(typed["request_id"], typed["restaurant_id"])
+            typed["written_day"] = _written_days(typed["shown_at"])
         return pa.table({name: typed[name] for name in schema.names})
 
     def _read(self, values: Values, column: Column, decimal_mark: str | None) -> tuple[pa.Array, pa.Array | None]:
@@ -168,15 +168,10 @@ def _without_strays(typed: dict[str, pa.Array], table: Table, is_aside: Rows, ce
     return {name: typed[name].take(pa.array(np.arange(len(rows)), mask=rows)) for name, rows in blanked.items()}
 
 
-def _repeat_marks(requests: pa.Array, restaurants: pa.Array) -> dict[str, pa.Array]:
-    """They spare sql/clean/repeated_impressions.sql from sorting every row."""
-    request, restaurant = (
-        ids.dictionary_encode().indices.fill_null(-1).to_numpy().astype(np.int64) for ids in (requests, restaurants)
-    )
-    return {
-        "is_first_of_request": pa.array(~pd.Index(request).duplicated()),
-        "is_card_repeated": pa.array(pd.Index((request << 32) + restaurant).duplicated(keep=False)),
-    }
+def _written_days(moments: pa.Array) -> pa.Array:
+    """The log is cleaned by day, so a row whose time cannot be read is filed with its neighbours."""
+    days = moments.cast(pa.date32())
+    return days.fill_null(pc.min(days).as_py() or date(1970, 1, 1))
 
 
 def _repeated(text: str, size: int) -> pa.Array:

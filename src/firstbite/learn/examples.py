@@ -34,6 +34,9 @@ class Choice:
     cards: dict[str, float]  # What was on screen, with the attention that its position gets. Empty with no view.
 
 
+Batches = Iterator[tuple[Shoppers, Sequence[Choice]]]
+
+
 @dataclass(frozen=True)
 class Scene:
     """A window, and the city as its vantage saw it."""
@@ -66,7 +69,7 @@ def replay(
     windows: Sequence[Window],
     catalogues: Mapping[str, Catalogue],
     skipped: Collection[tuple[str, date]],
-) -> Iterator[tuple[Scene, Iterator[tuple[Shoppers, Sequence[Choice]]]]]:
+) -> Iterator[tuple[Scene, Batches]]:
     """Each window's scene, with its sampled orders in batches."""
     build_markets(engine, [window.vantage for window in windows], skipped)
     engine.put(
@@ -106,7 +109,7 @@ def _orders(market: Market, people: People) -> sparse.csr_array:
     return orders
 
 
-def _batches(market: Market, people: People, choices: Iterator[Choice]) -> Iterator[tuple[Shoppers, Sequence[Choice]]]:
+def _batches(market: Market, people: People, choices: Iterator[Choice]) -> Batches:
     # Users with histories of a length share a batch, which saves padding.
     for batch in in_batches(sorted(choices, key=lambda one: len(people.histories.span(one.request.user_id))), market):
         yield Shoppers(market, people, [choice.request for choice in batch]), batch

@@ -1,17 +1,17 @@
 """One training run: gathers every city's examples, and fits a whole model on them."""
 
 from collections import defaultdict
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from datetime import date
+from datetime import date, timedelta
 
 from firstbite.config import Settings
 from firstbite.engines import Engine
 from firstbite.features.catalogue import Catalogue
 from firstbite.learn.blend import BlendLearner
-from firstbite.learn.examples import Examples, Scene, make_examples, replay
+from firstbite.learn.examples import Batches, Examples, Scene, make_examples, replay
 from firstbite.learn.parts import fit_parts
-from firstbite.learn.plan import city_weights, plan_city, rounds_of
+from firstbite.learn.plan import Window, city_weights, plan_city, rounds_of
 from firstbite.learn.ranker import fit_ranker
 from firstbite.learn.specs import ranker_spec
 from firstbite.scorers.model import Model
@@ -44,6 +44,14 @@ class Logs:
     settings: Settings
     catalogues: Mapping[str, Catalogue]
     unsound: Collection[tuple[str, date]]
+    load_impressions: Callable[[date], None]
+
+    def replay(self, windows: Sequence[Window]) -> Iterator[tuple[Scene, Batches]]:
+        if windows:
+            # A request may come before the window of its order, and has cards on either side of it.
+            reach = timedelta(days=1, minutes=self.settings.input.attribution_minutes)
+            self.load_impressions(min(window.vantage.last_day for window in windows) - reach)
+            yield from replay(self.engine, windows, self.catalogues, self.unsound)
 
     def days(self) -> dict[str, dict[date, int]]:
         """Each city's customers on each day that has some and passed its gate."""
@@ -72,7 +80,7 @@ class Logs:
             )
         ]
         found = TrainingSet([], [], [], weights)
-        for scene, batches in replay(self.engine, windows, self.catalogues, self.unsound) if windows else ():
+        for scene, batches in self.replay(windows):
             found.scenes.append(scene)
             examples = [make_examples(scene, shoppers, choices) for shoppers, choices in batches]
             (found.held_out if scene.window.is_held_out else found.train).extend(examples)

@@ -14,7 +14,7 @@ from firstbite.features.evidence import gather_evidence
 from firstbite.features.market import Market
 from firstbite.features.shoppers import Shoppers
 from firstbite.features.shortlist import eligible
-from firstbite.learn.examples import offer, replay
+from firstbite.learn.examples import offer
 from firstbite.learn.plan import Window, draw_restaurants
 from firstbite.learn.promotion import places_of_orders, position_weights
 from firstbite.learn.training import Logs
@@ -70,7 +70,7 @@ def rank_orders(logs: Logs, models: Mapping[str, Model], windows: list[Window]) 
     Where restaurants are hidden, only those are ranked.
     """
     frames = []
-    for scene, batches in replay(logs.engine, windows, logs.catalogues, logs.unsound):
+    for scene, batches in logs.replay(windows):
         market, hidden = scene.market, scene.window.vantage.hidden
         city_models = {name: CityModel(model, market) for name, model in models.items()}
         for shoppers, choices in batches:

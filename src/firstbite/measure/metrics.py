@@ -11,7 +11,7 @@ from firstbite.measure.definitions import METRICS, MISSING
 from firstbite.measure.intervals import Sums, interval
 from firstbite.store.formats import City
 
-_STEPS = ("restaurants", "customers", "signups", "inputs", "orders", "visits", "newcomers", "tallies", "sums")
+_STEPS = ("customers", "signups", "inputs", "orders", "visits", "newcomers", "tallies", "sums")
 _EVER = date(1900, 1, 1)
 
 

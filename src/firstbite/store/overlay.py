@@ -25,9 +25,7 @@ class Overlay(Files):
         return dict(sorted((self._store.walk(path) | self._scratch.walk(path)).items()))
 
     def write(self, path: str, data: bytes) -> None:
-        # No release rests on private/. And it is what a cluster's workers write, who have no such folder.
-        if not path.startswith("private/"):
-            self._scratch.write(path, data)
+        self._scratch.write(path, data)
 
     def create(self, path: str, data: bytes) -> bool:
         return not self._store.exists(path) and self._scratch.create(path, data)

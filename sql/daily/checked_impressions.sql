@@ -1,9 +1,9 @@
--- Grain: one input row of impressions.
+-- Grain: one input row of impressions, in the days being summed up or near enough to bear on them.
 WITH placed AS (
     SELECT
         i.file, i.line, i.request_id, i.restaurant_id, i.position, i.user_id, i.lat, i.lon, i.source, i.propensity,
         i.candidates, i.release_id, i.experiment, i.arm, i.problem, i.warning, i.shown_at_is_utc, r.city,
-        i.shown_at AS written_at,
+        i.written_day, i.shown_at AS written_at,
         coalesce(i.area, u.area) AS area,
         coalesce(r.timezone, 'UTC') AS timezone,
         -- Where the clocks never change, adding the offset is several times faster than asking the calendar.
@@ -33,7 +33,7 @@ timed AS (
 SELECT
     t.file, t.line, t.request_id, t.restaurant_id, t.city, t.shown_at, t.local_at, t.local_at::DATE AS day, m.meal,
     t.position, t.user_id, t.area, t.lat, t.lon, t.source, t.propensity, t.candidates, t.release_id, t.experiment,
-    t.arm, t.warning,
+    t.arm, t.warning, coalesce(t.local_at::DATE, t.written_day) AS filed_day,
     CASE
         WHEN t.local_at::DATE > $day THEN 'after the date of the run'
         WHEN t.problem IS NOT NULL THEN t.problem
@@ -44,3 +44,4 @@ SELECT
 FROM timed AS t
 LEFT JOIN meal_hours AS m ON hour(t.local_at) = m.hour
 LEFT JOIN repeated_impressions AS d ON t.line = d.line AND t.file = d.file
+WHERE t.local_at IS NULL OR (t.local_at >= $read_from AND t.local_at < $read_until)
