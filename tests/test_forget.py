@@ -1,4 +1,5 @@
 import io
+import os
 from datetime import timedelta
 
 import pyarrow.parquet as pq
@@ -8,6 +9,7 @@ from firstbite.cli.inputs import open_input
 from firstbite.errors import NotReadyError
 from firstbite.night import Asked
 from firstbite.runner import NIGHTLY, open_night, recorded, run_jobs
+from firstbite.store.folder import Folder
 from firstbite.store.locations import open_files
 from seed import seed
 from shop import DAY, Shop, cli
@@ -84,3 +86,30 @@ def test_a_mistyped_id_or_store_is_noticed(live, tmp_path):
     assert "held nothing about them" in cli("forget", "--store", live.store, "--user", "nobody").err
     assert live.status()["release_id"] == before
     assert cli("forget", "--store", tmp_path / "typo", "--user", GONE).code == 4
+
+
+def test_a_damaged_release_spares_no_other_original(shop):
+    shop.publish(day=DAY - timedelta(1))
+    damaged = shop.release_folder()
+    shop.publish()
+    original = shop.release_folder()
+    (damaged / "manifest.json").write_text("{}")
+
+    result = cli("forget", "--store", shop.store, "--user", GONE)
+    assert "1 releases were replaced" in result.out
+    assert f"have no successor: {damaged.name}." in result.err
+    assert (traces(shop, GONE), original.exists(), len(shop.feed(user_id=STAYS)) > 5) == ([], False, True)
+
+
+@pytest.mark.parametrize("folder", ["private/tables/orders", "private/work/run"])
+def test_a_write_that_is_under_way_gets_through_and_a_killed_ones_draft_goes(tmp_path, monkeypatch, folder):
+    files, fsync = Folder(tmp_path), os.fsync
+    files.write(f"{folder}/.draft", GONE.encode())
+
+    def forget_meanwhile(descriptor):
+        monkeypatch.setattr(os, "fsync", fsync)
+        assert cli("forget", "--store", tmp_path, "--user", GONE).code == 0
+
+    monkeypatch.setattr(os, "fsync", forget_meanwhile)
+    files.write(f"{folder}/_sums.json", b"{}")
+    assert list(files.walk(folder)) == [f"{folder}/_sums.json"]

@@ -17,6 +17,8 @@ from firstbite.runner import NIGHTLY, open_night, run_jobs
 from firstbite.store.city_log import CityLog
 from firstbite.store.folder import Folder
 from firstbite.store.formats import FileRef, ReleaseRef
+from firstbite.store.prune import prune
+from firstbite.store.reports import report_path
 from shop import DAY, Shop, cli
 
 EVE, NEXT = DAY - timedelta(1), DAY + timedelta(1)
@@ -172,6 +174,27 @@ def test_racing_writers_lose_nothing(tmp_path):
         list(pool.map(write, range(30, 0, -1)))
     entry = log.current()
     assert (entry.live.date, len(entry.releases), len(entry.blocked)) == (DAY + timedelta(30), 31, 30)
+
+
+def test_a_delete_that_races_another_returns_only_when_all_is_gone(tmp_path):
+    (tmp_path / "work").mkdir()
+    for n in range(1000):
+        (tmp_path / "work" / str(n)).touch()
+
+    def delete(_):
+        Folder(tmp_path).delete("work")
+        return (tmp_path / "work").exists()
+
+    with ThreadPoolExecutor(4) as pool:
+        assert not any(pool.map(delete, range(4)))
+
+
+def test_pruning_keeps_ninety_whole_reports_and_the_launch_check(tmp_path):
+    (tmp_path / "private/reports/Puri").mkdir(parents=True)
+    reports = [report_path("Puri", DAY + timedelta(n), suffix) for n in range(91) for suffix in ("csv", "html")]
+    for path in (*reports, "private/reports/Puri/launch-check.html"):
+        (tmp_path / path).touch()
+    assert prune(Folder(tmp_path), grace_hours=0) == reports[:2]
 
 
 def test_a_citys_name_stays_text(tmp_path):

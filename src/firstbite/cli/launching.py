@@ -13,6 +13,7 @@ from firstbite.errors import RejectedError, UsageError
 from firstbite.store.files import folder_name
 from firstbite.store.folder import Folder
 from firstbite.store.locations import open_files
+from firstbite.store.reports import launch_check_path
 from firstbite.words import choose
 
 commands = typer.Typer()
@@ -105,11 +106,8 @@ def launch_check(
     launching = cities[choose(city, cities, "The calendar")]
     day, master = day or launching.launch_date - dt.timedelta(1), options.master(engine, spark_master)
     checks = check_launch(folder, settings, launching, day, master)
-    name = folder_name(launching.name)
-    page = out or Path(f"launch-check-{name}.html")
-    files, path = (
-        (open_files(store), f"private/reports/{name}/launch-check.html") if store else (Folder(page.parent), page.name)
-    )
+    page = out or Path(f"launch-check-{folder_name(launching.name)}.html")
+    files, path = (open_files(store), launch_check_path(launching.name)) if store else (Folder(page.parent), page.name)
     files.write(path, render(launching, checks).encode())
     is_go = all(check.verdict != "fail" for check in checks)
     for check in checks:

@@ -125,7 +125,8 @@ def forget(
     erased = erase(files)
     print(f"Forgotten: {erased.table_rows:,} rows left the tables, and {erased.releases:,} releases were replaced.")
     if erased.damaged:
-        progress.say(f"Warning: these releases were damaged, and have no successor: {', '.join(erased.damaged)}.")
+        damaged = ", ".join(sorted(erased.damaged))
+        progress.say(f"Warning: these releases were damaged, and have no successor: {damaged}.")
     elif not erased.table_rows and not erased.releases:
         progress.say("Warning: the store held nothing about them. Check the id, unless they were forgotten before.")
 

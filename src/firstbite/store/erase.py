@@ -14,7 +14,6 @@ from firstbite.store.files import Files
 from firstbite.store.forgotten import digest, forgotten
 from firstbite.store.formats import FileRef, ReleaseRef
 from firstbite.store.parquet import from_parquet, to_parquet
-from firstbite.store.prune import paths_in_use
 from firstbite.store.releases import read_manifest, stage_release, write_profiles
 
 _COPIES = ("private/cache", "private/work")  # Made from the input again whenever they are missing.
@@ -24,7 +23,7 @@ _COPIES = ("private/cache", "private/work")  # Made from the input again wheneve
 class Erased:
     releases: int = 0
     table_rows: int = 0
-    damaged: list[str] = field(default_factory=list)  # Releases that could only lose their personal files.
+    damaged: set[str] = field(default_factory=set)  # Releases that could only lose their personal files.
 
 
 def erase(files: Files) -> Erased:
@@ -46,7 +45,7 @@ class _Eraser:
         self._is_forgotten: dict[str, bool] = {}
         self._profiles: dict[str, FileRef] = {}
         self._clean: set[str] = set()
-        self._replaced: list[ReleaseRef] = []
+        self._replaced: set[str] = set()  # The originals' manifests.
 
     def successor(self, release: ReleaseRef) -> ReleaseRef:
         try:
@@ -54,7 +53,7 @@ class _Eraser:
         except StoreError as error:
             if isinstance(error.__cause__, OSError) and not isinstance(error.__cause__, FileNotFoundError):
                 raise  # A full disk says nothing about the release.
-            self.erased.damaged.append(release.release_id)
+            self.erased.damaged.add(release.release_id)
             return release
 
     def _successor(self, release: ReleaseRef) -> ReleaseRef:
@@ -77,8 +76,8 @@ class _Eraser:
                 personal=scrubbed,
             )
             successor = staged.model_copy(update={"rolled_back": release.rolled_back})
-            self.erased.releases += 1
-            self._replaced.append(release)
+            self._replaced.add(release.manifest.path)
+            self.erased.releases = len(self._replaced)
         self._clean |= {ref.path for ref in read_manifest(self._files, successor).files.values()}
         return successor
 
@@ -89,7 +88,7 @@ class _Eraser:
         return self._profiles[profiles.path]
 
     def scrub_table(self, path: str) -> None:
-        if not path.endswith((".parquet", ".json")):  # What a killed write left.
+        if not path.endswith((".parquet", ".json")):  # A draft. A write that is still under way makes another.
             self._files.delete(path)
         elif path.endswith(".parquet") and (rows := self._read(path)) is not None:
             kept = self._without_them(rows)
@@ -103,8 +102,9 @@ class _Eraser:
         for path in self._files.walk("personal").keys() - self._clean:
             if (rows := self._read(path)) is not None and len(self._without_them(rows)) < len(rows):
                 self._files.delete(path)
-        in_use = paths_in_use(self._files) if not self.erased.damaged else {one.manifest.path for one in self._replaced}
-        for path in {one.manifest.path for one in self._replaced} - in_use:
+        logs = (CityLog(self._files, city).current() for city in published_cities(self._files))
+        # A run may have published an original again meanwhile.
+        for path in self._replaced - {release.manifest.path for entry in logs for release in entry.releases}:
             folder = path.rpartition("/")[0]
             self._files.delete(folder)
             self._files.delete(folder.replace("public/", "personal/", 1))

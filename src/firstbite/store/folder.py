@@ -1,5 +1,6 @@
 """Files in a folder, on a file system with hard links."""
 
+import errno
 import os
 import shutil
 import uuid
@@ -10,6 +11,8 @@ from typing import IO
 
 from firstbite.errors import StoreError
 from firstbite.store.files import Files, Stamp
+
+_REDRAFTS = 3
 
 
 class Folder(Files):
@@ -47,42 +50,29 @@ class Folder(Files):
         return dict(sorted(stamps.items()))
 
     def write(self, path: str, data: bytes) -> None:
-        with self._draft(path, data) as draft:
-            draft.replace(self.path / path)
+        self._put(path, data, replace=True)
 
     def create(self, path: str, data: bytes) -> bool:
-        with self._draft(path, data) as draft:
-            try:
-                os.link(draft, self.path / path)
-            except FileExistsError:
-                return False
-        return True
+        return self._put(path, data, replace=False)
 
     def delete(self, path: str) -> None:
         target = self.path / path
-        with self._explained("delete", path), suppress(FileNotFoundError):
-            shutil.rmtree(target) if target.is_dir() else target.unlink()
+        with self._explained("delete", path):
+            while os.path.lexists(target):
+                try:
+                    shutil.rmtree(target) if target.is_dir() else target.unlink()
+                except OSError as error:
+                    # rmtree stops at a file that another run has just moved, deleted or added.
+                    if error.errno not in (errno.ENOENT, errno.ENOTEMPTY):
+                        raise
 
-    @contextmanager
-    def _draft(self, path: str, data: bytes) -> Iterator[Path]:
-        folder = (self.path / path).parent
-        draft = folder / f".{uuid.uuid4().hex}"
+    def _put(self, path: str, data: bytes, *, replace: bool) -> bool:
         with self._explained("write", path):
-            folder.mkdir(parents=True, exist_ok=True)
-            try:
-                with draft.open("wb") as file:
-                    file.write(data)
-                    file.flush()
-                    os.fsync(file.fileno())
-                yield draft
-            finally:
-                draft.unlink(missing_ok=True)
-            # The new name must outlive a power cut too, or a log entry could point at nothing.
-            descriptor = os.open(folder, os.O_RDONLY)
-            try:
-                os.fsync(descriptor)
-            finally:
-                os.close(descriptor)
+            # `forget` deletes drafts, since it cannot tell a killed write's from one that is under way.
+            for _ in range(_REDRAFTS):
+                with suppress(FileNotFoundError):
+                    return _put_by_draft(self.path / path, data, replace=replace)
+            return _put_by_draft(self.path / path, data, replace=replace)
 
     @contextmanager
     def _explained(self, verb: str, path: str) -> Iterator[None]:
@@ -92,6 +82,29 @@ class Folder(Files):
             raise StoreError(
                 f"Cannot {verb} {self.path / path}: {error.strerror}. Check its path, permissions and free space."
             ) from error
+
+
+def _put_by_draft(target: Path, data: bytes, *, replace: bool) -> bool:
+    """False if the file is there and may not be replaced."""
+    draft, is_put = target.parent / f".{uuid.uuid4().hex}", True
+    target.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        with draft.open("wb") as file:
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        (os.replace if replace else os.link)(draft, target)
+    except FileExistsError:
+        is_put = False
+    finally:
+        draft.unlink(missing_ok=True)
+    # The new name must outlive a power cut too, or a log entry could point at nothing.
+    descriptor = os.open(target.parent, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+    return is_put
 
 
 def _unless_gone(error: OSError) -> None:

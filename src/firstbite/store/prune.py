@@ -15,7 +15,7 @@ _RUNS_KEPT = 30  # For each city, since under Airflow each has runs of its own.
 
 def prune(files: Files, grace_hours: float = GRACE_HOURS, *, dry_run: bool = False) -> list[str]:
     """Returns what it deleted. If any log or manifest cannot be read, it raises and deletes nothing."""
-    in_use = paths_in_use(files)
+    in_use = _paths_in_use(files)
     spared = in_use | {path.rpartition("/")[0] for path in in_use}
     folders = ["public/models", "personal/profiles", "private/work"]
     for releases in ("public/releases", "personal/releases"):
@@ -24,7 +24,8 @@ def prune(files: Files, grace_hours: float = GRACE_HOURS, *, dry_run: bool = Fal
     kept = _RUNS_KEPT * max(1, len(published_cities(files)))
     unused += [f"{runs.FOLDER}/{name}" for name in files.names(runs.FOLDER)[:-kept]]
     for folder in (f"{reports.FOLDER}/{city}" for city in files.names(reports.FOLDER)):
-        unused += [f"{folder}/{name}" for name in files.names(folder)[: -2 * _REPORTS_KEPT]]  # A page and a CSV each.
+        daily = [name for name in files.names(folder) if name != reports.LAUNCH_CHECK]
+        unused += [f"{folder}/{name}" for name in daily[: -2 * _REPORTS_KEPT]]  # A page and a CSV each.
 
     deleted = []
     for path in unused:
@@ -35,7 +36,7 @@ def prune(files: Files, grace_hours: float = GRACE_HOURS, *, dry_run: bool = Fal
     return deleted
 
 
-def paths_in_use(files: Files) -> set[str]:
+def _paths_in_use(files: Files) -> set[str]:
     used = [file for attempt in ModelLog(files).attempts() if attempt.model for file in attempt.model.files.values()]
     for city in published_cities(files):
         for release in CityLog(files, city).current().releases:
