@@ -1,10 +1,12 @@
 """Sets tomorrow's exploration weights."""
 
+from collections.abc import Iterator
 from datetime import timedelta
 
 from firstbite.experiments.declared import put_arms, unknown_cities
 from firstbite.launch.newcomers import plan_city
 from firstbite.night import Night
+from firstbite.store.formats import Newcomers
 
 TITLE = "Weigh the new restaurants"
 NEEDS_A_PASSING_CITY = True
@@ -28,14 +30,18 @@ def run(night: Night) -> None:
         for one in draft.newcomers.experiments:
             if one.first_day <= night.day and not recent.get("cards_with_arm"):
                 night.warn(name, f"The experiment {one.name} has begun, but no recent impression names an arm.")
-        newcomers, slots = draft.newcomers.restaurants, draft.newcomers.daily_slots
-        if paused := [f"{one.restaurant_id} ({one.paused_for})" for one in newcomers if one.paused_for]:
-            night.warn(name, f"Exploration is paused for {', '.join(paused)}.")
-        owed = sum(one.views_owed for one in newcomers)
-        if slots is not None and owed > slots:
-            due = f"{owed:,} views are due tomorrow, from about {slots:,.0f} slots"
-            night.warn(name, f"Traffic cannot pay for the view floor: {due}.")
-        if slots is None and newcomers and night.day >= city.launch_date:
+        for warning in _warnings(draft.newcomers):
+            night.record.cities[name].exploration_warnings.append(warning)
+            night.note(f"{name}: {warning}")
+        if draft.newcomers.daily_slots is None and draft.newcomers.restaurants and night.day >= city.launch_date:
             night.note(
                 f"{name}: with no recent impressions, exploration cannot learn order rates or pace the view floor."
             )
+
+
+def _warnings(newcomers: Newcomers) -> Iterator[str]:
+    if paused := [f"{one.restaurant_id} ({one.paused_for})" for one in newcomers.restaurants if one.paused_for]:
+        yield f"Exploration is paused for {', '.join(paused)}."
+    owed, slots = sum(one.views_owed for one in newcomers.restaurants), newcomers.daily_slots
+    if slots is not None and owed > slots:
+        yield f"Traffic cannot pay for the view floor: {owed:,} views are due tomorrow, from about {slots:,.0f} slots."

@@ -13,8 +13,6 @@ _NAMED = 3  # The rest are further down the page.
 _ENOUGH_NEWCOMERS = 10
 _MATTERS = 0.2  # With enough visits any gap is certain. One under a fifth needs nobody's morning.
 _ENOUGH_CARDS = 500
-# The run's warnings that `_restaurants` gives better, with names and a remedy.
-_RESTATED = ("Exploration is paused for", "Traffic cannot pay for the view floor")
 
 
 def needs_action(report: Report) -> list[Check]:
@@ -43,10 +41,9 @@ def _the_run(report: Report) -> Iterator[Check]:
         yield Check("A failed check was overridden", "warn", "Make sure that this was meant:", overridden)
     for warning in outcome.warnings:
         first, *details = map(str.strip, warning.splitlines())
-        if not first.startswith(_RESTATED):
-            is_sheet = bool(outcome.sheet_mistakes) and outcome.sheet_mistakes[0] in warning
-            title, _, rest = first.partition(". ")
-            yield Check(title.rstrip(":."), "fail" if is_sheet else "warn", rest, details)
+        is_sheet = bool(outcome.sheet_mistakes) and outcome.sheet_mistakes[0] in warning
+        title, _, rest = first.partition(". ")
+        yield Check(title.rstrip(":."), "fail" if is_sheet else "warn", rest, details)
 
 
 def _restaurants(report: Report) -> Iterator[Check]:

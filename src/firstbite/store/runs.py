@@ -54,6 +54,7 @@ class CityOutcome(BaseModel):
     live_release_id: str | None = None
     failures: list[Failure] = []
     warnings: list[str] = []  # They need a person, but stop nothing.
+    exploration_warnings: list[str] = []  # Apart, since the report tells these itself, with names and a remedy.
     sheet_mistakes: list[str] = []
 
     @property

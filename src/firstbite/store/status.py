@@ -76,5 +76,5 @@ def city_status(files: Files, city: str, last: RunRecord | None, probe: Probe) -
         problems.append(f"The run for {last.date} failed: {last.error}")
     elif last and (outcome := last.cities.get(city)):
         problems += [f"The run for {last.date} was blocked: {one.message}" for one in outcome.blocking]
-        problems += outcome.warnings
+        problems += [*outcome.warnings, *outcome.exploration_warnings]
     return status | {"problems": problems, "alarms": alarms}
