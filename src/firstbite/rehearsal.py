@@ -8,16 +8,16 @@ from tempfile import TemporaryDirectory
 from firstbite.client.release import ReleaseLoader
 from firstbite.config import Settings
 from firstbite.launch import readiness
+from firstbite.launch.checks import Check
 from firstbite.launch.portability import check_portability
-from firstbite.launch.readiness import Check
 from firstbite.night import Asked, Night
-from firstbite.runner import BUILDING, open_night, run_jobs
+from firstbite.runner import BUILDING, READING, open_night, run_jobs
 from firstbite.store.files import Files
 from firstbite.store.folder import Folder
 from firstbite.store.formats import City
 
 READ = ("ingest",)
-VALIDATE = (*READ, "validate")
+VALIDATE = READING
 SHEET = ("popularity", "starters")
 
 
@@ -36,27 +36,17 @@ def check_launch(
     input_folder: Files, settings: Settings, city: City, day: date, spark_master: str | None
 ) -> list[Check]:
     """Builds the city's release as that night would, and judges what comes out."""
-    jobs = (*VALIDATE, *BUILDING)
-    with rehearse(
-        jobs, input_folder, day, settings, Asked(cities=[city.name], is_check=True, spark_master=spark_master)
-    ) as night:
-        outcome, title = night.record.cities[city.name], "Can a release be built?"
+    asked = Asked(cities=[city.name], is_check=True, spark_master=spark_master)
+    with rehearse((*READING, *BUILDING), input_folder, day, settings, asked) as night:
+        outcome = night.record.cities[city.name]
+        buildable = readiness.buildable(outcome, night.record.tables["restaurants"])
         if outcome.blocking:
-            return [
-                Check(title, "fail", "No. The nightly run would be blocked:", [one.message for one in outcome.blocking])
-            ]
+            return [buildable]
         release = ReleaseLoader(night.files).load(night.staged[city.name])
         served = release.market.day_served
         visits = night.engine.rows("SELECT expected_daily_visits AS n FROM cities WHERE city = $city", city=city.name)
-        listing = night.record.tables["restaurants"]
-        faults = [str(finding) for finding in (*listing.reasons, *listing.warnings)]
         return [
-            Check(
-                title,
-                "warn" if faults else "pass",
-                "Yes, but some restaurants' rows have faults:" if faults else "Yes.",
-                faults,
-            ),
+            buildable,
             readiness.portability(check_portability(night.logs, city.name)),
             readiness.diets(release),
             readiness.supply(release, served),

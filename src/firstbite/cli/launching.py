@@ -18,8 +18,6 @@ from firstbite.words import choose
 
 commands = typer.Typer()
 
-_LABELS = {"pass": "Ready", "warn": "Look ", "fail": "Fix  "}
-
 
 @commands.command()
 def calendar(
@@ -98,6 +96,7 @@ def launch_check(
     spark_master: options.SparkMaster = options.LOCAL_SPARK,
 ) -> None:
     """Is the city ready to launch? Writes one page, and exits 0 for go and 3 for no-go. Publishes nothing."""
+    from firstbite.launch.checks import is_go
     from firstbite.launch.page import render
     from firstbite.rehearsal import check_launch
 
@@ -109,12 +108,8 @@ def launch_check(
     page = out or Path(f"launch-check-{folder_name(launching.name)}.html")
     files, path = (open_files(store), launch_check_path(launching.name)) if store else (Folder(page.parent), page.name)
     files.write(path, render(launching, checks).encode())
-    is_go = all(check.verdict != "fail" for check in checks)
     for check in checks:
-        print(
-            f"{_LABELS[check.verdict]} {check.title} {check.summary}",
-            *(check.details if check.verdict == "fail" else ()),
-            sep="\n      ",
-        )
-    print(f"{launching.name}: {'go' if is_go else 'no-go'}. The page is {files.where(path)}")
-    raise typer.Exit(0 if is_go else RejectedError.exit_code)
+        details = check.details if check.verdict == "fail" else ()
+        print(f"{check.label:5} {check.title} {check.summary}", *details, sep="\n      ")
+    print(f"{launching.name}: {'go' if is_go(checks) else 'no-go'}. The page is {files.where(path)}")
+    raise typer.Exit(0 if is_go(checks) else RejectedError.exit_code)

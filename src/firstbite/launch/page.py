@@ -1,10 +1,10 @@
 """The launch team's pages. Each is one self-contained file, built on base.html."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 import jinja2
 
-from firstbite.launch.readiness import Check
+from firstbite.launch.checks import Check, is_go, worst_first
 from firstbite.store.formats import City
 
 TEMPLATES = jinja2.Environment(
@@ -18,11 +18,6 @@ TEMPLATES.filters["number"] = "{:,.0f}".format
 TEMPLATES.filters["date"] = "{0:%A} {0.day} {0:%B %Y}".format
 
 
-def worst_first(checks: Iterable[Check]) -> list[Check]:
-    return sorted(checks, key=lambda check: ["fail", "warn", "pass"].index(check.verdict))
-
-
 def render(city: City, checks: Sequence[Check]) -> str:
-    ordered = worst_first(checks)
     template = TEMPLATES.get_template("launch/launch_check.html")
-    return template.render(city=city, checks=ordered, is_go=ordered[0].verdict != "fail")
+    return template.render(city=city, checks=worst_first(checks), is_go=is_go(checks))

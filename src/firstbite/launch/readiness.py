@@ -1,32 +1,29 @@
 """The checks behind a go or no-go, each with its verdict in plain words."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 from datetime import date, datetime, time, timedelta
 from itertools import product
-from typing import Literal
 
 import numpy as np
 
 from firstbite.client.release import Release
 from firstbite.explore.draw import POSITIONS
 from firstbite.features.arrays import kilometres
+from firstbite.launch.checks import Check, Verdict
 from firstbite.launch.portability import Transfer
+from firstbite.store.runs import CityOutcome, Counts
 
-Verdict = Literal["pass", "warn", "fail"]
 _THIN = 5  # Fewer restaurants than this is hardly a feed.
 _MOST_THIN_CELLS = 0.5
 
 
-@dataclass(frozen=True)
-class Check:
-    title: str
-    verdict: Verdict
-    summary: str
-    details: Sequence[str] = ()
-    header: Sequence[str] = ()
-    rows: Sequence[Sequence[object]] = ()
-    flagged: set[tuple[int, int]] = field(default_factory=set)  # Cells that need a look, as row and column.
+def buildable(outcome: CityOutcome, restaurants: Counts) -> Check:
+    title = "Can a release be built?"
+    if outcome.blocking:
+        return Check(title, "fail", "No. The nightly run would be blocked:", [one.message for one in outcome.blocking])
+    if faults := [str(finding) for finding in (*restaurants.reasons, *restaurants.warnings)]:
+        return Check(title, "warn", "Yes, but some restaurants' rows have faults:", faults)
+    return Check(title, "pass", "Yes.")
 
 
 def portability(transfers: Sequence[Transfer]) -> Check:

@@ -3,8 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 
-from firstbite.launch.page import worst_first
-from firstbite.launch.readiness import Check
+from firstbite.launch.checks import Check, worst_first
 from firstbite.measure.definitions import METRICS
 from firstbite.measure.metrics import Figure
 from firstbite.report.facts import Report, Traffic, compare

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from datetime import timedelta
 
+from firstbite.launch.checks import Check
 from firstbite.launch.page import TEMPLATES
-from firstbite.launch.readiness import Check
 from firstbite.measure.definitions import METRICS
 from firstbite.report.charts import shares_by_day
 from firstbite.report.facts import DAYS, Report, Traffic, compare

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from firstbite.launch.readiness import Check
+from firstbite.launch.checks import Check
 from firstbite.launch.spreadsheet import to_csv
 from firstbite.report.facts import Report
 
@@ -20,7 +20,7 @@ def as_csv(report: Report, actions: Sequence[Check]) -> bytes:
 def _rows(report: Report, actions: Sequence[Check]) -> Iterator[dict[str, object]]:
     for check in actions:
         note = " ".join([f"{check.title}.", check.summary, "; ".join(check.details)]).strip()
-        yield {"section": "action", "status": "fix" if check.verdict == "fail" else "look", "note": note}
+        yield {"section": "action", "status": check.label.lower(), "note": note}
     for section, figures in ("metric", report.figures), ("older_cities", report.older_figures):
         yield from ({"section": section, **vars(figure)} for figure in figures.values())
     for metric, series in report.series().items():
