@@ -10,6 +10,7 @@ import typer
 from firstbite.cli import (
     experimenting,
     feeds,
+    inspecting,
     launching,
     measuring,
     pipeline,
@@ -35,6 +36,7 @@ for module in (
     preparing,
     pipeline,
     feeds,
+    inspecting,
     releases,
     launching,
     viewing,

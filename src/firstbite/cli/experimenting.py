@@ -20,7 +20,6 @@ if TYPE_CHECKING:
 
 commands = typer.Typer()
 
-Cities = Annotated[list[str] | None, typer.Option("--city", help="Only this city. May be repeated.")]
 _METHODS = {"replay": "replay", "ips": "IPS", "snips": "self-normalised IPS", "doubly_robust": "doubly robust"}
 _FEW_ORDERS = 10
 
@@ -30,7 +29,7 @@ def experiment(
     name: Annotated[str, typer.Argument(help="As in [experiments.NAME] in the settings.")],
     input_folder: options.Input,
     day: options.Date,
-    city: Cities = None,
+    city: options.Cities = None,
     config: options.Config = None,
     engine: options.Engine = "duckdb",
     spark_master: options.SparkMaster = options.LOCAL_SPARK,
@@ -90,7 +89,7 @@ def replay(
         Literal["random", "explore"], typer.Option(help="The random slice, or the exploration slots.")
     ] = "random",
     first_day: Annotated[dt.date | None, options.date_option("--from", "The first day. Default: all the log.")] = None,
-    city: Cities = None,
+    city: options.Cities = None,
     config: options.Config = None,
     engine: options.Engine = "duckdb",
     spark_master: options.SparkMaster = options.LOCAL_SPARK,

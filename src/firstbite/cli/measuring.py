@@ -21,7 +21,7 @@ def evaluate(
         typer.Option(help="What training never sees: the last days, also some restaurants, or also the whole city."),
     ] = "time",
     days: Annotated[int, typer.Option(min=1, help="How many of each city's last days to hold out.")] = 14,
-    city: Annotated[list[str] | None, typer.Option(help="Report only this city. May be repeated.")] = None,
+    city: options.Cities = None,
     config: options.Config = None,
     engine: options.Engine = "duckdb",
     spark_master: options.SparkMaster = options.LOCAL_SPARK,
@@ -31,18 +31,14 @@ def evaluate(
     from firstbite.measure.holdout import hold_out
     from firstbite.measure.ranking import summarise
     from firstbite.night import Asked
-    from firstbite.rehearsal import VALIDATE, rehearse
+    from firstbite.rehearsal import rehearse
+    from firstbite.runner import READING
 
     folder, settings = open_input(input_folder, config)
-    with (
-        rehearse(
-            VALIDATE, folder, day, settings, Asked(city or (), spark_master=options.master(engine, spark_master))
-        ) as night,
-        progress.step("Train and rank"),
-    ):
-        rows = summarise(
-            hold_out(night.logs, split, days, [name for name in night.record.cities if name in night.catalogues])
-        )
+    asked = Asked(city or (), spark_master=options.master(engine, spark_master))
+    with rehearse(READING, folder, day, settings, asked) as night, progress.step("Train and rank"):
+        cities = [name for name in night.record.cities if name in night.catalogues]
+        rows = summarise(hold_out(night.logs, split, days, cities))
     if as_json:
         print(json.dumps(rows, indent=2))
     else:

@@ -31,6 +31,7 @@ Store = Annotated[
     str, typer.Option("--store", metavar="FOLDER", help="The folder that holds the releases, or an s3:// URL.")
 ]
 City = Annotated[str, typer.Option("--city", help="The city, as the calendar names it.")]
+Cities = Annotated[list[str] | None, typer.Option("--city", help="Only this city. May be repeated.")]
 Date = Annotated[dt.date, _LAST_DAY]
 OptionalDate = Annotated[dt.date | None, _LAST_DAY]
 Config = Annotated[

@@ -22,7 +22,7 @@ def run(
     input_folder: options.Input,
     store: options.Store,
     day: options.Date,
-    city: Annotated[list[str] | None, typer.Option(help="Publish only this city. May be repeated.")] = None,
+    city: options.Cities = None,
     config: options.Config = None,
     engine: options.Engine = "duckdb",
     spark_master: options.SparkMaster = options.LOCAL_SPARK,

@@ -57,7 +57,8 @@ def check(
     from firstbite.gates.profiles import unread_files
     from firstbite.ingest.load import LATER
     from firstbite.night import Asked
-    from firstbite.rehearsal import READ, SHEET, VALIDATE, rehearse
+    from firstbite.rehearsal import READ, SHEET, rehearse
+    from firstbite.runner import READING
 
     source, settings = open_input(input_folder, config)
     if day is None:  # Read every row, whatever its date.
@@ -65,7 +66,7 @@ def check(
             update={"popularity": settings.popularity.model_copy(update={"history_days": 100_000})}
         )
     asked = Asked(is_check=True, spark_master=options.master(engine, spark_master))
-    jobs = (*(VALIDATE if day else READ), *SHEET)
+    jobs = (*(READING if day else READ), *SHEET)
     try:
         with rehearse(jobs, source, day or _last_day(source, settings), settings, asked) as night:
             record, log_findings = night.record, check_log(night.engine, night.cities, settings.experiments)

@@ -15,8 +15,6 @@ from firstbite.store.locations import open_files
 
 commands = typer.Typer()
 
-_Cities = Annotated[list[str] | None, typer.Option("--city", help="Report only this city. May be repeated.")]
-
 
 @commands.command()
 def metrics(
@@ -25,7 +23,7 @@ def metrics(
     days: Annotated[
         int | None, typer.Option(min=1, max=36_500, help="Count only this many last days. Default: all of the input.")
     ] = None,
-    city: _Cities = None,
+    city: options.Cities = None,
     config: options.Config = None,
     as_json: options.Json = False,
     engine: options.Engine = "duckdb",
@@ -76,7 +74,7 @@ def report(
     store: options.Store,
     day: options.Date,
     out: Annotated[Path, typer.Option(metavar="FOLDER", help="Where the files go.")] = Path("reports"),
-    city: _Cities = None,
+    city: options.Cities = None,
     config: options.Config = None,
     engine: options.Engine = "duckdb",
     spark_master: options.SparkMaster = options.LOCAL_SPARK,
