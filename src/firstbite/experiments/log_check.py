@@ -21,6 +21,7 @@ from firstbite.store.formats import City
 Row = dict[str, Any]
 Verdicts = Iterator[tuple[bool, str]]  # Whether it is a problem, and what to say.
 
+_TABLES = ("log_ends", "log_feeds", "log_joins", "log_cards", "log_arms", "log_newcomers")
 _ENOUGH = 20  # With fewer rows, a share of them says little.
 _SHARE_SLACK = 0.15  # Of the plan. People stop scrolling where they order, which moves the share a little.
 
@@ -35,16 +36,10 @@ class LogFinding:
         return f"{self.city}: {self.message}"
 
 
-def check_log(
-    engine: Engine, cities: Mapping[str, City], experiments: Mapping[str, Experiment] | None = None
-) -> list[LogFinding]:
-    """Pass the settings' `experiments` to have arms checked too. Without them, the share leaves out arms' cards."""
-    experiments = experiments or {}
+def check_log(engine: Engine, cities: Mapping[str, City], experiments: Mapping[str, Experiment]) -> list[LogFinding]:
     put_arms(engine, experiments, cities)
-    engine.build(*(f"experiments/log_{name}" for name in ("ends", "feeds", "joins", "cards", "arms", "newcomers")))
-    ends, feeds, joins, cards, arms, newcomers = (
-        _by_city(engine, f"log_{name}") for name in ("ends", "feeds", "joins", "cards", "arms", "newcomers")
-    )
+    engine.build(*(f"experiments/{table}" for table in _TABLES))
+    ends, feeds, joins, cards, arms, newcomers = (_by_city(engine, table) for table in _TABLES)
     audits = audit_slots(engine, "random", ((city, end["first_day"], end["last_day"]) for city, (end,) in ends.items()))
     findings = [LogFinding(city, True, message) for city, message in unknown_cities(experiments, cities)]
     for name in sorted(cities.keys() & ends.keys()):

@@ -7,14 +7,13 @@ import pandas as pd
 
 from firstbite.features.arrays import Array
 from firstbite.simulate.story import CUISINES, TIMEZONE
-from firstbite.simulate.world import NAMES, World
+from firstbite.simulate.world import CUISINE_NAMES, World
 
 CARDS = 8  # Those that reach the screen.
 NO_CARD = -1
 _ATTENTION = np.arange(1, CARDS + 1) ** -0.8
-_NOTHING = (
-    55.0  # The odds of ordering nothing from the feed, set so that about 6 visits in 100 to the big names convert.
-)
+# The odds of ordering nothing from the feed, set so that about 6 visits in 100 to the big names convert.
+_NOTHING = 55.0
 _SEARCHING = 0.1  # The share of visits that end in an order found some other way.
 _HOURLY = np.array([0] * 7 + [2, 4, 4, 3, 5, 9, 9, 5, 3, 4, 5, 5, 8, 10, 9, 5, 0])
 _MEAL_PULL = np.array([kind.meals for kind in CUISINES.values()]).T
@@ -70,7 +69,7 @@ class Visits:
                     self.available.any(1) & (random.random(count) < 0.3)
                 ],
                 before.assign(kind="search", text=_DISHES[mood])[random.random(count) < 0.15],
-                before.assign(kind="skip", text=NAMES[disliked])[random.random(count) < 0.15],
+                before.assign(kind="skip", text=CUISINE_NAMES[disliked])[random.random(count) < 0.15],
             ]
         )
 

@@ -11,7 +11,7 @@ from firstbite.simulate.story import CUISINES, TIMEZONE, Town
 
 _HOURS = {"07:00-23:00": (7, 23), "11am to 11pm": (11, 23), "07:00-15:00": (7, 15), "4pm to 12midnight": (16, 24)}
 _STYLES = ("Kitchen", "House", "Corner", "Express", "Junction", "Point")
-NAMES = np.array(list(CUISINES))
+CUISINE_NAMES = np.array(list(CUISINES))
 
 
 class World:
@@ -22,8 +22,8 @@ class World:
         spread = 0.017 * np.sqrt(np.arange(len(town.areas)))
         self._centres = np.stack([town.lat + spread * np.sin(turn), town.lon + spread * np.cos(turn)], 1)
         self._local = np.array([town.local_taste.get(name, 0) for name in CUISINES])
-        self._make_restaurants(max(20, round(town.restaurants * scale)), first_day, last_day)
-        self._make_people(round(town.people * scale), first_day, last_day)
+        self._make_restaurants(max(20, round(town.restaurants * scale)))
+        self._make_people(round(town.people * scale))
 
     def _places(self, count: int) -> tuple[Array, pd.DataFrame]:
         area = self.random.integers(len(self.town.areas), size=count)
@@ -32,7 +32,7 @@ class World:
             {"city": self.town.name, "area": np.array(self.town.areas)[area], "lat": lat, "lon": lon}
         )
 
-    def _make_restaurants(self, count: int, first_day: date, last_day: date) -> None:
+    def _make_restaurants(self, count: int) -> None:
         random, kinds = self.random, list(CUISINES.values())
         supply = np.exp(self._local) / np.exp(self._local).sum()
         main, side = random.choice(len(kinds), (2, count), p=supply)
@@ -44,8 +44,8 @@ class World:
         is_early = np.array([kind.meals[0] for kind in kinds])[main] > 0
         hours = np.where(is_early, random.choice([0, 0, 2], count), random.choice([0, 1, 1, 1, 3], count))
         self.opens, self.closes = np.array(list(_HOURS.values()))[hours].T
-        start = max(first_day, self.town.launch_date)
-        joins = random.integers((last_day - start).days + 1, size=count)
+        start = max(self.first_day, self.town.launch_date)
+        joins = random.integers((self.last_day - start).days + 1, size=count)
         is_late = random.random(count) < 0.08
         self.listed = np.where(is_late, np.datetime64(start) + joins, np.datetime64(self.town.launch_date))
         self.quality = random.normal(0, 0.6, count)  # No listing reveals it.
@@ -54,7 +54,7 @@ class World:
         self.restaurants = self._places(count)[1].assign(
             restaurant_id=[f"{self.town.name[:3].lower()}-r{n:03d}" for n in range(count)],
             name=[f"{kinds[m].dishes[n % 3].title()} {_STYLES[n % 6]} {n}" for n, m in enumerate(main)],
-            cuisines=[",".join(dict.fromkeys(NAMES[[m, s]])) for m, s in zip(main, side, strict=True)],
+            cuisines=[",".join(dict.fromkeys(CUISINE_NAMES[[m, s]])) for m, s in zip(main, side, strict=True)],
             menu_text=[
                 ", ".join(dict.fromkeys(kinds[m].dishes + kinds[s].dishes[:1])) for m, s in zip(main, side, strict=True)
             ],
@@ -67,7 +67,7 @@ class World:
         )
         self.ids: Array = self.restaurants.restaurant_id.to_numpy()
 
-    def _make_people(self, count: int, first_day: date, last_day: date) -> None:
+    def _make_people(self, count: int) -> None:
         random = self.random
         area, places = self._places(count)
         age = random.integers(18, 56, count)
@@ -77,11 +77,11 @@ class World:
         self.budget = np.log(230) + random.normal(0, 0.35, count)
         self.is_veg = random.random(count) < 0.3
         self.appetite = random.gamma(2, self.town.daily_visits / 2, count).clip(max=0.9)
-        if self.town.launch_date >= first_day:
+        if self.town.launch_date >= self.first_day:
             joins = np.datetime64(self.town.launch_date) + random.exponential(12, count).astype(int)
         else:
-            start = first_day - timedelta(2 * (last_day - first_day).days)
-            joins = np.datetime64(start) + random.integers((last_day - start).days + 1, size=count)
+            start = self.first_day - timedelta(2 * (self.last_day - self.first_day).days)
+            joins = np.datetime64(start) + random.integers((self.last_day - start).days + 1, size=count)
         self.joined = joins
         stated = np.argsort(-self.taste - random.normal(0, 0.6, youth.shape), axis=1)
         answers = np.where(random.random(count) < 0.6, random.integers(1, 4, count), 0)
@@ -89,9 +89,9 @@ class World:
             user_id=[f"{self.town.name[:3].lower()}-u{n:05d}" for n in range(count)],
             signed_up_at=joins.astype(str),
             diet=np.where(self.is_veg, "veg", "non_veg"),
-            favourite_cuisines=[",".join(NAMES[row[:n]]) for row, n in zip(stated, answers, strict=True)],
+            favourite_cuisines=[",".join(CUISINE_NAMES[row[:n]]) for row, n in zip(stated, answers, strict=True)],
             gender=random.choice(["female", "male"], count),
-            birth_year=first_day.year - age,
+            birth_year=self.first_day.year - age,
         )
 
     def calendar_row(self) -> pd.DataFrame:
