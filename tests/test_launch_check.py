@@ -34,6 +34,7 @@ def test_a_ready_city_is_a_go_and_nothing_is_published(shop):
     assert "12 of 12 combinations of area and meal have a list" in page
     assert "No older city" in page
     assert "<script>" not in page
+    assert "Simulated" not in page
     assert not shop.store.exists()
 
 
@@ -74,6 +75,7 @@ def test_each_older_city_is_held_out_in_turn(launch, tmp_path):
     options = "--config", tmp_path / "defaults.toml", "--out", tmp_path / "page.html"
     assert cli("launch-check", "--input", launch / "input", "--city", "Bhubaneswar", *options).code == 0
     page = (tmp_path / "page.html").read_text()
+    assert "Simulated data" in page
     for city in ("Pune", "Indore"):
         portable, nearest = re.search(rf"<td>{city}</td><td>\d+</td><td>(.+?)</td><td>(.+?)</td>", page).groups()
         assert float(portable) > float(nearest)

@@ -164,6 +164,13 @@ def test_the_command_writes_what_the_night_wrote(night, tmp_path):
     assert report(night, tmp_path / "mistyped", tmp_path).code == 4
 
 
+def test_a_page_says_so_where_the_input_is_simulated(live, tmp_path):
+    (live.input / "SIMULATED.txt").touch()
+    assert report(live, live.store, tmp_path).code == 0
+    assert "Simulated data" in (tmp_path / f"Puri-{DAY}.html").read_text()
+    assert "Simulated" not in page(live, "Puri")
+
+
 def test_with_no_record_of_the_night_the_log_is_used_and_damage_is_reported(night, tmp_path):
     store = shutil.copytree(night.store, tmp_path / "store", ignore=shutil.ignore_patterns("private"))
     next(store.glob("public/releases/Older/*/exploration.json")).write_text("{}")

@@ -14,6 +14,7 @@ from firstbite.store.files import folder_name
 from firstbite.store.folder import Folder
 from firstbite.store.locations import open_files
 from firstbite.store.reports import launch_check_path
+from firstbite.store.simulated import is_simulated
 from firstbite.words import choose
 
 commands = typer.Typer()
@@ -107,7 +108,7 @@ def launch_check(
     checks = check_launch(folder, settings, launching, day, master)
     page = out or Path(f"launch-check-{folder_name(launching.name)}.html")
     files, path = (open_files(store), launch_check_path(launching.name)) if store else (Folder(page.parent), page.name)
-    files.write(path, render(launching, checks).encode())
+    files.write(path, render(launching, checks, is_simulated=is_simulated(folder)).encode())
     for check in checks:
         details = check.details if check.verdict == "fail" else ()
         print(f"{check.label:5} {check.title} {check.summary}", *details, sep="\n      ")

@@ -12,6 +12,7 @@ from firstbite.cli.inputs import open_input
 from firstbite.store.files import folder_name
 from firstbite.store.folder import Folder
 from firstbite.store.locations import open_files
+from firstbite.store.simulated import is_simulated
 
 commands = typer.Typer()
 
@@ -99,6 +100,6 @@ def report(
         outcomes = past_outcomes(files, night.record.cities, day)
         for one in gather(night.engine, files, settings, night.cities, day, outcomes):
             stem = f"{folder_name(one.name)}-{day}"
-            for suffix, data in documents(one).items():
+            for suffix, data in documents(one, is_simulated=is_simulated(folder)).items():
                 target.write(f"{stem}.{suffix}", data)
             print(out / f"{stem}.html")

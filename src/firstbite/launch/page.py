@@ -18,6 +18,6 @@ TEMPLATES.filters["number"] = "{:,.0f}".format
 TEMPLATES.filters["date"] = "{0:%A} {0.day} {0:%B %Y}".format
 
 
-def render(city: City, checks: Sequence[Check]) -> str:
+def render(city: City, checks: Sequence[Check], *, is_simulated: bool) -> str:
     template = TEMPLATES.get_template("launch/launch_check.html")
-    return template.render(city=city, checks=worst_first(checks), is_go=is_go(checks))
+    return template.render(city=city, checks=worst_first(checks), is_go=is_go(checks), is_simulated=is_simulated)

@@ -12,10 +12,10 @@ from firstbite.store.files import Files
 from firstbite.store.runs import CityOutcome, Failure, recent_runs
 
 
-def documents(report: Report) -> dict[str, bytes]:
+def documents(report: Report, *, is_simulated: bool = False) -> dict[str, bytes]:
     """By suffix."""
     actions = needs_action(report)
-    return {"csv": as_csv(report, actions), "html": render(report, actions).encode()}
+    return {"csv": as_csv(report, actions), "html": render(report, actions, is_simulated=is_simulated).encode()}
 
 
 def past_outcomes(files: Files, cities: Iterable[str], day: date) -> dict[str, CityOutcome]:

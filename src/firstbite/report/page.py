@@ -12,7 +12,7 @@ from firstbite.report.facts import DAYS, Report, Traffic, compare
 _FEWEST_VISITS = 20  # A day with fewer would only add a spike to the chart.
 
 
-def render(report: Report, actions: Sequence[Check]) -> str:
+def render(report: Report, actions: Sequence[Check], *, is_simulated: bool) -> str:
     series, charts = report.series(), {}
     own, older = (
         [value if count >= _FEWEST_VISITS else None for value, count in zip(*series[name], strict=True)]
@@ -28,6 +28,7 @@ def render(report: Report, actions: Sequence[Check]) -> str:
     return TEMPLATES.get_template("report/report.html").render(
         report=report,
         actions=actions,
+        is_simulated=is_simulated,
         charts=charts,
         metrics=METRICS,
         compare=compare,

@@ -11,6 +11,8 @@ import pandas as pd
 from firstbite.simulate.story import Town
 from firstbite.simulate.visits import Visits
 from firstbite.simulate.world import World
+from firstbite.store.folder import Folder
+from firstbite.store.simulated import mark_simulated
 
 
 def simulate_tables(
@@ -35,7 +37,7 @@ def simulate_tables(
 
 def write_tables(tables: dict[str, pd.DataFrame], folder: Path) -> None:
     """What a launch team edits is CSV, and the logs are Parquet."""
-    folder.mkdir(parents=True, exist_ok=True)
+    mark_simulated(Folder(folder))
     for name, rows in tables.items():
         if name in ("orders", "impressions", "actions"):
             rows.to_parquet(folder / f"{name}.parquet", index=False)

@@ -17,6 +17,7 @@ from firstbite.simulate.visits import Logs
 from firstbite.simulate.world import World
 from firstbite.simulate.yardsticks import OldFeed, Oracle
 from firstbite.store.folder import Folder
+from firstbite.store.simulated import is_simulated, mark_simulated
 
 # Order shares, a fixed blend, and Thompson sampling from a guess worth 25 views.
 PLAIN_RECIPE = Settings.model_validate(
@@ -27,7 +28,6 @@ PLAIN_RECIPE = Settings.model_validate(
     }
 )
 OUTCOME_FILE = "outcome.json"
-_MARKER = "SIMULATED.txt"
 _OLDER_DAYS, _OLDER_SCALE = 28, 0.3
 
 
@@ -53,10 +53,9 @@ def simulate_launch(run: Run, folder: Path, settings: Settings) -> Outcome:
 
 def claim(folder: Path) -> None:
     """Only a folder that an earlier simulation made is written over."""
-    is_ours = (folder / _MARKER).is_file()
-    if not is_ours and folder.exists() and (folder.is_file() or any(folder.iterdir())):
+    if not is_simulated(Folder(folder)) and folder.exists() and (folder.is_file() or any(folder.iterdir())):
         raise UsageError(f"{folder} is not empty, and is not an earlier demo or simulation. Name a new folder.")
-    Folder(folder).write(_MARKER, b"firstbite simulated the data here, and replaces it on each run.\n")
+    mark_simulated(Folder(folder))
 
 
 def _policy(run: Run, world: World, folder: Path, settings: Settings) -> Policy:
