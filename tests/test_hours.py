@@ -28,6 +28,10 @@ def is_open(text, when):
         ("9 a.m. to 10 p.m., closed on Tuesdays", ["Mon 21:00"], ["Tue 12:00"]),
         ("Daily 08:00-23:59, Fri 13:00-23:59", ["Thu 23:59"], ["Fri 09:00"]),
         ("Fri-Mon 6-11pm", ["Mon 18:00"], ["Tue 18:00", "Sat 07:00"]),
+        ("12-3, 7-11", ["Mon 14:00", "Mon 22:59"], ["Mon 08:00", "Mon 23:00"]),
+        ("11am-3pm, 7:30-1", ["Tue 00:30", "Tue 19:30"], ["Tue 08:00"]),
+        ("7-10, 11-3", ["Mon 07:00", "Mon 14:00"], ["Mon 23:30"]),
+        ("13:00-15:00, 8:00-11:00", ["Mon 08:00"], ["Mon 20:00"]),
     ],
 )
 def test_hours_as_people_write_them(text, open_at, closed_at):

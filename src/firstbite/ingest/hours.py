@@ -88,7 +88,26 @@ def _days(token: re.Match[str]) -> list[int]:
 
 
 def _spans(tokens: list[re.Match[str]]) -> list[Span]:
-    return [(0, DAY) if t["always"] else _span(t["opens"], t["closes"]) for t in tokens if not t["closed"]]
+    spans: list[Span] = []
+    last_closes = ""
+    for token in tokens:
+        if token["always"]:
+            spans.append((0, DAY))
+        elif token["opens"]:
+            opens, closes = token["opens"], token["closes"]
+            is_evening = last_closes and _is_second_shift(opens, closes, last_closes, spans[-1][1])
+            spans.append(_span(f"{opens}pm" if is_evening else opens, closes))
+            last_closes = closes
+    return spans
+
+
+def _is_second_shift(opens: str, closes: str, last_closes: str, last_end: int) -> bool:
+    """In "12-3, 7-11" the second span is an evening. On a 24-hour clock it would have said 19-23."""
+    (start, start_is_clear), (_, end_is_clear) = _minute(opens), _minute(closes)
+    is_24_hour = _minute(last_closes)[1] and not last_closes.endswith(("am", "pm", "noon"))
+    if start_is_clear or end_is_clear or is_24_hour or start >= DAY // 2:
+        return False
+    return start < last_end <= start + DAY // 2
 
 
 def _span(opens: str, closes: str) -> Span:
