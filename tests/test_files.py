@@ -143,11 +143,25 @@ def test_a_price_with_three_decimals_is_read_by_its_type_or_its_setting(read):
     assert read({"r.parquet": typed}, query, tables={"restaurants": {"file": "r.parquet"}}) == [(1.125,)]
 
 
-def test_seconds_in_the_thousands_are_never_guessed(read):
-    files = {"actions.csv": 'user_id,acted_at,kind,restaurant_id,seconds\nu,2027-03-04 10:00,open,7,"1,200"'}
-    assert read(files, "SELECT seconds FROM actions") == [(None,)]
+def opens(*seconds):
+    rows = [["u", f"2027-03-04 10:0{n}", "open", 7, one] for n, one in enumerate(seconds)]
+    return {"actions.csv": text([["user_id", "acted_at", "kind", "restaurant_id", "seconds"], *rows])}
+
+
+@pytest.mark.parametrize(("seconds", "mark"), [("1,200", "."), ("1.200s", ",")])
+def test_seconds_in_the_thousands_are_never_guessed(read, seconds, mark):
+    assert read(opens(seconds), "SELECT seconds FROM actions") == [(None,)]
     assert "decimal_mark" in read.counts["actions"].warnings[0].reason
-    assert read(files, "SELECT seconds FROM actions", tables={"actions": {"decimal_mark": "."}}) == [(1200,)]
+    assert read(opens(seconds), "SELECT seconds FROM actions", tables={"actions": {"decimal_mark": mark}}) == [(1200,)]
+
+
+def test_seconds_to_the_millisecond_need_no_setting(read):
+    assert read(opens("1.200", "0.731"), "SELECT seconds FROM actions") == [(0.731,), (1.2,)]
+
+
+def test_a_whole_hour_with_dots_is_in_the_declared_zone(read):
+    files = {"orders.csv": with_times("13 March 2027 7 p.m.", "4 March 2027 7 pm")}
+    assert read(files, "SELECT hour(ordered_at) FROM orders", input={"timezone": "UTC"}) == [(19,), (19,)]
 
 
 def test_text_that_is_valid_utf8_is_read_as_utf8(read):

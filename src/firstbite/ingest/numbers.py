@@ -20,10 +20,15 @@ def read_numbers(texts: pa.Array) -> pa.Array:
 
 
 def read_seconds(texts: pa.Array, decimal_mark: str | None) -> pa.Array:
-    """Unlike our other numbers they can reach the thousands, so only the setting can say what 1,200 is."""
+    """Unlike our other numbers they can reach the thousands, so only the setting can say what 1,200 is.
+
+    That holds for 1.200 too, unless another of the texts shows a decimal point, as a log of milliseconds soon does.
+    """
+    bare = pc.replace_substring_regex(texts, _UNIT, "")
     if decimal_mark:
-        return read_amounts(pc.replace_substring_regex(texts, _UNIT, ""), decimal_commas=decimal_mark == ",")
-    return pc.if_else(pc.match_substring_regex(texts, r"^[1-9]\d{0,2},\d{3}\b"), None, read_numbers(texts))
+        return read_amounts(bare, decimal_commas=decimal_mark == ",")
+    unclear = "," if pc.match_substring_regex(bare, _DECIMAL_POINT).true_count else "[,.]"
+    return pc.if_else(pc.match_substring_regex(bare, rf"^[1-9]\d{{0,2}}{unclear}\d{{3}}$"), None, read_numbers(bare))
 
 
 def read_counts(texts: pa.Array) -> pa.Array:

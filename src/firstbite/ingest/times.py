@@ -155,4 +155,4 @@ def _is_absolute(text: str) -> str:
 
 def _has_clock(text: str) -> str:
     """Whether the text gives a time of day. A bare date means the city's own midnight, whatever the source zone."""
-    return f"regexp_matches(lower({text}), ':|[ap]m$|^\\d{{14}}$|^\\d{{5}}[.,]\\d+$')"
+    return f"regexp_matches(lower({text}), ':|[ap]\\.?m\\.?$|^\\d{{14}}$|^\\d{{5}}[.,]\\d+$')"
