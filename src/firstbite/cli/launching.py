@@ -13,11 +13,11 @@ from firstbite.errors import RejectedError, UsageError
 from firstbite.store.files import folder_name
 from firstbite.store.folder import Folder
 from firstbite.store.locations import open_files
+from firstbite.store.reports import launch_check_path
+from firstbite.store.simulated import is_simulated
 from firstbite.words import choose
 
 commands = typer.Typer()
-
-_LABELS = {"pass": "Ready", "warn": "Look ", "fail": "Fix  "}
 
 
 @commands.command()
@@ -97,6 +97,7 @@ def launch_check(
     spark_master: options.SparkMaster = options.LOCAL_SPARK,
 ) -> None:
     """Is the city ready to launch? Writes one page, and exits 0 for go and 3 for no-go. Publishes nothing."""
+    from firstbite.launch.checks import is_go
     from firstbite.launch.page import render
     from firstbite.rehearsal import check_launch
 
@@ -105,18 +106,11 @@ def launch_check(
     launching = cities[choose(city, cities, "The calendar")]
     day, master = day or launching.launch_date - dt.timedelta(1), options.master(engine, spark_master)
     checks = check_launch(folder, settings, launching, day, master)
-    name = folder_name(launching.name)
-    page = out or Path(f"launch-check-{name}.html")
-    files, path = (
-        (open_files(store), f"private/reports/{name}/launch-check.html") if store else (Folder(page.parent), page.name)
-    )
-    files.write(path, render(launching, checks).encode())
-    is_go = all(check.verdict != "fail" for check in checks)
+    page = out or Path(f"launch-check-{folder_name(launching.name)}.html")
+    files, path = (open_files(store), launch_check_path(launching.name)) if store else (Folder(page.parent), page.name)
+    files.write(path, render(launching, checks, is_simulated=is_simulated(folder)).encode())
     for check in checks:
-        print(
-            f"{_LABELS[check.verdict]} {check.title} {check.summary}",
-            *(check.details if check.verdict == "fail" else ()),
-            sep="\n      ",
-        )
-    print(f"{launching.name}: {'go' if is_go else 'no-go'}. The page is {files.where(path)}")
-    raise typer.Exit(0 if is_go else RejectedError.exit_code)
+        details = check.details if check.verdict == "fail" else ()
+        print(f"{check.label:5} {check.title} {check.summary}", *details, sep="\n      ")
+    print(f"{launching.name}: {'go' if is_go(checks) else 'no-go'}. The page is {files.where(path)}")
+    raise typer.Exit(0 if is_go(checks) else RejectedError.exit_code)

@@ -12,10 +12,9 @@ from firstbite.cli.inputs import open_input
 from firstbite.store.files import folder_name
 from firstbite.store.folder import Folder
 from firstbite.store.locations import open_files
+from firstbite.store.simulated import is_simulated
 
 commands = typer.Typer()
-
-_Cities = Annotated[list[str] | None, typer.Option("--city", help="Report only this city. May be repeated.")]
 
 
 @commands.command()
@@ -25,7 +24,7 @@ def metrics(
     days: Annotated[
         int | None, typer.Option(min=1, max=36_500, help="Count only this many last days. Default: all of the input.")
     ] = None,
-    city: _Cities = None,
+    city: options.Cities = None,
     config: options.Config = None,
     as_json: options.Json = False,
     engine: options.Engine = "duckdb",
@@ -76,7 +75,7 @@ def report(
     store: options.Store,
     day: options.Date,
     out: Annotated[Path, typer.Option(metavar="FOLDER", help="Where the files go.")] = Path("reports"),
-    city: _Cities = None,
+    city: options.Cities = None,
     config: options.Config = None,
     engine: options.Engine = "duckdb",
     spark_master: options.SparkMaster = options.LOCAL_SPARK,
@@ -101,6 +100,6 @@ def report(
         outcomes = past_outcomes(files, night.record.cities, day)
         for one in gather(night.engine, files, settings, night.cities, day, outcomes):
             stem = f"{folder_name(one.name)}-{day}"
-            for suffix, data in documents(one).items():
+            for suffix, data in documents(one, is_simulated=is_simulated(folder)).items():
                 target.write(f"{stem}.{suffix}", data)
             print(out / f"{stem}.html")

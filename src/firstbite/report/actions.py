@@ -3,8 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 
-from firstbite.launch.page import worst_first
-from firstbite.launch.readiness import Check
+from firstbite.launch.checks import Check, worst_first
 from firstbite.measure.definitions import METRICS
 from firstbite.measure.metrics import Figure
 from firstbite.report.facts import Report, Traffic, compare
@@ -13,8 +12,6 @@ _NAMED = 3  # The rest are further down the page.
 _ENOUGH_NEWCOMERS = 10
 _MATTERS = 0.2  # With enough visits any gap is certain. One under a fifth needs nobody's morning.
 _ENOUGH_CARDS = 500
-# The run's warnings that `_restaurants` gives better, with names and a remedy.
-_RESTATED = ("Exploration is paused for", "Traffic cannot pay for the view floor")
 
 
 def needs_action(report: Report) -> list[Check]:
@@ -43,10 +40,9 @@ def _the_run(report: Report) -> Iterator[Check]:
         yield Check("A failed check was overridden", "warn", "Make sure that this was meant:", overridden)
     for warning in outcome.warnings:
         first, *details = map(str.strip, warning.splitlines())
-        if not first.startswith(_RESTATED):
-            is_sheet = bool(outcome.sheet_mistakes) and outcome.sheet_mistakes[0] in warning
-            title, _, rest = first.partition(". ")
-            yield Check(title.rstrip(":."), "fail" if is_sheet else "warn", rest, details)
+        is_sheet = bool(outcome.sheet_mistakes) and outcome.sheet_mistakes[0] in warning
+        title, _, rest = first.partition(". ")
+        yield Check(title.rstrip(":."), "fail" if is_sheet else "warn", rest, details)
 
 
 def _restaurants(report: Report) -> Iterator[Check]:
