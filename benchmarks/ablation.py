@@ -20,7 +20,8 @@ from firstbite.learn.training import Daily, Logs, fit_model
 from firstbite.measure.holdout import last_days, rank_orders
 from firstbite.measure.ranking import mean_and_error, rankings
 from firstbite.night import Asked
-from firstbite.rehearsal import VALIDATE, rehearse
+from firstbite.rehearsal import rehearse
+from firstbite.runner import READING
 from firstbite.simulate.exports import simulate_tables, write_tables
 from firstbite.simulate.story import LAUNCH, NEW_TOWN, OLDER_TOWNS
 from firstbite.store.folder import Folder
@@ -60,18 +61,18 @@ def measure(
 
 def columns(cases: Path, simulated: Path) -> Iterator[pd.Series]:
     settings, asked = Settings.model_validate({"models": {"cohorts": True}}), Asked(is_check=True)
-    with rehearse(VALIDATE, Folder(simulated), LAUNCH + timedelta(20), settings, asked) as night:
+    with rehearse(READING, Folder(simulated), LAUNCH + timedelta(20), settings, asked) as night:
         before, windows = last_days(night.logs, 7)
         new = windows.pop(NEW_TOWN.name)
         del before[NEW_TOWN.name]
         tests = {"Simulated, older cities": list(windows.values()), "Simulated, new city": [new.with_past(0)]}
         yield from measure(night.logs, before, tests)
-    with rehearse(VALIDATE, Folder(cases / "phoenix-day-0" / "input"), date(2012, 4, 2), settings, asked) as night:
+    with rehearse(READING, Folder(cases / "phoenix-day-0" / "input"), date(2012, 4, 2), settings, asked) as night:
         before, windows = last_days(night.logs, 75)
         window = windows["New York"]
         yield from measure(night.logs, before, {"New York": [window], "New York, no history": [window.with_past(0)]})
     with rehearse(
-        VALIDATE, Folder(cases / "muscat-new-restaurants" / "input"), date(2020, 1, 17), settings, asked
+        READING, Folder(cases / "muscat-new-restaurants" / "input"), date(2020, 1, 17), settings, asked
     ) as night:
         before, windows = last_days(night.logs, 14)
         window, hidden = windows["Muscat"], draw_restaurants(night.catalogues["Muscat"].ids, "held out")

@@ -23,7 +23,8 @@ from firstbite.learn.nets import cold_warm_loss
 from firstbite.learn.parts import add_scores
 from firstbite.learn.plan import Window
 from firstbite.night import Asked
-from firstbite.rehearsal import VALIDATE, rehearse
+from firstbite.rehearsal import rehearse
+from firstbite.runner import READING
 from firstbite.scorers import nets
 from firstbite.scorers.blend import blended
 from firstbite.scorers.content import predict
@@ -91,7 +92,7 @@ def test_training_and_the_client_give_the_same_scores(launch, client):
     settings, release = open_input(launch / "input", None)[1], client.release("Pune")
     window = Window(Vantage("Pune", EVE - timedelta(364), EVE), LAUNCH + timedelta(3), 80, 0, is_cold=False)
     model, compared = release.model.model, 0
-    with rehearse(VALIDATE, Folder(launch / "input"), LAUNCH + timedelta(3), settings, Asked()) as night:
+    with rehearse(READING, Folder(launch / "input"), LAUNCH + timedelta(3), settings, Asked()) as night:
         # Position bias is measured on all the days given, so the views of the later ones are left out here too.
         night.engine.connection.execute("DELETE FROM views WHERE day > $day", {"day": EVE})
         for scene, batches in replay(night.engine, [window], night.catalogues, ()):

@@ -165,7 +165,7 @@ def test_the_real_pipeline_learns_each_night_from_what_the_client_showed(tmp_pat
     assert shown.source.isin(["explore", "random"]).groupby(shown.request_id).sum().max() == 1
     status = cli("status", "--store", folder / "store", "--json").json()
     assert status["cities"]["Bhubaneswar"]["date"] == str(LAUNCH + timedelta(1))
-    assert (folder / "store" / report_path("Bhubaneswar", LAUNCH + timedelta(1))).is_file()
+    assert "Simulated data" in (folder / "store" / report_path("Bhubaneswar", LAUNCH + timedelta(1))).read_text()
 
     # The exports hold nothing hidden, and nothing from the future.
     users, restaurants = (pd.read_csv(folder / "input" / f"{name}.csv") for name in ("users", "restaurants"))

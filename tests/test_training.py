@@ -13,7 +13,8 @@ from firstbite.learn.promotion import compare
 from firstbite.learn.specs import ranker_spec
 from firstbite.learn.training import fit_model, untrained_model
 from firstbite.night import Asked
-from firstbite.rehearsal import VALIDATE, rehearse
+from firstbite.rehearsal import rehearse
+from firstbite.runner import READING
 from firstbite.scorers.model import Model
 from firstbite.scorers.ranker import Ranker, RankerFile
 from firstbite.store.folder import Folder
@@ -35,7 +36,7 @@ def shop(tmp_path):
 
 
 def gather(shop):
-    with rehearse(VALIDATE, Folder(shop.write().input), DAY, SETTINGS, Asked()) as night:
+    with rehearse(READING, Folder(shop.write().input), DAY, SETTINGS, Asked()) as night:
         return night.logs.gather(night.logs.days())
 
 

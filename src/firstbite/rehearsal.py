@@ -17,7 +17,6 @@ from firstbite.store.folder import Folder
 from firstbite.store.formats import City
 
 READ = ("ingest",)
-VALIDATE = READING
 SHEET = ("popularity", "starters")
 
 

@@ -12,7 +12,7 @@ from firstbite.store.files import Files
 from firstbite.store.runs import CityOutcome, Failure, recent_runs
 
 
-def documents(report: Report, *, is_simulated: bool = False) -> dict[str, bytes]:
+def documents(report: Report, *, is_simulated: bool) -> dict[str, bytes]:
     """By suffix."""
     actions = needs_action(report)
     return {"csv": as_csv(report, actions), "html": render(report, actions, is_simulated=is_simulated).encode()}
