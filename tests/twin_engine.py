@@ -9,6 +9,7 @@ from firstbite.engines.spark import SparkEngine
 
 class TwinEngine(Engine):
     hash_function = "hash"
+    rows_at_once = SparkEngine.rows_at_once
 
     def __init__(self, day, settings):
         super().__init__(day, settings)
@@ -16,16 +17,17 @@ class TwinEngine(Engine):
         self.duck.parameters = self.spark.parameters = self.parameters
         self.rows_built, self.differences = {}, []
 
-    def build(self, *names):
+    def build(self, *names, **options):
         for name in names:
             table = name.rpartition("/")[2]
             for engine in self.both:
-                engine.build(name)
+                engine.build(name, **options)
             self.rows_built[name] = max(self.rows_built.get(name, 0), len(self.fetch(f"SELECT * FROM {table}")))
 
     def fetch(self, query, **parameters):
         ours, theirs = (engine.fetch(query, **parameters) for engine in self.both)
-        if difference := differ(ours, theirs):
+        own = [name for name in ours.column_names if name == "checksum"]  # Each engine has its own hash.
+        if difference := differ(ours.drop_columns(own), theirs.drop_columns(own)):
             self.differences.append(f"{query}: {difference}")
         return ours
 
@@ -50,6 +52,10 @@ class TwinEngine(Engine):
     def register(self, *arguments):
         for engine in self.both:
             engine.register(*arguments)
+
+    def drop(self, name):
+        for engine in self.both:
+            engine.drop(name)
 
     def load(self, *arguments):
         for engine in self.both:

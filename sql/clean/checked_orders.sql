@@ -36,22 +36,27 @@ judged AS (
             WHEN city IS NULL THEN 'restaurant_id is not in the restaurants table'
         END AS problem
     FROM as_it_stood
+),
+
+-- The latest update wins, and without one 'cancelled' does. The rest only breaks ties.
+copies AS (
+    SELECT
+        file, line,
+        row_number() OVER (
+            PARTITION BY city, order_id
+            ORDER BY
+                is_updated_later, updated_at DESC NULLS LAST, status, rating NULLS LAST, ordered_at, restaurant_id,
+                user_id NULLS LAST, area NULLS LAST, lat NULLS LAST, lon NULLS LAST, request_id NULLS LAST
+        ) AS place
+    FROM judged
+    -- Sorting every order would cost several times as much.
+    WHERE problem IS NULL AND order_id IN (SELECT order_id FROM raw_orders GROUP BY order_id HAVING count(*) > 1)
 )
 
 SELECT
     j.file, j.line, j.order_id, j.user_id, j.restaurant_id, j.city, j.ordered_at, j.local_at, j.local_at::DATE AS day,
     m.meal, j.area, j.lat, j.lon, j.status, j.rating, j.request_id, j.updated_at, j.warning,
-    CASE
-        WHEN j.problem IS NOT NULL THEN j.problem
-        -- The latest update wins, and without one 'cancelled' does. The rest only breaks ties.
-        WHEN row_number() OVER (
-            PARTITION BY j.city, j.order_id, j.problem
-            ORDER BY
-                j.is_updated_later, j.updated_at DESC NULLS LAST, j.status, j.rating NULLS LAST, j.ordered_at,
-                j.restaurant_id, j.user_id NULLS LAST, j.area NULLS LAST, j.lat NULLS LAST, j.lon NULLS LAST,
-                j.request_id NULLS LAST
-        ) > 1 THEN 'duplicate'
-        ELSE 'kept'
-    END AS fate
+    CASE WHEN j.problem IS NOT NULL THEN j.problem WHEN c.place > 1 THEN 'duplicate' ELSE 'kept' END AS fate
 FROM judged AS j
 LEFT JOIN meal_hours AS m ON hour(j.local_at) = m.hour
+LEFT JOIN copies AS c ON j.line = c.line AND j.file = c.file

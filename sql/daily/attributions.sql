@@ -1,7 +1,14 @@
 -- Grain: an order that followed a view of its restaurant within the window, with that view. `day` is the order's.
 -- The view with the order's own request id wins; failing that, the user's latest view does.
 WITH placed AS (
-    SELECT * FROM orders WHERE day >= $from_day AND local_at < $read_until
+    SELECT *, floor(epoch(ordered_at) / (60 * $attribution_minutes)) AS period
+    FROM orders
+    WHERE day >= $from_day AND local_at < $read_until
+),
+
+-- A view is in its order's period or the one before. Joining on that keeps a runaway account's pairs few.
+periods AS (
+    SELECT *, period AS shown_in FROM placed UNION ALL SELECT *, period - 1 FROM placed
 ),
 
 matches AS (
@@ -14,8 +21,10 @@ matches AS (
     SELECT
         o.city, o.day, o.order_id, o.status, o.ordered_at, i.request_id, i.restaurant_id, i.shown_at, i.day,
         i.user_id, i.area, i.lat, i.lon, i.source, i.experiment, i.arm, 1
-    FROM placed AS o
-    INNER JOIN cards AS i ON o.user_id = i.user_id AND o.restaurant_id = i.restaurant_id
+    FROM periods AS o
+    INNER JOIN cards AS i
+        ON o.user_id = i.user_id AND o.restaurant_id = i.restaurant_id
+        AND o.shown_in = floor(epoch(i.shown_at) / (60 * $attribution_minutes))
 )
 
 SELECT

@@ -7,6 +7,7 @@ from datetime import date, datetime, time
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from threadpoolctl import threadpool_limits
 
 from firstbite.assemble.draft import Draft
 from firstbite.engines import Engine
@@ -40,7 +41,8 @@ def build_user_lists(engine: Engine, drafts: Sequence[Draft], profiles: pa.Table
     engine.build("release/listed_users")
     users = engine.split("listed_users")
     tasks = [list(_tasks(draft, profiles, users[draft.vantage])) for draft in drafts]
-    scored = iter(engine.map(_score, [task for own in tasks for task in own]))
+    with threadpool_limits(1, "blas"):  # The tasks already have a core each.
+        scored = iter(engine.map(_score, [task for own in tasks for task in own]))
     return [pa.concat_tables([_SCHEMA.empty_table(), *(next(scored) for _ in own)]).sort_by("user_id") for own in tasks]
 
 

@@ -69,13 +69,16 @@ class Engine(ABC):
 
     @abstractmethod
     def map_groups(self, work: Callable[[pa.Table], Result], query: str, keys: Sequence[str]) -> list[Result]:
-        """Gives `work` the query's rows for each value of the keys. Neither rows nor results are in any order."""
+        """Gives `work` the query's rows for each value of the keys, of which the first is never null.
 
-    def build(self, *names: str) -> None:
+        Neither rows nor results are in any order.
+        """
+
+    def build(self, *names: str, as_view: bool = False) -> None:
         """Runs each sql/FOLDER/NAME.sql into a table called NAME."""
         for name in names:
             query = files("firstbite.sql").joinpath(f"{name}.sql").read_text(encoding="utf-8")
-            self.table(name.rpartition("/")[2], query)
+            (self.view if as_view else self.table)(name.rpartition("/")[2], query)
 
     def put(self, name: str, columns: Mapping[str, type], rows: Iterable[Sequence[object]]) -> None:
         """Makes a small table from Python's values."""

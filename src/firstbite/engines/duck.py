@@ -4,13 +4,16 @@ import os
 import re
 import shutil
 import uuid
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from datetime import date
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import duckdb
+import numpy as np
 import pyarrow as pa
 
 from firstbite.config import Settings
@@ -22,7 +25,7 @@ _SPARK_FUNCTIONS = """
 CREATE MACRO from_utc_timestamp(moment, zone) AS timezone(zone, moment::TIMESTAMPTZ);
 CREATE MACRO to_utc_timestamp(moment, zone) AS timezone(zone, moment)::TIMESTAMP;
 """
-_THREADS = min(8, os.cpu_count() or 1)
+_ROWS_A_FETCH = 500_000
 _MEMORY_LIMIT = """
 SELECT least(
     parse_formatted_bytes(current_setting('memory_limit')), 800e6::BIGINT * greatest(2, current_setting('threads'))
@@ -37,7 +40,7 @@ def connect(**config: str) -> duckdb.DuckDBPyConnection:
 
 class DuckEngine(Engine):
     hash_function = "hash"
-    rows_at_once = 2_000_000  # So that none of them spills to disk.
+    rows_at_once = 1_600_000  # So that they need not spill to disk.
 
     def __init__(self, day: date, settings: Settings) -> None:
         super().__init__(day, settings)
@@ -53,10 +56,9 @@ class DuckEngine(Engine):
         self._scratch.cleanup()
 
     def table(self, name: str, query: str) -> None:
-        used = {key: self.parameters[key] for key in re.findall(r"\$([a-z_]+)", query)}
         self._make_way(name, "TABLE")
         try:
-            self.connection.execute(f"CREATE TABLE {name} AS\n{query}", used)
+            self.connection.execute(f"CREATE TABLE {name} AS\n{self._filled(query)}")
         except (duckdb.IOException, duckdb.OutOfMemoryException) as error:
             raise RejectedError(
                 f"DuckDB ran out of room for {name}: {str(error).splitlines()[0]}. "
@@ -65,7 +67,11 @@ class DuckEngine(Engine):
 
     def view(self, name: str, query: str) -> None:
         self._make_way(name, "VIEW")
-        self.connection.execute(f"CREATE VIEW {name} AS {query}")
+        self.connection.execute(f"CREATE VIEW {name} AS\n{self._filled(query)}")
+
+    def _filled(self, query: str) -> str:
+        """A view cannot have parameters. These are our own dates and numbers, and DuckDB itself spells them."""
+        return re.sub(r"\$([a-z_]+)", lambda name: f"({duckdb.ConstantExpression(self.parameters[name[1]])})", query)
 
     def register(self, name: str, rows: pa.Table) -> None:
         self._make_way(name, "VIEW")
@@ -84,7 +90,7 @@ class DuckEngine(Engine):
         return self.connection.sql(query, params=parameters or None).to_arrow_table()
 
     def map(self, work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
-        with ThreadPoolExecutor(_THREADS) as threads:
+        with ThreadPoolExecutor(min(8, os.cpu_count() or 1)) as threads:
             return list(threads.map(work, items))
 
     def load(
@@ -106,20 +112,22 @@ class DuckEngine(Engine):
             self.register(name, schema.empty_table())
 
     def map_groups(self, work: Callable[[pa.Table], Result], query: str, keys: Sequence[str]) -> list[Result]:
-        columns = ", ".join(keys)
-        started: list[Future[Result]] = []
-        self.connection.execute(f"CREATE OR REPLACE TEMP TABLE grouped AS FROM ({query}) ORDER BY {columns}")
-        sizes = self.connection.sql(f"SELECT count(*) FROM grouped GROUP BY {columns} ORDER BY {columns}").fetchall()
-        reader = self.connection.sql("FROM grouped").to_arrow_reader(100_000)
-        rows = reader.schema.empty_table()
-        with ThreadPoolExecutor(_THREADS) as threads:
-            for (size,) in sizes:
-                while len(rows) < size:
-                    rows = pa.concat_tables([rows, pa.table(reader.read_next_batch())])
-                if len(started) >= 2 * _THREADS:  # Only a few groups are in memory at a time.
-                    started[-2 * _THREADS].result()
-                started.append(threads.submit(work, rows.slice(0, size)))
-                rows = rows.slice(size)
-        reader.read_all()  # DuckDB takes no other query until a stream has ended.
-        self.connection.execute("DROP TABLE grouped")
-        return [future.result() for future in started]
+        """Arrow groups the rows, a run of the first key's values at a time. DuckDB would have to sort them."""
+        results, rows_so_far = [], 0
+        runs: dict[int, list[object]] = defaultdict(list)
+        for value, count in self.connection.sql(
+            f"SELECT {keys[0]}, count(*) FROM ({query}) GROUP BY 1 ORDER BY 1"
+        ).fetchall():
+            runs[rows_so_far // _ROWS_A_FETCH].append(value)
+            rows_so_far += count
+        for run in runs.values():
+            within = f"FROM ({query}) WHERE {keys[0]} BETWEEN $first AND $last"
+            rows = self.connection.execute(within, {"first": run[0], "last": run[-1]}).to_arrow_table().combine_chunks()
+            numbered = rows.select(keys).append_column("row", pa.array(np.arange(len(rows))))
+            groups = numbered.group_by(keys, use_threads=False).aggregate([("row", "list")])["row_list"]
+            results += self.map(partial(_on_group, work, rows), [group.values for group in groups])
+        return results
+
+
+def _on_group(work: Callable[[pa.Table], Result], rows: pa.Table, places: pa.Array) -> Result:
+    return work(rows.take(places))

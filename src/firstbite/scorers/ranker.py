@@ -35,7 +35,7 @@ class Ranker:
         scores: Array = np.einsum("f,fr->r", weights, features[self._linear])
         if self._trees:
             rows = features[: len(self.file.tree_features)].T
-            # Waking a second thread costs more than scoring one feed.
-            correction = self._trees.predict(rows, raw_score=True, num_threads=1 if shape[0] == 1 else 0)
+            # A second thread costs more to wake than one feed does to score, and batches run side by side.
+            correction = self._trees.predict(rows, raw_score=True, num_threads=1)
             scores += self.file.tree_trust.get(city, UNSEEN_CITY_TRUST) * np.asarray(correction)
         return scores.reshape(shape)

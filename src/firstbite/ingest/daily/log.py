@@ -57,6 +57,6 @@ def _sum_up(engine: Engine, pieces: list[TypedPiece], span: Span) -> None:
     engine.view("raw_impressions", f"SELECT * FROM typed_impressions WHERE {within}")
     engine.build("daily/repeated_impressions", "daily/checked_impressions", "daily/fates_of_impressions")
     engine.view("cards", f"SELECT {_COLUMNS}, city, day FROM checked_impressions WHERE fate = 'kept'")
-    engine.build(
-        *(f"daily/{name}" for name in ("attributions", "taps", "visits", "viewer_hours", "impressions", "views"))
-    )
+    engine.build("daily/attributions", "daily/taps", "daily/visits", "daily/viewer_hours")
+    engine.build("daily/impressions", as_view=True)  # Holding its wide rows costs more than joining them twice.
+    engine.build("daily/views")
