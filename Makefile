@@ -11,7 +11,7 @@ demo: install
 test: install
 	$(RUN) pytest --numprocesses 2 --dist loadfile
 
-# The long runs. They need Java 17, PostgreSQL's server, Chromium and Node.js.
+# The long runs. They need Java 17, PostgreSQL's server, Chromium, Node.js and unshare.
 test-system: install
 	$(RUN) pytest -m system
 
