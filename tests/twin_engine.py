@@ -31,8 +31,8 @@ class TwinEngine(Engine):
             self.differences.append(f"{query}: {difference}")
         return ours
 
-    def map(self, work, items):
-        return self.duck.map(work, items)
+    def map(self, work, items, **options):
+        return self.duck.map(work, items, **options)
 
     def map_groups(self, work, query, keys):
         return self.duck.map_groups(work, query, keys)

@@ -70,6 +70,7 @@ class Popularity(Section):
     user_restaurant_cap: PositiveFloat = 2
     daily_view_cap: PositiveInt = 300
     list_depth: PositiveInt = 200
+    user_list_days: int = Field(default=90, ge=0, le=100_000)
     min_people: int = Field(default=5, ge=2)
 
 

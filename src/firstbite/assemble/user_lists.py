@@ -1,5 +1,6 @@
 """Each user's ready-made feed, at their usual meal and last place. The engine scores them where it runs."""
 
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date, datetime, time
@@ -13,7 +14,7 @@ from firstbite.assemble.draft import Draft
 from firstbite.engines import Engine
 from firstbite.features.catalogue import Catalogue
 from firstbite.features.evidence import gather_evidence
-from firstbite.features.market import Market
+from firstbite.features.market import MARKET_TABLES, Market
 from firstbite.features.people import PEOPLE_TABLES, People, RowsByUser
 from firstbite.features.request import Request
 from firstbite.features.shoppers import Shoppers, in_batches
@@ -23,6 +24,7 @@ from firstbite.store.formats import City, Restaurant
 
 _SCHEMA = pa.schema({"user_id": pa.string(), "meal": pa.string(), "restaurant_ids": pa.list_(pa.string())})
 _USERS_A_TASK = 8_192
+_USERS_WORTH_PROCESSES = 30_000  # Starting them takes as long as scoring half as many.
 
 
 @dataclass(frozen=True)
@@ -41,18 +43,34 @@ def build_user_lists(engine: Engine, drafts: Sequence[Draft], profiles: pa.Table
     engine.build("release/listed_users")
     users = engine.split("listed_users")
     tasks = [list(_tasks(draft, profiles, users[draft.vantage])) for draft in drafts]
+    is_long = sum(map(len, users.values())) > _USERS_WORTH_PROCESSES
     with threadpool_limits(1, "blas"):  # The tasks already have a core each.
-        scored = iter(engine.map(_score, [task for own in tasks for task in own]))
+        scored = iter(engine.map(_score, [task for own in tasks for task in own], in_processes=is_long))
     return [pa.concat_tables([_SCHEMA.empty_table(), *(next(scored) for _ in own)]).sort_by("user_id") for own in tasks]
 
 
 def _tasks(draft: Draft, profiles: pa.Table, users: pa.Table) -> Iterator[_Task]:
     market, model = draft.model.market, draft.model.model.contents()
+    # Each table is sorted by user, and so are a task's users. So their rows lie together.
     personal = {"profiles": profiles} | {name: draft.tables[name] for name in PEOPLE_TABLES}
+    shared = {name: _own_copy(draft.tables[name]) for name in MARKET_TABLES}
     for start in range(0, len(users), _USERS_A_TASK):
-        own = users.take(np.arange(start, min(start + _USERS_A_TASK, len(users))))
-        theirs = {name: rows.filter(pc.is_in(rows["user_id"], own["user_id"])) for name, rows in personal.items()}
-        yield _Task(market.catalogue.city, market.catalogue.restaurants, market.day, model, draft.tables | theirs, own)
+        own = users.slice(start, _USERS_A_TASK)
+        theirs = {name: _rows_of(rows, own["user_id"]) for name, rows in personal.items()}
+        own = own.sort_by("orders")  # Histories of a length share a batch, which saves padding.
+        yield _Task(market.catalogue.city, market.catalogue.restaurants, market.day, model, shared | theirs, own)
+
+
+def _own_copy(rows: pa.Table) -> pa.Table:
+    """A slice would take every city's rows with it to the other process."""
+    return rows.take(np.arange(len(rows)))
+
+
+def _rows_of(rows: pa.Table, users: pa.ChunkedArray) -> pa.Table:
+    ids, text = rows["user_id"], pa.StringScalar.as_py
+    start, end = bisect_left(ids, text(users[0]), key=text), bisect_right(ids, text(users[-1]), key=text)
+    between = rows.slice(start, end - start)
+    return between.filter(pc.is_in(between["user_id"], users))
 
 
 def _score(task: _Task) -> pa.Table:
@@ -66,15 +84,13 @@ def _score(task: _Task) -> pa.Table:
     served, hours = market.day_served, task.city.meals
     ids, last_meal = np.array(catalogue.ids, object), list(hours)[-1]
     end_of_day = datetime.combine(served, time.max, catalogue.zone).timestamp()
+    at = {meal: datetime.combine(served, time((hour + 1) % 24)) for meal, hour in hours.items()}
+    usual = {meal: Request(request_id="list", city=task.city.name, at=at[meal]) for meal in hours}
     parts = []
     for batch in in_batches(range(len(task.users)), market):
-        rows = task.users.slice(batch[0], len(batch)).to_pylist()
-        meals = [row["meal"] or last_meal for row in rows]
-        times = [datetime.combine(served, time((hours[meal] + 1) % 24)) for meal in meals]
-        requests = [
-            Request.model_validate({"request_id": "list", "city": task.city.name, "at": at, **row})
-            for row, at in zip(rows, times, strict=True)
-        ]
+        rows = task.users.slice(batch[0], len(batch)).drop_columns("orders").to_pylist()
+        meals = [row.pop("meal") or last_meal for row in rows]
+        requests = [usual[meal].model_copy(update=row) for row, meal in zip(rows, meals, strict=True)]
         shoppers = Shoppers(market, people, requests)
         met = rules(market, shoppers)
         allowed = met["in_range"] & met["diet"] & (catalogue.listed_at <= end_of_day)

@@ -59,7 +59,8 @@ class Engine(ABC):
         """Brings rows to this process, so the result must not grow with the events."""
 
     @abstractmethod
-    def map(self, work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]: ...
+    def map(self, work: Callable[[Item], Result], items: Sequence[Item], *, in_processes: bool = False) -> list[Result]:
+        """`in_processes` is for long work in Python, which threads cannot share out."""
 
     @abstractmethod
     def load(

@@ -1,6 +1,5 @@
 """Runs the SQL on DuckDB, in this process."""
 
-import os
 import re
 import shutil
 import uuid
@@ -15,6 +14,7 @@ from tempfile import TemporaryDirectory
 import duckdb
 import numpy as np
 import pyarrow as pa
+from loky import ProcessPoolExecutor, cpu_count
 
 from firstbite.config import Settings
 from firstbite.engines import Engine, Item, Result
@@ -25,6 +25,7 @@ _SPARK_FUNCTIONS = """
 CREATE MACRO from_utc_timestamp(moment, zone) AS timezone(zone, moment::TIMESTAMPTZ);
 CREATE MACRO to_utc_timestamp(moment, zone) AS timezone(zone, moment)::TIMESTAMP;
 """
+_MOST_WORKERS = 8  # Each holds a piece of the input, or a city.
 _ROWS_A_FETCH = 500_000
 _MEMORY_LIMIT = """
 SELECT least(
@@ -89,8 +90,12 @@ class DuckEngine(Engine):
     def fetch(self, query: str, **parameters: object) -> pa.Table:
         return self.connection.sql(query, params=parameters or None).to_arrow_table()
 
-    def map(self, work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
-        with ThreadPoolExecutor(min(8, os.cpu_count() or 1)) as threads:
+    def map(self, work: Callable[[Item], Result], items: Sequence[Item], *, in_processes: bool = False) -> list[Result]:
+        cores = min(_MOST_WORKERS, cpu_count())
+        if in_processes:
+            with ProcessPoolExecutor(cores, env={"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}) as processes:
+                return list(processes.map(work, items))
+        with ThreadPoolExecutor(cores) as threads:
             return list(threads.map(work, items))
 
     def load(

@@ -79,7 +79,7 @@ class SparkEngine(Engine):
     def fetch(self, query: str, **parameters: object) -> pa.Table:
         return _as_on_duckdb(self._sql(query, **parameters).toArrow())
 
-    def map(self, work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+    def map(self, work: Callable[[Item], Result], items: Sequence[Item], *, in_processes: bool = False) -> list[Result]:
         tasks = self._spark.sparkContext.parallelize(items, max(1, len(items)))
         return _results(tasks.map(lambda item: _attempt(work, item)).collect())
 

@@ -5,7 +5,7 @@ from functools import reduce
 
 import numpy as np
 
-from firstbite.features.arrays import Array, along, filled
+from firstbite.features.arrays import Array, along
 from firstbite.features.market import Market
 from firstbite.features.shoppers import Shoppers
 
@@ -58,12 +58,17 @@ def shortlist(
 ) -> Shortlist:
     """The likeliest restaurants by a rough score that is cheap enough for a whole city."""
     cell = shoppers.area, shoppers.meal
-    km = shoppers.km.astype(np.float32)
     rough = market.logs["share"][cell]
     rough += market.variety
-    # Swap the distance from the area's centre for the distance from the user.
-    nearer = -1.5 * np.log(km + 0.1) - market.logs["closeness"][cell]
-    rough += np.where(np.isnan(shoppers.point[:, :1]), 0, filled(nearer, -1.5 * np.log(UNKNOWN_KM)))
+    # Swap the distance from the area's centre for the distance from the user. In place, since a city may be large.
+    nearer = shoppers.km.astype(np.float32)
+    nearer += 0.1
+    np.log(nearer, out=nearer)
+    nearer *= -1.5
+    nearer -= market.logs["closeness"][cell]
+    nearer[np.isnan(nearer)] = -1.5 * np.log(UNKNOWN_KM)
+    nearer[np.isnan(shoppers.point[:, 0])] = 0
+    rough += nearer
     if shoppers.any_favourites or shoppers.any_signals:
         alike = (shoppers.opened @ market.catalogue.taste) @ market.catalogue.taste.T
         rough += 1.5 * (shoppers.favourite + shoppers.searched + alike) + 10 * shoppers.opened - shoppers.skipped

@@ -10,9 +10,7 @@ from firstbite.engines import Engine
 from firstbite.features.catalogue import Catalogue
 from firstbite.learn.blend import BlendLearner
 from firstbite.learn.examples import Batches, Examples, Scene, make_examples, replay
-from firstbite.learn.parts import fit_parts
 from firstbite.learn.plan import Window, city_weights, plan_city, rounds_of
-from firstbite.learn.ranker import fit_ranker
 from firstbite.learn.specs import ranker_spec
 from firstbite.scorers.model import Model
 from firstbite.scorers.ranker import Ranker, RankerFile
@@ -103,6 +101,10 @@ def untrained_model(settings: Settings) -> Model:
 
 
 def fit_model(examples: TrainingSet, settings: Settings) -> Model:
+    # Only a night that trains waits for LightGBM and scikit-learn to load.
+    from firstbite.learn.parts import fit_parts
+    from firstbite.learn.ranker import fit_ranker
+
     parts, scored = fit_parts(examples.scenes, examples.train, settings)
     if not settings.models.ranker:
         return Model(_blend_alone(), parts)

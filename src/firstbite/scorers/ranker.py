@@ -1,6 +1,5 @@
 """The portable ranker: a linear choice model, corrected by LightGBM trees."""
 
-import lightgbm
 import numpy as np
 
 from firstbite.features.arrays import Array
@@ -22,7 +21,11 @@ class RankerFile(Versioned):
 class Ranker:
     def __init__(self, file: RankerFile) -> None:
         self.file = file
-        self._trees = lightgbm.Booster(model_str=file.trees) if file.trees else None
+        self._trees = None
+        if file.trees:
+            import lightgbm  # It takes a second, which most commands need not wait.
+
+            self._trees = lightgbm.Booster(model_str=file.trees)
         # The two parts share most features, so all are laid out once, with the trees' first.
         self._features = list(dict.fromkeys([*file.tree_features, *file.linear_features]))
         self._linear = np.array([self._features.index(name) for name in file.linear_features], int)
