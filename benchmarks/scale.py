@@ -5,15 +5,17 @@
 FOLDER keeps the inputs between calls. The names are those of the functions in BENCHMARKS; the default is all of them.
 """
 
+import json
 import os
 import shutil
-import subprocess
 import sys
 import time
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import timedelta
 from pathlib import Path
 
+import psutil
 from marketplace import LAST_DAY, Marketplace
 
 EVE = LAST_DAY - timedelta(1)
@@ -30,14 +32,17 @@ class Cost:
 
 
 def cost(title: str, *arguments: object) -> Cost:
-    """The memory is that of the largest single process."""
+    """The memory is the peak of the process and all its children together, looked at five times a second."""
     with Path("log.txt").open("a") as log:
-        started = time.perf_counter()
-        process = subprocess.Popen([sys.executable, *map(str, arguments)], stdout=log, stderr=log)
-        _, status, usage = os.wait4(process.pid, 0)
-    if status:
+        started, peak = time.perf_counter(), 0
+        process = psutil.Popen([sys.executable, *map(str, arguments)], stdout=log, stderr=log)
+        while process.poll() is None:
+            with suppress(psutil.Error):
+                peak = max(peak, sum(one.memory_info().rss for one in (process, *process.children(recursive=True))))
+                process.wait(0.2)
+    if process.returncode:
         raise SystemExit(f"{title} failed. See {Path('log.txt').absolute()}.")
-    found = Cost(time.perf_counter() - started, usage.ru_maxrss / 2**20)
+    found = Cost(time.perf_counter() - started, peak / 2**30)
     if title:
         print(f"{title}: {found}", flush=True)
     return found
@@ -58,23 +63,39 @@ def run(title: str, source: Path, store: Path, day: object = LAST_DAY, *options:
     return cost(title, "-m", "firstbite", "run", "--input", source, "--store", store, "--date", day, *options)
 
 
-def two_nights(market: Marketplace) -> Cost:
+def two_nights(name: str, market: Marketplace, *options: object) -> tuple[Cost, Cost]:
+    """The second finds one more file in each log."""
     source, store = input_of(market), fresh("store")
     for path in source.glob(f"*/{LAST_DAY}.*"):
         path.unlink()
-    first = run(f"First build, {market.orders:,} orders and ten times the impressions", source, store, EVE)
-    later = run("The next night", input_of(market), store)
+    first = run(f"First build, {name}", source, store, EVE, *options)
+    print_jobs(store)
+    later = run("  The next night", input_of(market), store, LAST_DAY, *options)
+    print_jobs(store)
     print(f"  {first.seconds / later.seconds:.1f} times faster than the first build")
-    return first
+    return first, later
+
+
+def print_jobs(store: Path) -> None:
+    seconds = json.loads(max(store.glob("private/runs/*/run.json")).read_text())["seconds"]
+    print("   ", ", ".join(f"{job} {took:.0f}" for job, took in seconds.items() if took >= 1), flush=True)
 
 
 def builds() -> None:
-    small, large = two_nights(TENTH), two_nights(USUAL)
-    print(f"  Ten times the data takes {large.seconds / small.seconds:.1f} times as long")
+    two_nights("2 million impressions", TENTH)
+    ours, _ = two_nights("20 million impressions", USUAL)
+    peer = cost("Plain PySpark", Path(__file__).with_name("plain_spark.py"), input_of(USUAL), fresh("plain"), EVE)
+    print(f"  {peer.seconds / ours.seconds:.1f} times as long as the first build")
 
 
-def plain_spark() -> None:
-    cost("Plain PySpark", Path(__file__).with_name("plain_spark.py"), input_of(USUAL), fresh("plain"), EVE)
+def history() -> None:
+    """The same users and the same traffic a day as in `builds`."""
+    for days in (45, 180):
+        two_nights(f"{days} days", Marketplace(USUAL.orders * days // 90, days, orders_a_user=days // 9))
+
+
+def ten_times() -> None:
+    two_nights("200 million impressions, 2 million users", Marketplace(10 * USUAL.orders))
 
 
 def backfill() -> None:
@@ -87,30 +108,27 @@ def backfill() -> None:
 
 
 def cities() -> None:
+    # Among a hundred cities of twenty orders a day, one is soon quiet enough to trip a gate.
+    quiet = "--override", "orders.drop", "--override", "impressions.drop"
     many, one = (
-        run(
-            f"{count} cities, 200,000 orders",
-            input_of(Marketplace(200_000, 90, count, 4_000 // count, False)),
-            fresh("store"),
-        )
+        two_nights(f"{count} cities", Marketplace(200_000, 90, count, 4_000 // count, False), *quiet)
         for count in (100, 1)
     )
-    print(f"  {many.seconds / one.seconds:.1f} times as long")
+    print("  {:.1f} and {:.1f} times as long".format(*(a.seconds / b.seconds for a, b in zip(many, one, strict=True))))
 
 
 def csv() -> None:
-    run("First build from CSV, 200,000 orders", input_of(Marketplace(200_000, suffix="csv")), fresh("store"), EVE)
+    two_nights("2 million impressions in CSV", Marketplace(200_000, suffix="csv"))
 
 
 def spark() -> None:
-    run("First build on local Spark, 200,000 orders", input_of(TENTH), fresh("store"), EVE, "--engine", "spark")
+    two_nights("2 million impressions on local Spark", TENTH, "--engine", "spark")
 
 
 def training() -> None:
     Path("defaults.toml").write_text("")
     for market in (TENTH, USUAL):
-        title = f"First build with training, {market.orders:,} orders"
-        run(title, input_of(market), fresh("store"), EVE, "--config", "defaults.toml")
+        two_nights(f"{market.orders:,} orders, with training", market, "--config", "defaults.toml")
 
 
 def commands() -> None:
@@ -133,7 +151,9 @@ def commands() -> None:
         cost(f"{words[0]}, 200,000 orders", "-m", "firstbite", *words)
 
 
-BENCHMARKS = {one.__name__: one for one in (builds, plain_spark, backfill, cities, csv, spark, training, commands)}
+BENCHMARKS = {
+    one.__name__: one for one in (builds, history, ten_times, backfill, cities, csv, spark, training, commands)
+}
 
 if __name__ == "__main__":
     Path(sys.argv[1]).mkdir(exist_ok=True)

@@ -65,7 +65,7 @@ def read(tmp_path):
             (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
         settings, day = Settings.model_validate(own), date(2027, 3, 20)
         with DuckEngine(day, settings) as engine:
-            read.counts = load_input(engine, Folder(tmp_path), settings, day)
+            read.counts = load_input(engine, Folder(tmp_path), settings, day).counts
             return [tuple(row.values()) for row in engine.rows(f"{query} ORDER BY ALL")]
 
     return read

@@ -187,7 +187,7 @@ def test_a_whole_load_accounts_for_every_row(file):
         shop = Shop(Folder(folder).path, days=1).write()
         (shop.input / file[0].replace(".", "/more.", 1)).parent.mkdir()
         (shop.input / file[0].replace(".", "/more.", 1)).write_bytes(file[1])
-        for count in load_input(engine, Folder(shop.input), Settings(), DAY).values():
+        for count in load_input(engine, Folder(shop.input), Settings(), DAY).counts.values():
             assert count.rows_in == count.kept + count.duplicates + count.set_aside
 
 

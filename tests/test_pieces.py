@@ -17,6 +17,7 @@ from firstbite.config import Settings, TableMapping
 from firstbite.engines.duck import DuckEngine
 from firstbite.errors import NotReadyError
 from firstbite.ingest import pieces, text_files
+from firstbite.ingest.daily.kept import load_impressions
 from firstbite.ingest.files import find_files, input_fingerprint
 from firstbite.ingest.header import Header
 from firstbite.ingest.load import load_input
@@ -53,7 +54,9 @@ def load(shop, source=None, cached=True, settings=None, **options):
     settings = settings or Settings()
     with DuckEngine(DAY, settings) as engine:
         cache = Folder(shop.store) if cached else None
-        counts = load_input(engine, source or Folder(shop.input), settings, DAY, cache=cache, **options)
+        counts, days = load_input(engine, source or Folder(shop.input), settings, DAY, cache=cache, **options)
+        if cached:
+            load_impressions(engine, cache, days, DAY)
         return {table: engine.rows(f"SELECT * FROM {table} ORDER BY ALL") for table in counts}
 
 
@@ -65,7 +68,7 @@ def parsed(shop, **options):
 
 def test_a_night_parses_only_what_changed_and_prunes_what_is_old_and_unused(shop):
     assert len(parsed(shop)) == 5
-    entries, long_ago = set(shop.store.glob("private/cache/*")), time.time() - 25 * 3600
+    entries, long_ago = set(shop.store.glob("private/cache/*")), time.time() - 49 * 3600
     assert parsed(shop) == set()
     orders = shop.input / "orders.csv"
     orders.write_text(orders.read_text().replace("North", "South"))
@@ -98,7 +101,7 @@ def test_a_new_file_that_changes_a_decision_has_the_others_read_again(shop):
 def test_a_damaged_entry_is_redone(shop, spoil):
     with patch.object(text_files, "BLOCK", 2_000):  # So that an entry has several parts.
         whole = load(shop)
-        for number, entry in enumerate(sorted(shop.store.glob("private/cache/*"))):
+        for number, entry in enumerate(sorted(path.parent for path in shop.store.glob("private/cache/*/parts"))):
             spoil(entry / "parts" if number % 2 else entry / (entry / "parts").read_text().split()[-1])
         assert load(shop) == whole
         assert parsed(shop) == set()
@@ -131,7 +134,9 @@ def test_a_file_that_changes_while_it_is_read_is_not_kept(shop):
 def test_a_forgotten_user_is_in_no_table_and_no_new_entry(shop):
     tables = load(shop, forgotten=frozenset([hashlib.sha256(b"gone").hexdigest()]))
     assert [len(tables[name]) for name in ("users", "orders", "impressions")] == [1, len(shop["orders"]) - 1, 8]
-    assert not any(b"gone" in path.read_bytes() for path in shop.store.glob("private/cache/*/*"))
+    for path in shop.store.glob("private/cache/*/*"):
+        data = path.read_bytes()
+        assert "gone" not in str(pd.read_parquet(path).to_dict() if data.startswith(b"PAR1") else data)
     assert "gone" in str(load(shop)["users"])
 
 

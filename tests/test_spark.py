@@ -15,7 +15,6 @@ from firstbite.aggregate.vantages import Vantage
 from firstbite.cli.inputs import open_input
 from firstbite.experiments.analysis import analyse
 from firstbite.experiments.log_check import check_log
-from firstbite.learn import examples
 from firstbite.learn.plan import Window
 from firstbite.night import Asked
 from firstbite.runner import BUILDING, READING, open_night, run_jobs
@@ -83,8 +82,10 @@ def test_every_sql_file_and_query_gives_equal_rows_on_both_engines(tmp_path):
         run_jobs((*READING, *BUILDING, "publish", "report"), night)
         assert night.record.exit_code == 0
         past = Vantage("Pune", LAUNCH - timedelta(9), LAUNCH, hidden=tuple(night.catalogues["Pune"].ids[:9]))
+        night.unsound_days.add(("Pune", LAUNCH))
         assert night.logs.days()
-        assert list(examples.replay(engine, [Window(past, day, 50, 0)], night.catalogues, [("Pune", LAUNCH)]))
+        assert list(night.logs.replay([Window(past, day, 50, 0)]))
+        night.load_impressions(past.first_day)
         assert check_log(engine, night.cities, settings.experiments)
         assert analyse(engine, "e", settings.experiments["e"], night.cities, day).users
         engine.build("experiments/replay_events", "experiments/daily_customers")

@@ -127,7 +127,7 @@ class DuckEngine(Engine):
             rows_so_far += count
         for run in runs.values():
             within = f"FROM ({query}) WHERE {keys[0]} BETWEEN $first AND $last"
-            rows = self.connection.execute(within, {"first": run[0], "last": run[-1]}).to_arrow_table().combine_chunks()
+            rows = self.fetch(within, first=run[0], last=run[-1]).combine_chunks()
             numbered = rows.select(keys).append_column("row", pa.array(np.arange(len(rows))))
             groups = numbered.group_by(keys, use_threads=False).aggregate([("row", "list")])["row_list"]
             results += self.map(partial(_on_group, work, rows), [group.values for group in groups])
