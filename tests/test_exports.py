@@ -203,6 +203,14 @@ def test_a_back_office_export_is_drafted_and_left_untouched(shop, tmp_path):
 
 
 @pytest.mark.system
+def test_a_draft_lets_a_second_file_join_one_that_has_the_tables_own_name(shop):
+    shop["starter_lists"] = [{"city": "Puri", "rank": 1, "meal": "lunch", "cuisine": "Odia"}]
+    (shop.write().input / "firstbite.toml").unlink()
+    assert cli("init", "--from", shop.input).code == 0
+    (shop.input / "starter_lists.tsv").write_text("city\tcuisine\nPuri\tPizza\n")
+    assert "starter_lists: 2 rows" in cli("check", "--input", shop.input).out
+
+
 def test_a_second_copy_a_late_order_and_a_later_cancellation_equal_a_clean_rebuild(live, tmp_path):
     clean = Shop(tmp_path / "clean")
     before = csv(frame(live, "Puri"))

@@ -5,9 +5,12 @@ import random
 import subprocess
 import sys
 from datetime import timedelta
+from unittest.mock import patch
 
+import pyarrow.parquet as pq
 import pytest
 
+from firstbite.assemble import user_lists
 from shop import DAY, Shop, cli
 
 
@@ -83,3 +86,16 @@ def test_help_and_status_load_no_heavy_library(live):
         loaded = subprocess.check_output([sys.executable, "-c", script, *arguments], text=True).split()
         assert "firstbite.cli" in loaded
         assert not {"numpy", "pandas", "pyarrow", "duckdb"} & set(loaded)
+
+
+def test_user_lists_go_to_recent_customers_and_are_the_same_from_other_processes(live):
+    def lists():
+        return pq.read_table(live.release_folder(prefix="personal") / "user_lists.parquet").to_pylist()
+
+    everyone = lists()
+    live.settings += "[popularity]\nuser_list_days = 2"
+    with patch.multiple(user_lists, _USERS_A_TASK=50, _USERS_WORTH_PROCESSES=0):
+        live.publish()
+    recent = {row["user_id"] for row in live["orders"] if row["ordered_at"] >= str(DAY - timedelta(1))}
+    assert len(recent) > 100
+    assert lists() == [row for row in everyone if row["user_id"] in recent]

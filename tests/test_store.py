@@ -79,6 +79,17 @@ def test_a_block_outlives_new_releases_and_rollbacks(live):
     assert "Puri-0" in live.feed()
 
 
+def test_a_block_takes_a_name_unless_several_restaurants_have_it(shop):
+    shop.restaurant("Puri-4")["name"] = shop.restaurant("Puri-5")["name"] = "The Chain"
+    shop.publish()
+    assert shop.command("block", "--restaurant", "biryani house 0").out == "Puri: Puri-0 is blocked\n"
+    result = shop.command("block", "--restaurant", "The Chain")
+    assert (result.code, "Puri-4 in North and Puri-5 in South" in result.err) == (2, True)
+    assert shop.status()["blocked_restaurants"] == ["Puri-0"]
+    shop.command("unblock", "--restaurant", "Biryani House 0")
+    assert shop.status()["blocked_restaurants"] == []
+
+
 def test_a_held_city_still_loses_closed_and_delisted_restaurants(live):
     live.command("rollback")
     live.restaurant("Puri-8")["closed_at"] = f"{DAY} 18:00"

@@ -90,7 +90,9 @@ def launch_check(
     day: Annotated[
         dt.date | None, options.date_option("--date", "The last day of data to use. Default: the eve of the launch.")
     ] = None,
-    out: Annotated[Path | None, typer.Option(help="Where the page goes. Default: launch-check-CITY.html.")] = None,
+    out: Annotated[
+        Path | None, typer.Option(help="Where the page goes without --store. Default: launch-check-CITY.html.")
+    ] = None,
     store: Annotated[str | None, typer.Option(help="Put the page with the city's reports in this store.")] = None,
     config: options.Config = None,
     engine: options.Engine = "duckdb",
@@ -111,6 +113,7 @@ def launch_check(
     files.write(path, render(launching, checks, is_simulated=is_simulated(folder)).encode())
     for check in checks:
         details = check.details if check.verdict == "fail" else ()
-        print(f"{check.label:5} {check.title} {check.summary}", *details, sep="\n      ")
+        summary = check.summary if details or not check.summary.endswith(":") else f"{check.summary} see the page."
+        print(f"{check.label:5} {check.title} {summary}", *details, sep="\n      ")
     print(f"{launching.name}: {'go' if is_go(checks) else 'no-go'}. The page is {files.where(path)}")
     raise typer.Exit(0 if is_go(checks) else RejectedError.exit_code)

@@ -38,7 +38,10 @@ def run(
     asked = Asked(city or (), override or (), retrain, spark_master=options.master(engine, spark_master))
     record = run_night(source, files, day, settings, asked)
     print_outcomes(record)
-    progress.say(f"Reports: {files.where(reports.FOLDER)}/CITY/{day}.html")
+    page = (
+        reports.report_path(min(record.cities), day) if len(record.cities) == 1 else f"{reports.FOLDER}/CITY/{day}.html"
+    )
+    progress.say(f"Reports: {files.where(page)}")
     progress.say(f"Data Docs: {files.where(record.folder)}/data_docs/index.html")
     raise typer.Exit(record.exit_code)
 

@@ -10,13 +10,15 @@ from firstbite.cli import options
 from firstbite.errors import StoreError, UsageError
 from firstbite.store import prune as pruning
 from firstbite.store.city_log import CityLog, require_cities
+from firstbite.store.files import Files
 from firstbite.store.forgotten import add_forgotten
 from firstbite.store.locations import open_files
 from firstbite.store.releases import read_manifest, read_restaurants
+from firstbite.words import plain
 
 commands = typer.Typer()
 
-Restaurant = Annotated[str, typer.Option("--restaurant", help="The restaurant's id.")]
+Restaurant = Annotated[str, typer.Option("--restaurant", help="The restaurant's id, or its name in the live release.")]
 
 
 @commands.command()
@@ -39,12 +41,13 @@ def block(
 ) -> None:
     """Take a restaurant out of all feeds now."""
     files = open_files(store)
-    entry = CityLog.find(files, city).block(restaurant.strip())
-    print(f"{entry.city}: {restaurant} is blocked")
+    log = CityLog.find(files, city)
+    found = _identify(files, log, restaurant)
     # An id that the release lacks is blocked all the same, since it may be in tomorrow's.
-    with suppress(StoreError):
-        if restaurant.strip() not in read_restaurants(files, read_manifest(files, entry.live)):
-            progress.say(f"Warning: the live release has no restaurant with the id {restaurant!r}. Check the id.")
+    log.block(found or restaurant.strip())
+    print(f"{log.city}: {found or restaurant} is blocked")
+    if not found:
+        progress.say(f"Warning: the live release shows no restaurant with the id or name {restaurant!r}. Check it.")
 
 
 @commands.command()
@@ -52,10 +55,27 @@ def unblock(
     store: options.Store, city: options.City, restaurant: Restaurant, _config: options.UnusedConfig = None
 ) -> None:
     """Let a blocked restaurant back into feeds."""
-    log = CityLog.find(open_files(store), city)
-    was_blocked = restaurant.strip() in log.current().blocked
-    log.unblock(restaurant.strip())
-    print(f"{log.city}: {restaurant} {'is no longer' if was_blocked else 'was not'} blocked")
+    files = open_files(store)
+    log = CityLog.find(files, city)
+    blocked, found = log.current().blocked, restaurant.strip()
+    if found not in blocked:
+        found = _identify(files, log, restaurant) or found
+    log.unblock(found)
+    print(f"{log.city}: {found} {'is no longer' if found in blocked else 'was not'} blocked")
+
+
+def _identify(files: Files, log: CityLog, written: str) -> str | None:
+    """The id of the live restaurant with that id or name."""
+    with suppress(StoreError):  # A damaged release must not keep anyone from blocking by id.
+        restaurants = read_restaurants(files, read_manifest(files, log.current().live))
+        if written.strip() in restaurants:
+            return written.strip()
+        named = [one for one in restaurants.values() if one.name and plain(one.name) == plain(written)]
+        if len(named) > 1:
+            branches = " and ".join(f"{one.restaurant_id} in {one.area or 'an unknown area'}" for one in named)
+            raise UsageError(f"{written} fits {branches}. Which one? Give its id.")
+        return named[0].restaurant_id if named else None
+    return None
 
 
 @commands.command()

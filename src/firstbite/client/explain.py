@@ -22,7 +22,9 @@ def explain(serving: Serving, request: Request, wanted: str, top: int) -> list[s
     place = _find(catalogue, wanted)
     if place is None:
         hint = did_you_mean(wanted, [one.name for one in catalogue.restaurants if one.name])
-        return [f"{wanted} is not in the live release: it has closed, or was not in that night's input.{hint}"]
+        return [
+            f"{wanted} is not in the live release.{hint} It may have closed, or been missing from that night's input."
+        ]
     one, shoppers = catalogue.restaurants[place], Shoppers(market, release.people, [request])
     name = f"{one.name} ({one.restaurant_id})" if one.name else one.restaurant_id
     km = kilometres(shoppers.point, catalogue.point)[0]
@@ -66,6 +68,8 @@ def explain(serving: Serving, request: Request, wanted: str, top: int) -> list[s
         return [*lines, "It is no longer new, so it gets no exploration slots."]
     if newcomer.state == "paused":
         return [*lines, f"Its exploration is paused for {newcomer.paused_for}."]
+    if newcomer.weight < 0.0005:
+        return [*lines, "It is new, but other new restaurants get nearly all of today's exploration slots."]
     return [
         *lines,
         f"It is new, and is to get {newcomer.weight:.1%} of the exploration slots, so some feeds do show it.",

@@ -155,5 +155,5 @@ def _unusable(engine: Engine, table: Table, count: Counts) -> RejectedError | No
         reasons = "; ".join(str(finding) for finding in count.reasons[:3] if finding.reason != LATER)
         return RejectedError(f"{lost:,} of the {count.rows_in:,} rows in {table.name} cannot be used. {reasons}.")
     if table.required and not table.event_time and not count.rows_in:
-        return RejectedError(f"The {table.name} table has a header but no rows. Export it again.")
+        return RejectedError(f"The {table.name} table has a header but no rows. Fill it in, or export it again.")
     return None

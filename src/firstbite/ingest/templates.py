@@ -48,7 +48,10 @@ def write_draft(source: Files, target: Files) -> tuple[list[str], list[str]]:
         if not (pattern := guess.export.pattern(source)):
             pattern = guess.export.paths[0]
             advice.append(f"Only {pattern} is mapped. Move the files like it into one folder, and name that as `file`.")
-        lines += _section(guess, way + pattern, None if listed or guess.table is not RESTAURANTS else only_city)
+        # A file under the table's own name needs no mapping, and another may then join it.
+        is_found = not way and set(find_files(source, guess.table, TableMapping())) == set(guess.export.paths)
+        file = None if is_found else way + pattern
+        lines += _section(guess, file, None if listed or guess.table is not RESTAURANTS else only_city)
     drafts = {FILE_NAME: _settings([*lines, "", ""])}
     if not listed:
         advice.append(f"No column names the restaurants' city, so all are in {only_city}. {FILE_NAME} can change that.")
@@ -75,9 +78,11 @@ def _cities(guess: Guess) -> list[str]:
     return sorted({name.lower(): name for name in reversed(names)}.values())
 
 
-def _section(guess: Guess, pattern: str, city: str | None) -> Iterator[str]:
+def _section(guess: Guess, file: str | None, city: str | None) -> Iterator[str]:
     title = f"tables.{guess.table.name}"
-    yield f"\n[{title}]\nfile = {_quoted(pattern)}"
+    yield f"\n[{title}]"
+    if file:
+        yield f"file = {_quoted(file)}"
     if city:
         yield f"constants = {{ city = {_quoted(city)} }}"
     yield f"\n[{title}.columns]"

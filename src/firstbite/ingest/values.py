@@ -1,6 +1,5 @@
 """The one normaliser: a piece's cells become typed rows, each with a note of what is wrong with it."""
 
-import hashlib
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from datetime import date
@@ -16,6 +15,7 @@ from firstbite.ingest.cells import Cells, Values
 from firstbite.ingest.pieces import Piece
 from firstbite.ingest.survey import Decisions, column_values
 from firstbite.ingest.tables import Column, Table
+from firstbite.store.forgotten import digest
 
 _TYPES = {
     "number": pa.float64(),
@@ -85,8 +85,9 @@ class Normaliser:
             is_located = pc.greater(pc.add(pc.abs(typed["lat"]), pc.abs(typed["lon"])), 0)
             typed |= {name: pc.if_else(is_located, typed[name], None) for name in ("lat", "lon")}
         if self.forgotten and pa.types.is_dictionary((users := typed.get("user_id", pa.nulls(0))).type):
-            digests = [hashlib.sha256(user.encode()).hexdigest() for user in users.dictionary.to_pylist()]
-            is_forgotten = pa.array([digest in self.forgotten for digest in digests], pa.bool_())
+            is_forgotten = pa.array(
+                [digest(user) in self.forgotten for user in users.dictionary.to_pylist()], pa.bool_()
+            )
             is_wanted &= ~Values(users.dictionary, users.indices).rows_where(is_forgotten)
         typed |= _without_strays(typed, table, problems.rows(), cells)
         typed |= {"problem": problems.column(), "warning": warnings.column()}
@@ -133,7 +134,7 @@ def _complaint(table: Table, column: Column) -> str:
     if column.kind == "word":
         return f"{column.name} is not {column.choices}; map the word under [tables.{table.name}.values.{column.name}]"
     if column.name == "seconds":
-        return f"seconds is not a number, or is like 1,200 and needs decimal_mark under [tables.{table.name}]"
+        return f"seconds is not a number, or is like 1,200 or 1.200 and needs decimal_mark under [tables.{table.name}]"
     return f"{column.name} is not {_EXPECTED[column.kind].format(*column.bounds)}"
 
 

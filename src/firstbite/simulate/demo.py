@@ -41,5 +41,5 @@ def run_demo(folder: Path, settings: Settings) -> None:
     print(
         f"\nIn {_RUN.days} days, {orders.hits:,} of {orders.count:,} simulated visits ended in an order from the feed."
     )
-    print(f"Next, try: firstbite status --store {store}")
+    print(f"Next, try: firstbite preview --store {store} --city {NEW_TOWN.name}")
     print(f"The launch report: {store.absolute() / report_path(NEW_TOWN.name, _LAST_DAY)}")

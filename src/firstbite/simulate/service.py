@@ -77,14 +77,17 @@ class Service:
 
     def _run_night(self, day: date) -> None:
         city = self._world.town.name
-        night = Folder(self._input), Folder(self._store), day, self._settings, Asked(cities=[city])
+        places, asked = (Folder(self._input), Folder(self._store)), Asked(cities=[city])
         with progress.console.capture():
             if day == self._last_day:
-                record = run_night(*night)
+                record = run_night(*places, day, self._settings, asked)
             else:
-                with open_night(*night) as opened:
-                    run_jobs([job for job in NIGHTLY if job not in _ONLY_AT_THE_END], opened)
-                record = opened.record
+                no_lists = self._settings.popularity.model_copy(update={"user_list_days": 0})  # No feed reads them.
+                with open_night(
+                    *places, day, self._settings.model_copy(update={"popularity": no_lists}), asked
+                ) as night:
+                    run_jobs([job for job in NIGHTLY if job not in _ONLY_AT_THE_END], night)
+                record = night.record
         if blocking := record.cities[city].blocking:
             raise RejectedError(f"{city}, the night of {day}: {' '.join(one.message for one in blocking)}")
 
