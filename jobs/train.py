@@ -15,13 +15,12 @@ def run(night: Night) -> None:
     settings = night.settings
     if not (night.asked.retrain or night.is_training_due(settings.training.every_days)):
         return
-    daily, needed = night.logs.days(), settings.training.min_examples
-    # Gathering the examples is the costly part, and is not worth starting with too few orders in all.
-    found = sum(sum(days.values()) for days in daily.values())
-    examples = night.logs.gather(daily) if found >= needed else None
+    # Judging the days and gathering the examples are costly, and not worth starting with too few orders in all.
+    found, needed = night.record.tables["orders"].kept, settings.training.min_examples
+    examples = night.logs.gather(night.logs.days()) if found >= needed else None
     if not examples or not examples.is_enough(settings):
-        found = examples.size if examples else found
-        night.note(f"Too little data to train: {found:,} usable orders, of {needed:,} needed before the held-out days.")
+        usable = f"{examples.size:,} usable" if examples else f"{found:,}"
+        night.note(f"Too little data to train: {usable} orders, of {needed:,} needed before the held-out days.")
         return
 
     night.note(f"Training on {examples.size:,} orders from {', '.join(examples.city_weights)}.")

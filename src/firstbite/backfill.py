@@ -3,6 +3,7 @@
 import datetime as dt
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from pydantic import BaseModel
@@ -10,6 +11,7 @@ from pydantic import BaseModel
 from firstbite import progress
 from firstbite.config import Settings
 from firstbite.errors import NotReadyError, RejectedError, StoreError, UsageError
+from firstbite.gates.suites import Judge
 from firstbite.keys import work_key
 from firstbite.night import Asked, Night
 from firstbite.runner import BUILDING, CLOSING, READING, TRAINING, open_night, recorded, run_jobs
@@ -96,15 +98,16 @@ class Backfiller:
         result = Backfill(city=self.asked.cities[0], is_dry_run=dry_run)
         days = [first + dt.timedelta(n) for n in range(count)]
         with TemporaryDirectory(prefix="firstbite-") as scratch:
-            (replace(self, files=Overlay(self.files, Folder(scratch))) if dry_run else self)._fill(days, result)
+            filler = replace(self, files=Overlay(self.files, Folder(f"{scratch}/store"))) if dry_run else self
+            filler._fill(days, Judge(Path(scratch, "docs")), result)
         return result
 
-    def _fill(self, days: list[dt.date], result: Backfill) -> None:
+    def _fill(self, days: list[dt.date], judge: Judge, result: Backfill) -> None:
         result.live_before = entry.live.release_id if (entry := self._entry()) else None
-        result.days = [self._rebuild(day, is_last=day == days[-1]) for day in days]
+        result.days = [self._rebuild(day, judge, is_last=day == days[-1]) for day in days]
         # A nightly run may move the live date on meanwhile, from input that it read before the correction.
         while (entry := self._entry()) and entry.live.date > (result.live_day or result.days[-1]).date:
-            result.live_day = self._rebuild(entry.live.date, is_last=True)
+            result.live_day = self._rebuild(entry.live.date, judge, is_last=True)
         if entry:
             result.live_after, result.is_held = entry.live.release_id, entry.held
 
@@ -112,12 +115,13 @@ class Backfiller:
         city = self.asked.cities[0]
         return CityLog(self.files, city).newest() if city in published_cities(self.files) else None
 
-    def _rebuild(self, day: dt.date, *, is_last: bool) -> Day:
+    def _rebuild(self, day: dt.date, judge: Judge, *, is_last: bool) -> Day:
         progress.say(f"\n{self.asked.cities[0]}, {day}")
         with open_night(self.source, self.files, day, self.settings, self.asked) as night:
             # A cluster's workers cannot reach the folder that takes a dry run's writes.
             is_dry_run = isinstance(self.files, Overlay)
             night.has_store = not (is_dry_run and self.asked.spark_master)
+            night.judge = judge
             marker = self._marker(night)
             if release_id := self._finished(night, marker):
                 return Day(date=day, release_id=release_id, was_done=True)

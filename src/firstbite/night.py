@@ -30,6 +30,7 @@ from firstbite.store.runs import CityOutcome, Failure, RunRecord
 from firstbite.words import choose
 
 if TYPE_CHECKING:
+    from firstbite.gates.profiles import DayProfiles
     from firstbite.gates.suites import Judge
 
 
@@ -60,7 +61,6 @@ class Night:
 
     # Filled in as the jobs go.
     kept_days: list[KeptDay] | None = None  # With no store, the impressions are in the engine.
-    unsound_days: set[tuple[str, dt.date]] = field(default_factory=set)
     challenger: Attempt | None = None
     trained: ModelRef | None = None  # The model of tonight's releases.
     drafts: dict[str, Draft] = field(default_factory=dict)
@@ -76,6 +76,24 @@ class Night:
         from firstbite.gates.suites import Judge
 
         return Judge(Path(self.resources.enter_context(TemporaryDirectory(prefix="firstbite-"))))
+
+    @cached_property
+    def day_profiles(self) -> "DayProfiles":
+        from firstbite.gates.profiles import DayProfiles
+
+        return DayProfiles(self.engine, self.settings, self.cities, self.day)
+
+    @cached_property
+    def unsound_days(self) -> set[tuple[str, dt.date]]:
+        """Every city's days that fail a check, which nothing may learn from."""
+        from firstbite.gates.profiles import unread_files
+
+        lacking, unsound = [city for city, _ in unread_files(self.engine, self.cities)], set()
+        for log, days in self.day_profiles.of(self.cities).items():
+            unsound |= {(row["city"], row["day"].date()) for row, _ in self.judge.failures(log, days, documented=False)}
+            # Nobody knows which days an unread file held.
+            unsound |= {(row.city, row.day.date()) for row in days[days.city.isin(lacking)].itertuples()}
+        return unsound
 
     @cached_property
     def cities(self) -> dict[str, City]:

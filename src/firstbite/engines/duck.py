@@ -47,6 +47,7 @@ class DuckEngine(Engine):
         super().__init__(day, settings)
         self._scratch = TemporaryDirectory(prefix="firstbite-")
         self.connection = connect(temp_directory=self._scratch.name)
+        self.connection.execute("SET parquet_metadata_cache = true")  # A loaded file never changes.
         self._kinds: dict[str, str] = {}
         # Left alone, DuckDB fills most of the machine before it spills to disk.
         (limit,) = self.connection.sql(_MEMORY_LIMIT).fetchall()[0]

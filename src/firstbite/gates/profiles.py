@@ -15,19 +15,31 @@ _LAUNCH_DAYS = 42  # No growth is too fast in a city's first six weeks.
 _ABANDONED_DAYS = 14  # An impression log that has been silent this long is no longer kept, and no longer judged.
 
 
-def profile_days(engine: Engine, settings: Settings, cities: Mapping[str, City], day: date) -> dict[str, pd.DataFrame]:
+class DayProfiles:
     """For orders and for impressions: one row for each city and day, from the city's first event to the run's day."""
-    engine.build("gates/activity", "gates/mixes")
-    activity = dict(list(engine.frame("SELECT * FROM activity").groupby(["log", "city"])))
-    mixes = dict(list(engine.frame("SELECT * FROM mixes ORDER BY day").groupby(["log", "city"])))
-    profiles: dict[str, list[pd.DataFrame]] = {"orders": [], "impressions": []}
-    for log, found in profiles.items():
-        for name, city in cities.items():
-            if log == "orders" or (log, name) in mixes:
-                closed = pd.to_datetime(settings.city(name).closed_days)
-                days = _profile(activity.get((log, name)), mixes.get((log, name)), city, pd.Timestamp(day), closed)
-                found.append(days if log == "orders" else days[~(days.silent_days > _ABANDONED_DAYS)])
-    return {log: pd.concat(found, ignore_index=True) for log, found in profiles.items() if found}
+
+    def __init__(self, engine: Engine, settings: Settings, cities: Mapping[str, City], day: date) -> None:
+        engine.build("gates/activity", "gates/mixes")
+        self._activity = dict(list(engine.frame("SELECT * FROM activity").groupby(["log", "city"])))
+        self._mixes = dict(list(engine.frame("SELECT * FROM mixes ORDER BY day").groupby(["log", "city"])))
+        self._settings, self._cities, self._day = settings, cities, pd.Timestamp(day)
+        self._done: dict[tuple[str, str], pd.DataFrame] = {}
+
+    def of(self, names: Iterable[str]) -> dict[str, pd.DataFrame]:
+        known = [name for name in names if name in self._cities]
+        logs = {"orders": known, "impressions": [name for name in known if ("impressions", name) in self._mixes]}
+        return {
+            log: pd.concat([self._days(log, name) for name in own], ignore_index=True)
+            for log, own in logs.items()
+            if own
+        }
+
+    def _days(self, log: str, name: str) -> pd.DataFrame:
+        if (key := (log, name)) not in self._done:
+            closed = pd.to_datetime(self._settings.city(name).closed_days)
+            days = _profile(self._activity.get(key), self._mixes.get(key), self._cities[name], self._day, closed)
+            self._done[key] = days if log == "orders" else days[~(days.silent_days > _ABANDONED_DAYS)]
+        return self._done[key]
 
 
 def _profile(

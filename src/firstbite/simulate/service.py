@@ -86,6 +86,7 @@ class Service:
                 with open_night(
                     *places, day, self._settings.model_copy(update={"popularity": no_lists}), asked
                 ) as night:
+                    night.unsound_days = set()
                     run_jobs([job for job in NIGHTLY if job not in _ONLY_AT_THE_END], night)
                 record = night.record
         if blocking := record.cities[city].blocking:
