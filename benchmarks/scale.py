@@ -8,11 +8,13 @@ FOLDER keeps the inputs between calls. The names are those of the functions in B
 import json
 import os
 import shutil
+import subprocess
 import sys
 import time
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import timedelta
+from importlib.resources import files
 from pathlib import Path
 
 import psutil
@@ -20,6 +22,13 @@ from marketplace import LAST_DAY, Marketplace
 
 EVE = LAST_DAY - timedelta(1)
 USUAL, TENTH, SMALL = Marketplace(2_000_000), Marketplace(200_000), Marketplace(20_000, cities=2)
+_LOAD = """
+import sys, time, lightgbm, psutil, firstbite.client
+started = time.perf_counter()
+client = firstbite.Client(sys.argv[1])
+client.refresh()
+print(f"{time.perf_counter() - started:.2f} s, and holds {psutil.Process().memory_info().rss >> 20} MB")
+"""
 
 
 @dataclass(frozen=True)
@@ -31,7 +40,7 @@ class Cost:
         return f"{self.seconds:.1f} s, {self.gigabytes:.2f} GB"
 
 
-def cost(title: str, *arguments: object) -> Cost:
+def cost(title: str, *arguments: object, may_refuse: bool = False) -> Cost:
     """The memory is the peak of the process and all its children together, looked at five times a second."""
     with Path("log.txt").open("a") as log:
         started, peak = time.perf_counter(), 0
@@ -40,12 +49,17 @@ def cost(title: str, *arguments: object) -> Cost:
             with suppress(psutil.Error):
                 peak = max(peak, sum(one.memory_info().rss for one in (process, *process.children(recursive=True))))
                 process.wait(0.2)
-    if process.returncode:
+    if process.returncode and not (may_refuse and process.returncode == 3):
         raise SystemExit(f"{title} failed. See {Path('log.txt').absolute()}.")
     found = Cost(time.perf_counter() - started, peak / 2**30)
     if title:
         print(f"{title}: {found}", flush=True)
     return found
+
+
+def client_load(store: Path) -> str:
+    """Of every city, in a fresh process. The time leaves out the imports."""
+    return subprocess.check_output([sys.executable, "-c", _LOAD, store], text=True).strip()
 
 
 def fresh(name: str) -> Path:
@@ -96,6 +110,7 @@ def history() -> None:
 
 def ten_times() -> None:
     two_nights("200 million impressions, 2 million users", Marketplace(10 * USUAL.orders))
+    print(f"  The client loads them in {client_load(Path('store'))}")
 
 
 def backfill() -> None:
@@ -126,9 +141,8 @@ def spark() -> None:
 
 
 def training() -> None:
-    Path("defaults.toml").write_text("")
     for market in (TENTH, USUAL):
-        two_nights(f"{market.orders:,} orders, with training", market, "--config", "defaults.toml")
+        two_nights(f"{market.orders:,} orders, with training", market, "--config", _defaults())
 
 
 def commands() -> None:
@@ -136,23 +150,66 @@ def commands() -> None:
     for day in (EVE, LAST_DAY):
         run("", source, store, day)
     reading, city = ("--input", source, "--date", LAST_DAY), ("--city", "City 1")
+    asked = ({"request_id": n, "city": "City 1", "at": f"{LAST_DAY}T13:00", "user_id": f"u{n}"} for n in range(1000))
+    Path("requests.jsonl").write_text("\n".join(map(json.dumps, asked)))
+    Path("starter_lists.xlsx").unlink(missing_ok=True)
+    Path("experiment.toml").write_text(f"[experiments.e]\nfirst_day = {EVE}\narms.a = {{}}\narms.b = {{}}")
     for words in (
+        ("init", fresh("draft"), "--from", source),
         ("check", *reading),
         ("metrics", *reading),
+        ("evaluate", *reading, "--config", _defaults()),
+        ("experiment", "e", *reading, "--config", "experiment.toml"),
+        ("replay", *reading),
         ("report", *reading, "--store", store),
-        ("calendar", "--input", source),
-        ("launch-check", *reading, *city),
+        *((name, "--input", source) for name in ("calendar", "plan")),
+        ("starter-template", "--input", source, *city),
+        ("launch-check", *reading, *city, "--config", _defaults()),
+        ("rank", "--store", store, "requests.jsonl"),
         ("status", "--store", store, "--max-release-hours", 1e9),
-        *((name, "--store", store, *city) for name in ("diff", "rollback", "resume")),
-        ("block", "--store", store, *city, "--restaurant", "r1-1"),
+        *((name, "--store", store, *city) for name in ("preview", "diff", "rollback", "resume")),
+        *((name, "--store", store, *city, "--restaurant", "r1-1") for name in ("explain", "block", "unblock")),
         ("forget", "--store", store, "--user", "u7"),
         ("prune", "--store", store),
+        ("demo", fresh("demo")),
     ):
-        cost(f"{words[0]}, 200,000 orders", "-m", "firstbite", *words)
+        # This log has no arms and no drawn slots, and launch-check may well say no-go.
+        cost(words[0], "-m", "firstbite", *words, may_refuse=words[0] in ("experiment", "replay", "launch-check"))
+
+
+def _defaults() -> Path:
+    """Settings that let it train, which the inputs' own do not."""
+    (path := Path("defaults.toml")).write_text("")
+    return path
+
+
+def dags() -> None:
+    """`airflow dags test` runs one task at a time, and each figure includes Airflow's own start."""
+    source, store = input_of(TENTH), fresh("store")
+    run("", source, store, EVE)
+    variables = {"INPUT": source, "STORE": store, "CONFIG": _defaults()}
+    os.environ.update({f"AIRFLOW_VAR_FIRSTBITE_{name}": str(path.absolute()) for name, path in variables.items()})
+    os.environ.update(
+        AIRFLOW_VAR_FIRSTBITE_COMMAND=f"{sys.executable} -m firstbite",
+        AIRFLOW_HOME=str(fresh("airflow-home").absolute()),
+        AIRFLOW__CORE__DAGS_FOLDER=str(files("firstbite.dags")),
+        AIRFLOW__CORE__LOAD_EXAMPLES="false",
+    )
+    cost("", "-m", "airflow", "db", "migrate")
+    day, city = str(LAST_DAY), "City 1"
+    forms = {
+        "weekly": {"date": day},
+        "nightly": {"date": day},
+        "backfill": {"city": city, "from": str(EVE), "to": day, "reason": "timing", "dry_run": False},
+        "launch_check": {"city": city, "date": day},
+        "housekeeping": {},
+    }
+    for name, form in forms.items():
+        cost(f"firstbite_{name}", "-m", "airflow", "dags", "test", f"firstbite_{name}", "--conf", json.dumps(form))
 
 
 BENCHMARKS = {
-    one.__name__: one for one in (builds, history, ten_times, backfill, cities, csv, spark, training, commands)
+    one.__name__: one for one in (builds, history, ten_times, backfill, cities, csv, spark, training, commands, dags)
 }
 
 if __name__ == "__main__":

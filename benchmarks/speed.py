@@ -14,18 +14,12 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from marketplace import LAST_DAY, Marketplace
+from scale import client_load
 from uv import find_uv_bin
 
 from firstbite import Client
 
 CITY = "City 0"
-_LOAD = """
-import resource, sys, time, firstbite.client
-started = time.perf_counter()
-client = firstbite.Client(sys.argv[1])
-client.refresh()
-print(f"{time.perf_counter() - started:.2f} s, {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024} MB")
-"""
 
 
 def build(folder: Path, restaurants: int) -> Path:
@@ -44,8 +38,9 @@ def feeds(store: Path) -> None:
     client = Client(store)
     release = client.release(CITY)
     trees = release.model.model.ranker.file.trees or ""
-    loading = subprocess.check_output([sys.executable, "-c", _LOAD, store], text=True).strip()
-    print(f"{len(release.market.catalogue):,} restaurants, {trees.count('Tree=')} trees. Loading: {loading}")
+    print(
+        f"{len(release.market.catalogue):,} restaurants, {trees.count('Tree=')} trees. It loads in {client_load(store)}"
+    )
     kinds = {
         "a new user": lambda n: {},
         "a new user with taps": lambda n: {"recent_opens": ["r0-1", "r0-2"], "recent_searches": ["biryani"]},

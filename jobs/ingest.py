@@ -3,8 +3,8 @@
 from datetime import timedelta
 
 from firstbite.errors import UsageError
-from firstbite.ingest.archive import set_aside_rows
-from firstbite.ingest.load import LATER, load_input
+from firstbite.ingest.fates import LATER, set_aside_rows
+from firstbite.ingest.load import load_input
 from firstbite.night import Night
 from firstbite.store.runs import CityOutcome, Failure
 from firstbite.words import choose

@@ -55,7 +55,7 @@ def check(
     """List every problem in the input, and change nothing. With --date, judge that day as a run would."""
     from firstbite.experiments.log_check import check_log
     from firstbite.gates.profiles import unread_files
-    from firstbite.ingest.load import LATER
+    from firstbite.ingest.fates import LATER
     from firstbite.night import Asked
     from firstbite.rehearsal import READ, SHEET, rehearse
     from firstbite.runner import READING
@@ -117,7 +117,7 @@ def _print_readable(source: Files, settings: Settings, day: date) -> None:
 
 
 def _row_findings(count: "Counts") -> Iterator[str]:
-    from firstbite.ingest.load import LATER
+    from firstbite.ingest.fates import LATER
 
     yield from (f"set aside: {finding}" for finding in count.reasons if finding.reason != LATER)
     yield from (f"read as unknown: {finding}" for finding in count.warnings)

@@ -44,7 +44,7 @@ def simulate(
     seed: Annotated[
         list[int] | None, typer.Option(min=0, help="Which world. Repeat it for more, and for intervals. Default: 1.")
     ] = None,
-    days: Annotated[int, typer.Option(min=1, max=365, help="How long the launch runs.")] = 42,
+    days: Annotated[int, typer.Option(min=1, max=330, help="How long the launch runs.")] = 42,
     scale: Annotated[float, typer.Option(min=0.01, max=10, help="Multiplies the number of people.")] = 1,
     config: options.Config = None,
     as_json: options.Json = False,

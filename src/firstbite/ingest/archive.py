@@ -12,14 +12,12 @@ import pyarrow.parquet as pq
 from firstbite.engines import Engine
 from firstbite.errors import StoreError
 from firstbite.ingest.daily.kept import KeptDay, Part
-from firstbite.ingest.load import LATER
 from firstbite.ingest.tables import IMPRESSIONS, TABLES, Table
 from firstbite.store.files import Files, folder_name
 from firstbite.store.parquet import CHECKSUM, to_parquet, with_checksum
 
 FOLDER = "private/tables"
 _NO_CITY = "__HIVE_DEFAULT_PARTITION__"
-_MOST_SET_ASIDE = 100_000
 
 
 def archive_tables(
@@ -102,18 +100,3 @@ def _footer_sum(files: Files, path: str) -> str | None:
     with suppress(StoreError, OSError, pa.ArrowException), files.open(path) as file:
         return str((pq.read_schema(file).metadata or {}).get(CHECKSUM, b"").decode())
     return None
-
-
-def set_aside_rows(engine: Engine, tables: Sequence[str]) -> bytes:
-    """Where each row that was set aside is, and why. Its values stay in the input: they may be anything."""
-    found = [
-        pa.schema({"table": pa.string(), "file": pa.string(), "row": pa.int64(), "reason": pa.string()}).empty_table()
-    ]
-    for table in tables:
-        found.append(
-            engine.fetch(f"""
-                SELECT '{table}' AS "table", file, line::BIGINT AS "row", fate AS reason FROM fates_of_{table}
-                WHERE fate NOT IN ('kept', 'duplicate', '{LATER}') ORDER BY file, line LIMIT {_MOST_SET_ASIDE}
-            """)
-        )
-    return to_parquet(pa.concat_tables(found))

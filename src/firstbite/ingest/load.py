@@ -1,29 +1,27 @@
-"""Loads every input table into the engine, and accounts for each row."""
+"""Loads every input table into the engine, and cleans it."""
 
 from collections.abc import Sequence
 from contextlib import suppress
 from datetime import date
-from itertools import filterfalse, groupby
-from operator import itemgetter
-from typing import Any, NamedTuple
+from itertools import filterfalse
+from typing import NamedTuple
 
 from firstbite.config import Settings, meal_by_hour
 from firstbite.engines import Engine
-from firstbite.errors import FirstbiteError, RejectedError, StoreError
+from firstbite.errors import FirstbiteError, StoreError
 from firstbite.ingest.cache import mark_used, prune_cache
 from firstbite.ingest.daily.kept import KeptDay
 from firstbite.ingest.daily.log import sum_up_changes, sum_up_whole
+from firstbite.ingest.fates import count_rows, unusable
 from firstbite.ingest.hours import is_readable
 from firstbite.ingest.raw import RawInput
 from firstbite.ingest.tables import CITIES, IMPRESSIONS, ORDERS, RESTAURANTS, TABLES, Table
 from firstbite.ingest.times import known_zones
 from firstbite.ingest.zone_check import utc_read_as_local
 from firstbite.store.files import Files
-from firstbite.store.runs import Counts, Finding
+from firstbite.store.runs import Counts
 
-LATER = "after the date of the run"  # The SQL files use these words too.
 _UNMATCHED = ("is not in the", "has no city")
-_MOST_UNREADABLE = 0.2
 _ADDED = {  # What sql/clean/ adds to a table's own columns.
     "restaurants": ("listed_day",),
     "orders": ("city", "local_at", "day", "meal"),
@@ -62,8 +60,8 @@ def load_input(
             prune_cache(cache)
     elif IMPRESSIONS in tables:
         sum_up_whole(engine, raw.typed(IMPRESSIONS))
-    counts = {str(table.name): _count(engine, table) for table in tables}
-    faults = [_unusable(engine, table, counts[table.name]) for table in tables]
+    counts = {str(table.name): count_rows(engine, table) for table in tables}
+    faults = [unusable(engine, table, counts[table.name]) for table in tables]
     if ORDERS in tables and settings.input.timezone is None:
         faults.append(utc_read_as_local(engine))
     _raise_all([fault for fault in faults if fault])
@@ -75,7 +73,7 @@ def count_readable(engine: Engine, source: Files, settings: Settings, day: date)
     raw = RawInput(engine, source, settings, day, TABLES)
     _clean(engine, raw, settings, TABLES)
     sum_up_whole(engine, raw.typed(IMPRESSIONS))
-    counts = {str(table.name): _count(engine, table) for table in TABLES}
+    counts = {str(table.name): count_rows(engine, table) for table in TABLES}
     if raw.faults.keys() & {"cities", "restaurants"} or not counts["cities"].kept:
         # Rows may refer to what could not be read.
         for count in counts.values():
@@ -115,45 +113,3 @@ def _clean(engine: Engine, raw: RawInput, settings: Settings, tables: Sequence[T
 
 def _distinct(engine: Engine, table: Table, column: str) -> list[str]:
     return [row[column] for row in engine.rows(f"SELECT DISTINCT {column} FROM raw_{table.name} WHERE {column} <> ''")]
-
-
-def _count(engine: Engine, table: Table) -> Counts:
-    groups = engine.rows(f"""
-        SELECT fate, warning, file, min(line) AS line, sum(n)::BIGINT AS n FROM fates_of_{table.name}
-        GROUP BY fate, warning, file
-    """)
-    fates = {finding.reason: finding for finding in _findings(groups, "fate")}
-    kept, duplicates = (fates.pop(fate).rows if fate in fates else 0 for fate in ("kept", "duplicate"))
-    return Counts(
-        rows_in=sum(group["n"] for group in groups),
-        kept=kept,
-        duplicates=duplicates,
-        set_aside=sum(finding.rows for finding in fates.values()),
-        reasons=list(fates.values()),
-        warnings=_findings([group for group in groups if group["fate"] == "kept" and group["warning"]], "warning"),
-    )
-
-
-def _findings(groups: list[dict[str, Any]], column: str) -> list[Finding]:
-    """The commonest first, each with its first place."""
-    findings = []
-    ordered = sorted(groups, key=itemgetter(column, "file", "line"))
-    for reason, (first, *others) in groupby(ordered, itemgetter(column)):
-        rows = first["n"] + sum(group["n"] for group in others)
-        findings.append(Finding(reason=reason, rows=rows, file=first["file"], line=first["line"]))
-    return sorted(findings, key=lambda finding: -finding.rows)
-
-
-def _unusable(engine: Engine, table: Table, count: Counts) -> RejectedError | None:
-    """The gates judge rows by city and day. This catches faults that leave rows with neither."""
-    if table.event_time and count.set_aside:
-        lost = engine.rows(f"SELECT sum(n)::BIGINT AS n FROM fates_of_{table.name} WHERE is_undated")[0]["n"] or 0
-    else:  # A lost user may be a vegetarian. Lost restaurants and cities are judged city by city.
-        lost = count.set_aside if table.name == "users" or (table.required and not count.kept) else 0
-    # One lost row, such as a line of totals, says nothing about the others.
-    if lost > max(_MOST_UNREADABLE * count.rows_in, count.rows_in > 1):
-        reasons = "; ".join(str(finding) for finding in count.reasons[:3] if finding.reason != LATER)
-        return RejectedError(f"{lost:,} of the {count.rows_in:,} rows in {table.name} cannot be used. {reasons}.")
-    if table.required and not table.event_time and not count.rows_in:
-        return RejectedError(f"The {table.name} table has a header but no rows. Fill it in, or export it again.")
-    return None

@@ -18,9 +18,10 @@ from firstbite.config import TableMapping
 from firstbite.errors import NotReadyError, RejectedError
 from firstbite.ingest.cells import Cells, storable
 from firstbite.ingest.header import Header
+from firstbite.ingest.json_files import read_json
 from firstbite.ingest.sheets import read_sheets
 from firstbite.ingest.tables import Table
-from firstbite.ingest.text_files import as_text, read_json, read_separated
+from firstbite.ingest.text_files import as_text, read_separated
 from firstbite.store.files import Files, Stamp
 
 PIECE_BYTES = 64_000_000

@@ -14,11 +14,12 @@ from firstbite.errors import RejectedError
 from firstbite.ingest.cells import Cells
 from firstbite.ingest.files import find_files, is_data
 from firstbite.ingest.header import TITLE_ROWS
+from firstbite.ingest.json_files import json_records
 from firstbite.ingest.pieces import Piece, file_format, opened
 from firstbite.ingest.sheets import sheet_rows
 from firstbite.ingest.survey import column_values
 from firstbite.ingest.tables import ORDERS, Column, Table
-from firstbite.ingest.text_files import as_text, json_records, top_rows
+from firstbite.ingest.text_files import as_text, top_rows
 from firstbite.store.files import Files, Stamp
 from firstbite.words import plain
 
