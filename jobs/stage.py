@@ -35,3 +35,5 @@ def run(night: Night) -> None:
             public=public_contents(draft, own_lists),
             personal=personal_contents(draft, own_user_lists),
         )
+    for draft in drafts:  # The gate loads each release, and needs the room.
+        draft.tables.clear()

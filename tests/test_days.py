@@ -11,7 +11,7 @@ import pytest
 
 from firstbite.config import Settings
 from firstbite.engines.duck import DuckEngine
-from firstbite.errors import StoreError
+from firstbite.errors import CacheLostError
 from firstbite.ingest.daily.kept import SUMMARIES, load_impressions
 from firstbite.ingest.load import load_input
 from firstbite.store.folder import Folder
@@ -138,7 +138,7 @@ def test_a_damaged_day_is_cleaned_again(tmp_path):
     # Impressions that are spoilt but of the right size show only when they are read. The retry mends them.
     path = next(part for part in days[2].parent.iterdir() if b"firstbite.sum" in part.read_bytes())
     path.write_bytes(path.read_bytes()[::-1])
-    with pytest.raises(StoreError, match="Run it again"):
+    with pytest.raises(CacheLostError, match="Run it again"):
         log.load(cached=True)
     assert log.load(cached=True) == whole
 

@@ -60,6 +60,8 @@ def write_input(folder, day):
         user_id="scraper", shown_at=pd.Timestamp(f"{day} 08:00Z").tz_convert(cards.shown_at.dt.tz)
     )
     cards = pd.concat([cards, *(scraper.assign(request_id=f"s{n}") for n in range(70))])
+    taps = cards[::40].rename(columns={"shown_at": "acted_at"})[["user_id", "acted_at", "restaurant_id"]]
+    tables["actions"] = pd.concat([tables["actions"], taps.assign(kind="open")])
     orders = orders.assign(ordered_at=orders.ordered_at.dt.tz_convert(TIMEZONE).dt.tz_localize(None))
     copies = orders[:9].assign(status="cancelled"), orders[:9].assign(order_id="guest", user_id=None)
     tables |= {"orders": pd.concat([orders, *copies]), "impressions": pd.concat([cards, cards[:9]])}

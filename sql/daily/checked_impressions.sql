@@ -12,6 +12,8 @@ WITH placed AS (
     FROM raw_impressions AS i
     LEFT JOIN restaurant_clocks AS r ON i.restaurant_id = r.restaurant_id
     LEFT JOIN users AS u ON i.user_id = u.user_id AND r.city = u.city
+    -- No zone is further from UTC. This spares the joins most of the rows that the last line leaves out.
+    WHERE i.shown_at IS NULL OR i.shown_at BETWEEN $read_from - INTERVAL 14 HOUR AND $read_until + INTERVAL 14 HOUR
 ),
 
 timed AS (

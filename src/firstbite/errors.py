@@ -34,6 +34,10 @@ class StoreError(RejectedError):
     """The store cannot be read or written, or holds a damaged file."""
 
 
+class CacheLostError(NotReadyError):
+    """A part of the store's cache was deleted or damaged while a run relied on it. A new run makes it again."""
+
+
 class UnreachableError(NotReadyError):
     """A server does not answer. Unlike a StoreError, this says nothing about the file, so nothing may work round it."""
 

@@ -1,9 +1,11 @@
 """Each user's ready-made feed, at their usual meal and last place. The engine scores them where it runs."""
 
 from bisect import bisect_left, bisect_right
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date, datetime, time
+from itertools import islice
 
 import numpy as np
 import pyarrow as pa
@@ -21,9 +23,11 @@ from firstbite.features.shoppers import Shoppers, in_batches
 from firstbite.features.shortlist import rules, shortlist
 from firstbite.scorers.model import CityModel, Model
 from firstbite.store.formats import City, Restaurant
+from firstbite.store.parquet import from_parquet, to_parquet
 
 _SCHEMA = pa.schema({"user_id": pa.string(), "meal": pa.string(), "restaurant_ids": pa.list_(pa.string())})
 _USERS_A_TASK = 8_192
+_TASKS_A_WAVE = 64  # Each holds a copy of its users' histories.
 _USERS_WORTH_PROCESSES = 30_000  # Starting them takes as long as scoring half as many.
 
 
@@ -39,14 +43,19 @@ class _Task:
     users: pa.Table
 
 
-def build_user_lists(engine: Engine, drafts: Sequence[Draft], profiles: pa.Table) -> list[pa.Table]:
+def build_user_lists(engine: Engine, drafts: Sequence[Draft], profiles: pa.Table) -> Iterator[pa.Table]:
+    """Each draft's, in order of user. They wait as Parquet, which takes a fraction of the room."""
     engine.build("release/listed_users")
     users = engine.split("listed_users")
-    tasks = [list(_tasks(draft, profiles, users[draft.vantage])) for draft in drafts]
-    is_long = sum(map(len, users.values())) > _USERS_WORTH_PROCESSES
-    with threadpool_limits(1, "blas"):  # The tasks already have a core each.
-        scored = iter(engine.map(_score, [task for own in tasks for task in own], in_processes=is_long))
-    return [pa.concat_tables([_SCHEMA.empty_table(), *(next(scored) for _ in own)]).sort_by("user_id") for own in tasks]
+    tasks = (task for draft in drafts for task in _tasks(draft, profiles, users[draft.vantage]))
+    scored: dict[str, list[bytes]] = defaultdict(list)
+    while wave := list(islice(tasks, _TASKS_A_WAVE)):
+        is_long = sum(len(task.users) for task in wave) > _USERS_WORTH_PROCESSES
+        with threadpool_limits(1, "blas"):  # The tasks already have a core each.
+            for task, lists in zip(wave, engine.map(_score, wave, in_processes=is_long), strict=True):
+                scored[task.city.name].append(lists)
+    own = (scored[draft.model.market.catalogue.city.name] for draft in drafts)
+    return (pa.concat_tables([_SCHEMA.empty_table(), *map(from_parquet, parts)]) for parts in own)
 
 
 def _tasks(draft: Draft, profiles: pa.Table, users: pa.Table) -> Iterator[_Task]:
@@ -73,7 +82,7 @@ def _rows_of(rows: pa.Table, users: pa.ChunkedArray) -> pa.Table:
     return between.filter(pc.is_in(between["user_id"], users))
 
 
-def _score(task: _Task) -> pa.Table:
+def _score(task: _Task) -> bytes:
     """Opening hours are left to the reader."""
     catalogue = Catalogue(task.city, task.restaurants)
     market = Market(catalogue, task.day, task.tables)
@@ -100,4 +109,4 @@ def _score(task: _Task) -> pa.Table:
         )
         lists = [ids[row[:real]] for row, real in zip(ordered, picks.is_real.sum(1), strict=True)]
         parts.append(pa.table([[row["user_id"] for row in rows], meals, lists], schema=_SCHEMA))
-    return pa.concat_tables(parts)
+    return to_parquet(pa.concat_tables(parts).sort_by("user_id"))

@@ -95,7 +95,7 @@ class Engine(ABC):
 
     def split(self, table: str, key: str = "vantage") -> defaultdict[Any, pa.Table]:
         """The table's rows for each value of its first column, sorted, and without that column."""
-        rows = self.fetch(f"SELECT * FROM {table} ORDER BY ALL").combine_chunks()
+        rows = self.fetch(f"SELECT * FROM {table} ORDER BY ALL")
         rest, start = rows.drop_columns(key), 0
         parts: defaultdict[Any, pa.Table] = defaultdict(rest.schema.empty_table)
         for run in rows[key].value_counts().to_pylist():

@@ -11,7 +11,7 @@ import pyarrow as pa
 from pydantic import BaseModel
 
 from firstbite.engines import Engine
-from firstbite.errors import StoreError
+from firstbite.errors import CacheLostError, StoreError
 from firstbite.ingest.cache import FOLDER, digest, mark_used
 from firstbite.store.files import Files
 from firstbite.store.parquet import to_parquet, with_checksum
@@ -30,7 +30,9 @@ class Part(NamedTuple):
             if digest(data := store.read(f"{FOLDER}/{self.key}/{self.name}")) == self.name:
                 return data
         store.delete(f"{FOLDER}/{self.key}")
-        raise StoreError(f"{store.where(FOLDER)} lost a file while this run was using it. Run it again from the start.")
+        raise CacheLostError(
+            f"{store.where(FOLDER)} lost a file while this run was using it. Run it again from the start."
+        )
 
 
 class KeptDay(BaseModel):
@@ -42,7 +44,7 @@ class KeptDay(BaseModel):
 
 def find(store: Files, key: str) -> KeptDay | None:
     """The day, if it is whole. Reading all its impressions to prove that would cost what keeping them saves."""
-    with suppress(StoreError, ValueError):
+    with suppress(StoreError, CacheLostError, ValueError):
         kept = KeptDay.model_validate_json(store.read(f"{FOLDER}/{key}/day.json"))
         sizes = {path.rpartition("/")[2]: stamp.size for path, stamp in store.walk(f"{FOLDER}/{key}").items()}
         for part in kept.summaries.values():

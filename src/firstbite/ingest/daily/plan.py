@@ -14,7 +14,6 @@ from firstbite.ingest.cache import digest
 _REPEATS = timedelta(hours=24)  # As in sql/daily/repeated_impressions.sql.
 _CLOCK_CHANGE = timedelta(hours=2)
 _FURTHEST_ZONE = timedelta(hours=14)
-_FEWEST_DAYS = 4  # A batch also reads more than a day around its own.
 
 
 @dataclass(frozen=True)
@@ -27,7 +26,7 @@ class Span:
 
     @property
     def read_from(self) -> datetime:
-        return datetime.combine(self.first, time()) - self.window - _REPEATS - _CLOCK_CHANGE
+        return datetime.combine(self.first, time()) - self.window - _CLOCK_CHANGE
 
     @property
     def read_until(self) -> datetime:
@@ -35,8 +34,8 @@ class Span:
 
     @property
     def written(self) -> tuple[date, date]:
-        """The first and last date that such a card's row can bear, since its time may be written in UTC."""
-        return (self.read_from - _FURTHEST_ZONE).date(), (self.read_until + _FURTHEST_ZONE).date()
+        """The first and last date on the row of such a card or of one that it repeats. It may be written in UTC."""
+        return (self.read_from - _REPEATS - _FURTHEST_ZONE).date(), (self.read_until + _FURTHEST_ZONE).date()
 
 
 class Plan:
@@ -69,7 +68,7 @@ class Plan:
         run: list[date] = []
         rows = 0
         for day in self.keys:
-            if run and (day in done or (rows + self.rows[day] > most_rows and len(run) >= _FEWEST_DAYS)):
+            if run and (day in done or rows + self.rows[day] > most_rows):
                 yield Span(run[0], run[-1], self._window)
                 run, rows = [], 0
             if day not in done:
