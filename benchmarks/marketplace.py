@@ -1,6 +1,7 @@
 """Writes a large made-up marketplace, a file a day, for timing. Only its size and skew mean anything.
 
 Half of everything is in one city. One chain has 5% of the restaurants, and one account makes 1% of the visits.
+The dice have a million sides, so no more users than that ever visit.
 """
 
 from dataclasses import dataclass

@@ -104,12 +104,11 @@ def builds() -> None:
 
 def history() -> None:
     """The same users and the same traffic a day as in `builds`."""
-    for days in (45, 180):
-        two_nights(f"{days} days", Marketplace(USUAL.orders * days // 90, days, orders_a_user=days // 9))
+    two_nights("twice the history", Marketplace(2 * USUAL.orders, 180, orders_a_user=20))
 
 
 def ten_times() -> None:
-    two_nights("200 million impressions, 2 million users", Marketplace(10 * USUAL.orders))
+    two_nights("200 million impressions", Marketplace(10 * USUAL.orders))
     print(f"  The client loads them in {client_load(Path('store'))}")
 
 

@@ -1,14 +1,17 @@
 """Nights that are killed, run out of disk, or race."""
 
+import os
 import random
 import signal
 import subprocess
 import sys
+import tempfile
 from datetime import timedelta
 
 import pytest
 
 from failing_runs import finish, reader, start
+from firstbite.scratch import scratch_folder
 from servers import require
 from shop import DAY, Shop, cli
 
@@ -48,6 +51,21 @@ def test_a_kill_at_each_stage_tears_nothing_and_a_retry_needs_no_clean_up(tonigh
         clean.status()["release_id"],
         clean.stored("orders"),
     )
+
+
+def test_a_killed_runs_scratch_folder_goes_and_a_running_ones_stays(tmp_path, monkeypatch):
+    monkeypatch.setenv("TMPDIR", str(tmp_path))
+    monkeypatch.setattr(tempfile, "tempdir", None)
+    killed = "import os, firstbite.scratch as s\nwith s.scratch_folder() as f: (f / 'rows').touch(); os._exit(0)"
+    with scratch_folder() as running:
+        subprocess.run([sys.executable, "-c", killed], check=True)
+        (tmp_path / "firstbite-demo").mkdir()
+        assert len(list(tmp_path.rglob("rows"))) == 1
+        for folder in tmp_path.iterdir():
+            os.utime(folder, (0, 0))
+        with scratch_folder():
+            pass
+        assert set(tmp_path.iterdir()) == {running.parent, tmp_path / "firstbite-demo"}
 
 
 def test_the_newest_date_wins_a_race_and_a_rollback_and_a_block_survive_it(tonight):

@@ -3,8 +3,6 @@
 import datetime as dt
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from pydantic import BaseModel
 
@@ -15,6 +13,7 @@ from firstbite.gates.suites import Judge
 from firstbite.keys import work_key
 from firstbite.night import Asked, Night
 from firstbite.runner import BUILDING, CLOSING, READING, TRAINING, open_night, recorded, run_jobs
+from firstbite.scratch import scratch_folder
 from firstbite.store.city_log import CityLog, published_cities
 from firstbite.store.files import Files
 from firstbite.store.folder import Folder
@@ -97,9 +96,9 @@ class Backfiller:
             raise UsageError(f"That is {count:,} days, and a backfill takes at most {MOST_DAYS}. Check the years.")
         result = Backfill(city=self.asked.cities[0], is_dry_run=dry_run)
         days = [first + dt.timedelta(n) for n in range(count)]
-        with TemporaryDirectory(prefix="firstbite-") as scratch:
-            filler = replace(self, files=Overlay(self.files, Folder(f"{scratch}/store"))) if dry_run else self
-            filler._fill(days, Judge(Path(scratch, "docs")), result)
+        with scratch_folder() as scratch:
+            filler = replace(self, files=Overlay(self.files, Folder(scratch / "store"))) if dry_run else self
+            filler._fill(days, Judge(scratch / "docs"), result)
         return result
 
     def _fill(self, days: list[dt.date], judge: Judge, result: Backfill) -> None:

@@ -5,8 +5,6 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from functools import cached_property
-from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
 
 from firstbite import progress
@@ -23,6 +21,7 @@ from firstbite.ingest.daily.kept import KeptDay, load_impressions
 from firstbite.learn.specs import recipe
 from firstbite.learn.training import Logs, untrained_model
 from firstbite.scorers.model import CityModel, Model
+from firstbite.scratch import scratch_folder
 from firstbite.store.files import Files
 from firstbite.store.formats import City, ModelRef, ReleaseRef, Restaurant
 from firstbite.store.model_log import Attempt, ModelLog
@@ -75,7 +74,7 @@ class Night:
     def judge(self) -> "Judge":
         from firstbite.gates.suites import Judge
 
-        return Judge(Path(self.resources.enter_context(TemporaryDirectory(prefix="firstbite-"))))
+        return Judge(self.resources.enter_context(scratch_folder()))
 
     @cached_property
     def day_profiles(self) -> "DayProfiles":

@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from datetime import date
-from tempfile import TemporaryDirectory
 
 from firstbite.client.release import ReleaseLoader
 from firstbite.config import Settings
@@ -12,6 +11,7 @@ from firstbite.launch.checks import Check
 from firstbite.launch.portability import check_portability
 from firstbite.night import Asked, Night
 from firstbite.runner import BUILDING, READING, open_night, run_jobs
+from firstbite.scratch import scratch_folder
 from firstbite.store.files import Files
 from firstbite.store.folder import Folder
 from firstbite.store.formats import City
@@ -23,7 +23,7 @@ SHEET = ("popularity", "starters")
 @contextmanager
 def rehearse(jobs: Sequence[str], input_folder: Files, day: date, settings: Settings, asked: Asked) -> Iterator[Night]:
     with (
-        TemporaryDirectory(prefix="firstbite-") as store,
+        scratch_folder() as store,
         open_night(input_folder, Folder(store), day, settings, asked) as night,
     ):
         night.has_store = False

@@ -4,12 +4,11 @@ import re
 import shutil
 import uuid
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
 from datetime import date
 from functools import partial
-from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import duckdb
 import numpy as np
@@ -19,6 +18,7 @@ from loky import ProcessPoolExecutor, cpu_count
 from firstbite.config import Settings
 from firstbite.engines import Engine, Item, Result
 from firstbite.errors import RejectedError
+from firstbite.scratch import scratch_folder
 
 # Spark has these two built in, and they are the only safe way to change zones on both engines.
 _SPARK_FUNCTIONS = """
@@ -26,6 +26,7 @@ CREATE MACRO from_utc_timestamp(moment, zone) AS timezone(zone, moment::TIMESTAM
 CREATE MACRO to_utc_timestamp(moment, zone) AS timezone(zone, moment)::TIMESTAMP;
 """
 _MOST_WORKERS = 8  # Each holds a piece of the input, or a city.
+_ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
 _ROWS_A_FETCH = 500_000
 _MEMORY_LIMIT = """
 SELECT least(
@@ -45,8 +46,9 @@ class DuckEngine(Engine):
 
     def __init__(self, day: date, settings: Settings) -> None:
         super().__init__(day, settings)
-        self._scratch = TemporaryDirectory(prefix="firstbite-")
-        self.connection = connect(temp_directory=self._scratch.name)
+        self._resources = ExitStack()
+        self._scratch = self._resources.enter_context(scratch_folder())
+        self.connection = connect(temp_directory=str(self._scratch))
         self.connection.execute("SET parquet_metadata_cache = true")  # A loaded file never changes.
         self._kinds: dict[str, str] = {}
         # Left alone, DuckDB fills most of the machine before it spills to disk.
@@ -55,17 +57,12 @@ class DuckEngine(Engine):
 
     def close(self) -> None:
         self.connection.close()
-        self._scratch.cleanup()
+        self._resources.close()
 
     def table(self, name: str, query: str) -> None:
         self._make_way(name, "TABLE")
-        try:
+        with _explained(name):
             self.connection.execute(f"CREATE TABLE {name} AS\n{self._filled(query)}")
-        except (duckdb.IOException, duckdb.OutOfMemoryException) as error:
-            raise RejectedError(
-                f"DuckDB ran out of room for {name}: {str(error).splitlines()[0]}. "
-                "Point TMPDIR at a larger disk, or use --engine spark."
-            ) from error
 
     def view(self, name: str, query: str) -> None:
         self._make_way(name, "VIEW")
@@ -82,19 +79,21 @@ class DuckEngine(Engine):
     def drop(self, name: str) -> None:
         if kind := self._kinds.pop(name, None):
             self.connection.execute(f"DROP {kind} IF EXISTS {name}")
-            shutil.rmtree(Path(self._scratch.name, name), ignore_errors=True)
+            shutil.rmtree(self._scratch / name, ignore_errors=True)
 
     def _make_way(self, name: str, kind: str) -> None:
         self.drop(name)
         self._kinds[name] = kind
 
     def fetch(self, query: str, **parameters: object) -> pa.Table:
-        return self.connection.sql(query, params=parameters or None).to_arrow_table()
+        with _explained("a query"):
+            return self.connection.sql(query, params=parameters or None).to_arrow_table()
 
     def map(self, work: Callable[[Item], Result], items: Sequence[Item], *, in_processes: bool = False) -> list[Result]:
         cores = min(_MOST_WORKERS, cpu_count())
         if in_processes:
-            with ProcessPoolExecutor(cores, env={"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}) as processes:
+            # The timeout ends the workers of a run that was killed.
+            with ProcessPoolExecutor(cores, timeout=30, env=_ONE_THREAD) as processes:
                 return list(processes.map(work, items))
         with ThreadPoolExecutor(cores) as threads:
             return list(threads.map(work, items))
@@ -103,7 +102,7 @@ class DuckEngine(Engine):
         self, name: str, schema: pa.Schema, produce: Callable[[Item], Iterable[bytes]], items: Sequence[Item]
     ) -> None:
         self._make_way(name, "VIEW")
-        (folder := Path(self._scratch.name, name)).mkdir()
+        (folder := self._scratch / name).mkdir()
 
         def spool(item: Item) -> list[str]:
             paths = []
@@ -121,11 +120,9 @@ class DuckEngine(Engine):
         """Arrow groups the rows, a run of the first key's values at a time. DuckDB would have to sort them."""
         results, rows_so_far = [], 0
         runs: dict[int, list[object]] = defaultdict(list)
-        for value, count in self.connection.sql(
-            f"SELECT {keys[0]}, count(*) FROM ({query}) GROUP BY 1 ORDER BY 1"
-        ).fetchall():
-            runs[rows_so_far // _ROWS_A_FETCH].append(value)
-            rows_so_far += count
+        for row in self.rows(f"SELECT {keys[0]} AS key, count(*) AS n FROM ({query}) GROUP BY 1 ORDER BY 1"):
+            runs[rows_so_far // _ROWS_A_FETCH].append(row["key"])
+            rows_so_far += row["n"]
         for run in runs.values():
             within = f"FROM ({query}) WHERE {keys[0]} BETWEEN $first AND $last"
             rows = self.fetch(within, first=run[0], last=run[-1]).combine_chunks()
@@ -133,6 +130,17 @@ class DuckEngine(Engine):
             groups = numbered.group_by(keys, use_threads=False).aggregate([("row", "list")])["row_list"]
             results += self.map(partial(_on_group, work, rows), [group.values for group in groups])
         return results
+
+
+@contextmanager
+def _explained(work: str) -> Iterator[None]:
+    try:
+        yield
+    except (duckdb.IOException, duckdb.OutOfMemoryException) as error:
+        raise RejectedError(
+            f"DuckDB ran out of room for {work}: {str(error).splitlines()[0]}. "
+            "Point TMPDIR at a larger disk, or use --engine spark."
+        ) from error
 
 
 def _on_group(work: Callable[[pa.Table], Result], rows: pa.Table, places: pa.Array) -> Result:

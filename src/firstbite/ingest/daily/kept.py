@@ -69,7 +69,7 @@ def keep(engine: Engine, store: Files, keys: Mapping[dt.date, str]) -> list[Kept
         for day, part in engine.map_groups(partial(_keep_summary, store, keys), query, ["day"]):
             days[day].summaries[name] = part
     query = "SELECT * FROM impressions"
-    for day, city, part in engine.map_groups(partial(_keep_impressions, store, keys), query, ["day", "city"]):
+    for day, city, part in engine.map_groups(partial(_keep_impressions, store, keys), query, ["city", "day"]):
         days[day].impressions[city] = part
     for kept in days.values():
         store.write(f"{FOLDER}/{kept.key}/day.json", kept.model_dump_json().encode())
