@@ -17,6 +17,7 @@ from datetime import timedelta
 from importlib.resources import files
 from pathlib import Path
 
+import duckdb
 import psutil
 from marketplace import LAST_DAY, Marketplace
 
@@ -152,14 +153,14 @@ def commands() -> None:
     asked = ({"request_id": n, "city": "City 1", "at": f"{LAST_DAY}T13:00", "user_id": f"u{n}"} for n in range(1000))
     Path("requests.jsonl").write_text("\n".join(map(json.dumps, asked)))
     Path("starter_lists.xlsx").unlink(missing_ok=True)
-    Path("experiment.toml").write_text(f"[experiments.e]\nfirst_day = {EVE}\narms.a = {{}}\narms.b = {{}}")
+    tested = "--input", _with_a_test(source), "--date", LAST_DAY
     for words in (
         ("init", fresh("draft"), "--from", source),
         ("check", *reading),
         ("metrics", *reading),
         ("evaluate", *reading, "--config", _defaults()),
-        ("experiment", "e", *reading, "--config", "experiment.toml"),
-        ("replay", *reading),
+        ("experiment", "e", *tested),
+        ("replay", *tested),
         ("report", *reading, "--store", store),
         *((name, "--input", source) for name in ("calendar", "plan")),
         ("starter-template", "--input", source, *city),
@@ -172,8 +173,25 @@ def commands() -> None:
         ("prune", "--store", store),
         ("demo", fresh("demo")),
     ):
-        # This log has no arms and no drawn slots, and launch-check may well say no-go.
+        # These three may do all their work and then say no.
         cost(words[0], "-m", "firstbite", *words, may_refuse=words[0] in ("experiment", "replay", "launch-check"))
+
+
+def _with_a_test(source: Path) -> Path:
+    """A copy in which every user has an arm, and each feed's third card is said to be drawn from its ten."""
+    copy = Path(shutil.copytree(source, fresh("tested"), ignore=shutil.ignore_patterns("impressions")))
+    duckdb.sql(f"""
+        COPY (
+            SELECT
+                * REPLACE (if(position = 3, 'random', source) AS source, if(position = 3, 0.1, 1) AS propensity),
+                if(position = 3, string_agg(restaurant_id) OVER (PARTITION BY request_id), NULL) AS candidates,
+                'e' AS experiment, if(hash(user_id) % 2 = 0, 'a', 'b') AS arm
+            FROM '{source}/impressions/*.parquet'
+        ) TO '{copy}/impressions.parquet'
+    """)
+    arms = "arms.a = {}\narms.b = {}"
+    (copy / "firstbite.toml").write_text(f"[experiments.e]\nfirst_day = {LAST_DAY - timedelta(27)}\n{arms}")
+    return copy
 
 
 def _defaults() -> Path:
