@@ -65,6 +65,8 @@ class Log:
             counts, days = load_input(
                 engine, Folder(self.shop.write().input), settings, self.day, cache=store if cached else None
             )
+            cards = counts["impressions"]
+            assert cards.rows_in == cards.kept + cards.duplicates + cards.set_aside
             if cached:
                 load_impressions(engine, store, days, DAY - timedelta(99))
             columns = {name: ", ".join(sorted(engine.schema(name).names)) for name in (*SUMMARIES, "impressions")}

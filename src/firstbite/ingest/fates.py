@@ -1,4 +1,4 @@
-"""Accounts for each input row, from the tables fates_of_NAME."""
+"""Accounts for each input row, from the tables fates_of_NAME. size_of_NAME counts the rows before any cleaning."""
 
 from collections.abc import Sequence
 from itertools import groupby
@@ -26,7 +26,7 @@ def count_rows(engine: Engine, table: Table) -> Counts:
     fates = {finding.reason: finding for finding in _findings(groups, "fate")}
     kept, duplicates = (fates.pop(fate).rows if fate in fates else 0 for fate in ("kept", "duplicate"))
     return Counts(
-        rows_in=sum(group["n"] for group in groups),
+        rows_in=engine.rows(f"SELECT n FROM size_of_{table.name}")[0]["n"],
         kept=kept,
         duplicates=duplicates,
         set_aside=sum(finding.rows for finding in fates.values()),

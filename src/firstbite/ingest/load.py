@@ -102,6 +102,7 @@ def _clean(engine: Engine, raw: RawInput, settings: Settings, tables: Sequence[T
         names = [*(column.name for column in table.columns), *_ADDED.get(table.name, ())]
         columns = ", ".join(f'"{name}"' for name in names)
         engine.view(table.name, f"SELECT {columns} FROM checked_{table.name} WHERE fate = 'kept'")
+        engine.view(f"size_of_{table.name}", f"SELECT count(*) AS n FROM raw_{table.name}")
         undated = f"{table.event_time} IS NULL" if table.event_time else "false"
         engine.view(
             f"fates_of_{table.name}",

@@ -21,6 +21,7 @@ _COLUMNS = ", ".join(f'"{column.name}"' for column in IMPRESSIONS.columns) + ", 
 def sum_up_whole(engine: Engine, pieces: list[TypedPiece]) -> None:
     """With no store to keep the days in. The engine is left with `impressions` as well as the summaries."""
     _sum_up(engine, pieces, _EVER)
+    engine.view("size_of_impressions", "SELECT count(*) AS n FROM typed_impressions")
 
 
 def sum_up_changes(
@@ -28,13 +29,13 @@ def sum_up_changes(
 ) -> list[KeptDay]:
     """Leaves the summaries of every day in the engine. `load_impressions` can then fetch the single rows."""
     days: dict[date, KeptDay] = {}
-    spans = []
+    spans, size = [], 0
     if pieces:
         load_piece_days(engine, pieces)
         plan = Plan(engine, settings, day)
         mark_used(store, [*plan.keys.values(), *map(index_key, pieces)])
         days = {kept.day: kept for kept in engine.map(partial(find, store), list(plan.keys.values())) if kept}
-        spans = list(plan.spans(days, engine.rows_at_once))
+        spans, size = list(plan.spans(days, engine.rows_at_once)), plan.rows.total()
     for span in spans:
         wanted = plan.pieces(span)
         _sum_up(engine, [piece for piece in pieces if piece.key in wanted], span)
@@ -45,6 +46,7 @@ def sum_up_changes(
     engine.table("kept_impressions", f"SELECT {_COLUMNS}, outcome, weight FROM impressions LIMIT 0")
     for name in ("impressions", "cards", "checked_impressions"):  # They hold only the last span.
         engine.drop(name)
+    engine.view("size_of_impressions", f"SELECT {size}::BIGINT AS n")
     load_summaries(engine, store, list(days.values()))
     return list(days.values())
 
