@@ -1,7 +1,7 @@
 """Turns new restaurants' views and orders into weights: each one's share of tomorrow's exploration slots."""
 
 import numpy as np
-from scipy.special import betainc, betaincinv
+import scipy  # Each of its parts loads on first use.
 
 from firstbite.config import Exploration
 from firstbite.features.arrays import Array
@@ -17,8 +17,8 @@ _SPARE_DAYS, _SPARE_VIEWS = 2, 1.03
 
 def chances_of_being_best(alpha: Array, beta: Array) -> Array:
     """How often each would win a draw from these Beta distributions. It is Thompson sampling, worked out ahead."""
-    low, high = (betaincinv(alpha, beta, quantile).max() for quantile in (1e-4, 1 - 1e-6))
-    below = betainc(alpha[:, None], beta[:, None], np.geomspace(max(low, high * 1e-4), high, _GRID))
+    low, high = (scipy.special.betaincinv(alpha, beta, quantile).max() for quantile in (1e-4, 1 - 1e-6))
+    below = scipy.special.betainc(alpha[:, None], beta[:, None], np.geomspace(max(low, high * 1e-4), high, _GRID))
     log_below = np.log(np.maximum((below[:, 1:] + below[:, :-1]) / 2, 1e-300))
     wins = (np.diff(below) * np.exp(log_below.sum(0) - log_below)).sum(1)
     return np.asarray(wins / wins.sum())

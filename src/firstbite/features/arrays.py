@@ -31,8 +31,9 @@ def along(rows: Array, places: Array) -> Array:
 
 def kilometres(these: Array, those: Array) -> Array:
     """From each of (..., m, 3) to each of (..., n, 3), as (..., m, n)."""
-    distances: Array = (-2 * these) @ those.swapaxes(-1, -2)
-    distances += 2 * EARTH_KM**2
+    # Subtracting the Earth's size takes double precision. What is left does not, and single is twice as fast.
+    squares: Array = (-2 * these) @ those.swapaxes(-1, -2)
+    distances: Array = np.add(squares, 2 * EARTH_KM**2, out=np.empty(squares.shape, np.float32))
     return np.sqrt(np.maximum(distances, 0, out=distances), out=distances)
 
 

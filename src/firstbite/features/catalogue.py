@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from zoneinfo import ZoneInfo
 
 import numpy as np
-from scipy.spatial import KDTree
+import scipy  # Each of its parts loads on first use.
 
 from firstbite.config import meal_by_hour
 from firstbite.features.arrays import Array, filled, points, unit_rows
@@ -103,7 +103,7 @@ class Catalogue:
         counts = np.ones(len(self))
         if located.any():
             spots = self.point[located]
-            counts[located] = KDTree(spots).query_ball_point(spots, _NEXT_DOOR_KM, return_length=True)
+            counts[located] = scipy.spatial.KDTree(spots).query_ball_point(spots, _NEXT_DOOR_KM, return_length=True)
         return np.log(counts)
 
 

@@ -12,7 +12,7 @@ from firstbite.features.shortlist import UNKNOWN_KM, Shortlist
 Columns = dict[str, Array]  # Each is (requests, places), or (requests, 1) where it describes the request alone.
 
 _NEAR_CELLS = 24
-_AROUND, _NEAR, _REACHES_KM = 0, 1, np.array([[1.5], [0.35]])
+_AROUND, _NEAR, _REACHES_KM = 0, 1, np.array([[1.5], [0.35]], np.float32)
 _ORDERS, _FIRSTS, _FRESH = range(3)  # As in Market.cell_counts.
 _NOWHERE_KM = 1e3  # Stands for an unknown distance, at which nothing counts as near.
 _PRIOR_ORDERS = 8  # How many nearby orders it takes to outweigh the area's list.
@@ -27,14 +27,14 @@ def columns(market: Market, shoppers: Shoppers, picks: Shortlist) -> Columns:
 def _distance(market: Market, shoppers: Shoppers, picks: Shortlist) -> Columns:
     km = filled(picks.of(shoppers.km), UNKNOWN_KM)
     # Measured from an area's centre, a few hundred metres mean nothing.
-    log_km = np.log(km + np.where(shoppers.is_pinpointed, 0.05, 0.7)[:, None])
+    log_km = np.log(km + np.where(shoppers.is_pinpointed, 0.05, 0.7).astype(np.float32)[:, None])
     rivals = np.where(picks.is_real, log_km, 10)
     usual, spread = market.stats["usual_log_km"][picks.restaurant], market.stats["spread_log_km"][picks.restaurant]
     is_located = ~np.isnan(shoppers.point[:, :1])
     return {
         "log_distance": log_km,
         "far": np.minimum(km, 20) / 10,
-        "distance_rank": np.log1p((rivals[:, None, :] < log_km[:, :, None]).sum(2)),
+        "distance_rank": np.log1p((rivals[:, :, None] < log_km[:, None, :]).sum(1, np.int16)),
         "beyond_nearest": log_km - rivals.min(1, keepdims=True),
         "beyond_reach": np.minimum(np.maximum(log_km - usual, 0) / np.maximum(spread, 0.1), 5) * is_located,
         "location_quality": 1.0 * is_located + ~shoppers.is_guessed[:, None] + shoppers.is_pinpointed[:, None],
@@ -87,7 +87,7 @@ def _popularity(market: Market, shoppers: Shoppers, picks: Shortlist, log_km: Ar
     # Each kind of order, around the user and very near them, in one product.
     nearness = np.exp(-km[:, None] / _REACHES_KM)
     counts = market.cell_counts.get(cells[:, :, None], at[:, None, :])
-    sold = (nearness @ counts.reshape(*cells.shape, at.shape[1] * 3)).reshape(len(at), 2, -1, 3)
+    sold = (nearness @ counts.reshape(*cells.shape, at.shape[1] * 4)).reshape(len(at), 2, -1, 4)
     totals = (nearness @ market.cell_totals[cells])[:, :, None]
     possible = totals * market.stats["listed_share"][at][:, None, :, None] + _PRIOR_ORDERS
 
@@ -103,7 +103,7 @@ def _popularity(market: Market, shoppers: Shoppers, picks: Shortlist, log_km: Ar
 
     # Whether the restaurants next door sell here, which is most of what can be known about a newcomer's reach.
     spots = market.point[at]
-    next_door = np.exp(-np.fmin(kilometres(spots, spots), _NOWHERE_KM))
+    next_door = _nearness(kilometres(spots, spots))
     next_door.reshape(len(at), -1)[:, :: at.shape[1] + 1] = 0  # Nobody is their own neighbour.
     has_sold = picks.is_real & (found["customers"] > 0)
     expected = np.exp(found["appeal"] - log_km) * picks.is_real
@@ -111,6 +111,13 @@ def _popularity(market: Market, shoppers: Shoppers, picks: Shortlist, log_km: Ar
     sums = next_door @ side_by_side([share * has_sold, expected * has_sold])
     found["next_door_lift"] = np.log((sums[..., 0] + 0.02) / (sums[..., 1] + 0.02))
     return found
+
+
+def _nearness(km: Array, reach_km: float = 1) -> Array:
+    """From 1 at no distance towards 0. It overwrites `km`, which saves half the time."""
+    np.fmin(km, _NOWHERE_KM, out=km)
+    km *= -1 / reach_km
+    return np.exp(km, out=km)
 
 
 def _history(market: Market, shoppers: Shoppers, picks: Shortlist) -> Columns:
@@ -128,16 +135,17 @@ def _history(market: Market, shoppers: Shoppers, picks: Shortlist) -> Columns:
         "same_meal": shoppers.past_meal == shoppers.meal[:, None],
         "same_place": np.exp(-km_from_then),
     }
-    same = (at[:, :, None] == shoppers.past[:, None, :]).astype(np.float32)
-    sums = dict(zip(weights, (same @ side_by_side(list(weights.values()), np.float32)).transpose(2, 0, 1), strict=True))
+    same = shoppers.past[:, :, None] == at[:, None, :]  # (requests, orders, places), as are the pairs below.
+    by_order = side_by_side(list(weights.values()), np.float32).swapaxes(1, 2)
+    sums = dict(zip(weights, (by_order @ same.astype(np.float32)).swapaxes(0, 1), strict=True))
 
-    other = real[:, None] * (1 - same)
-    likeness = (catalogue.taste[at] @ catalogue.taste[past].swapaxes(1, 2)) * other
-    km = np.fmin(kilometres(market.point[at], market.point[past]), _NOWHERE_KM)
-    together = market.co_orders.get(past[:, None, :], at[:, :, None])
+    other = real[:, :, None] & ~same
+    likeness = (catalogue.taste[past] @ catalogue.taste[at].swapaxes(1, 2)) * other
+    near = _nearness(kilometres(market.point[past], market.point[at]), 2) * other
+    together = market.co_orders.get(past[:, :, None], at[:, None, :])
     distinct = (real & ((past[:, :, None] == shoppers.past[:, None, :]).argmax(2) == orders_ago)).sum(1, keepdims=True)
     usual_price = (recency * catalogue.price[past]).sum(1, keepdims=True)
-    weighted = recency[:, :, None]
+    weighted = recency[:, None].astype(np.float32)
     return {
         "orders": np.log1p(count),
         "newness": 1 / (1 + count),
@@ -149,10 +157,10 @@ def _history(market: Market, shoppers: Shoppers, picks: Shortlist) -> Columns:
         "ordered_last": sums["last"],
         "ordered_at_meal": np.log1p(sums["same_meal"]),
         "ordered_from_here": np.log1p(sums["same_place"]),
-        "cuisine_match": (likeness @ weighted)[..., 0],
-        "best_cuisine_match": likeness.max(2),
-        "near_own_places": ((np.exp(-km / 2) * other) @ weighted)[..., 0],
-        "co_ordered": np.log1p(50 * (together @ weighted)[..., 0]),
+        "cuisine_match": (weighted @ likeness)[:, 0],
+        "best_cuisine_match": likeness.max(1),
+        "near_own_places": (weighted @ near)[:, 0],
+        "co_ordered": np.log1p(50 * (weighted @ together)[:, 0]),
         "price_gap": np.abs(catalogue.price[at] - usual_price) * (count > 0),
     }
 
@@ -188,8 +196,3 @@ def layers(found: Columns, names: Sequence[str], shape: tuple[int, ...]) -> Arra
             one, other = name.split(" * ")
             stacked[place] = found[one] * found[other]
     return stacked
-
-
-def matrix(found: Columns, names: Sequence[str], shape: tuple[int, ...]) -> Array:
-    """(requests, places, features)"""
-    return np.ascontiguousarray(layers(found, names, shape).transpose(1, 2, 0))

@@ -6,7 +6,7 @@ from functools import cache, lru_cache
 from weakref import WeakKeyDictionary
 
 import numpy as np
-from scipy import sparse
+import scipy  # Each of its parts loads on first use.
 
 from firstbite.features.arrays import Array, filled
 from firstbite.features.catalogue import Catalogue
@@ -27,7 +27,7 @@ def _pieces(word: str) -> tuple[int, ...]:
     return tuple(stable_hash(padded[at : at + 3]) % _MENU_COLUMNS for at in range(len(word)))
 
 
-def menu_columns(texts: list[str]) -> sparse.csr_array:
+def menu_columns(texts: list[str]) -> "scipy.sparse.csr_array":
     rows: list[int] = []
     columns: list[int] = []
     values: list[float] = []
@@ -37,14 +37,14 @@ def menu_columns(texts: list[str]) -> sparse.csr_array:
         rows += [row] * len(counts)
         columns += counts
         values += [(count / total) ** 0.5 for count in counts.values()]
-    return sparse.csr_array((values, (rows, columns)), shape=(len(texts), _MENU_COLUMNS), dtype=np.float32)
+    return scipy.sparse.csr_array((values, (rows, columns)), shape=(len(texts), _MENU_COLUMNS), dtype=np.float32)
 
 
 class Listings:
     def __init__(self, catalogue: Catalogue) -> None:
         column_of = [stable_hash(cuisine) % CUISINE_COLUMNS for cuisine in catalogue.cuisines] or [0]
         rows, cuisines = np.nonzero(catalogue.taste)
-        tags = sparse.csr_array(
+        tags = scipy.sparse.csr_array(
             (catalogue.taste[rows, cuisines], (rows, np.array(column_of)[cuisines])), (len(catalogue), CUISINE_COLUMNS)
         )
         menus = menu_columns([one.menu_text or "" for one in catalogue.restaurants])
@@ -53,9 +53,11 @@ class Listings:
             stable_hash(plain(one.name or sorted(one.cuisines))) % _BRAND_COLUMNS for one in catalogue.restaurants
         ]
         is_chain = 0.7 * (np.bincount(brands)[brands] > 1)
-        chains = sparse.csr_array((is_chain, (range(len(catalogue)), brands)), (len(catalogue), _BRAND_COLUMNS))
+        chains = scipy.sparse.csr_array((is_chain, (range(len(catalogue)), brands)), (len(catalogue), _BRAND_COLUMNS))
         chains.eliminate_zeros()
-        self.columns = sparse.hstack([tags, menus, chains, sparse.csr_array(_numbers(catalogue))], "csr", np.float32)
+        self.columns = scipy.sparse.hstack(
+            [tags, menus, chains, scipy.sparse.csr_array(_numbers(catalogue))], "csr", np.float32
+        )
         self.compact: Array = self.columns @ _projection(self.columns.shape[1])
 
 

@@ -59,8 +59,9 @@ class Market:
         self.cell_point = points(spots[:, 0], spots[:, 1])
         sellers = places(cells, "restaurant_id", index)
         counts = [numbers(cells, name) for name in ("orders", "firsts", "fresh")]  # The last axis of these two.
-        self.cell_totals = side_by_side([np.bincount(cell, values, len(spots)) for values in counts])
-        self.cell_counts = SparseGrid(cell, sellers, side_by_side(counts), (len(spots), size))
+        self.cell_totals = side_by_side([np.bincount(cell, values, len(spots)) for values in counts], np.float32)
+        padded = side_by_side([*counts, np.zeros(len(cells))])  # NumPy fetches four numbers far faster than three.
+        self.cell_counts = SparseGrid(cell, sellers, padded, (len(spots), size))
 
         pairs = tables["co_orders"]
         one, other = places(pairs, "restaurant_id", index), places(pairs, "other_id", index)

@@ -56,7 +56,7 @@ class People:
         self.profiles = profiles
         self.signals = RowsByUser(tables.get("signals"))
         self.histories = SpansByUser(tables.get("histories"))
-        orders = tables.get("histories", _NO_ORDERS)
+        orders = tables["histories"] if "histories" in tables else _HISTORY.empty_table()
         # One more row at the end, which -1 finds: the padding of a short history.
         self.restaurant = np.append(places(orders, "restaurant_id", market.catalogue.index), -1)
         self.meal = np.append(places(orders, "meal", market.catalogue.meals), -1)
@@ -65,7 +65,7 @@ class People:
         self.point = points(np.append(numbers(orders, "lat"), np.nan), np.append(numbers(orders, "lon"), np.nan))
 
 
-_NO_ORDERS = pa.schema(
+_HISTORY = pa.schema(
     dict.fromkeys(["restaurant_id", "meal", "area_key"], pa.string())
     | dict.fromkeys(["days_ago", "lat", "lon"], pa.float64())
-).empty_table()
+)

@@ -61,8 +61,7 @@ def shortlist(
     rough = market.logs["share"][cell]
     rough += market.variety
     # Swap the distance from the area's centre for the distance from the user. In place, since a city may be large.
-    nearer = shoppers.km.astype(np.float32)
-    nearer += 0.1
+    nearer = shoppers.km + 0.1
     np.log(nearer, out=nearer)
     nearer *= -1.5
     nearer -= market.logs["closeness"][cell]

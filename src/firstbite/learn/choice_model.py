@@ -1,12 +1,15 @@
 """The likelihood that both parts of the ranker maximise: a softmax over the restaurants that a user chose from."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from firstbite.features.arrays import Array
 
 _NEWTON_STEPS = 25
+_CHOICES_A_BLOCK = 64  # Their rows fit in a core's cache.
 
 
 @dataclass(frozen=True)
@@ -17,15 +20,22 @@ class Groups:
     is_chosen: Array  # By row.
     weight: Array  # By choice.
 
-    @property
+    @cached_property
     def starts(self) -> Array:
         return np.asarray(np.cumsum(self.sizes) - self.sizes)
 
     def by_row(self, values: Array) -> Array:
-        return np.repeat(values, self.sizes, axis=0)
+        return np.repeat(values, self.sizes, axis=-1)
 
     def subset(self, kept: Array) -> "Groups":
         return Groups(self.sizes[kept], self.is_chosen[self.by_row(kept)], self.weight[kept])
+
+    def blocks(self) -> Iterator[tuple["Groups", slice]]:
+        """Runs of choices, each with its rows."""
+        for first in range(0, len(self.sizes), _CHOICES_A_BLOCK):
+            own = slice(first, first + _CHOICES_A_BLOCK)
+            rows = slice(self.starts[first], self.starts[first] + self.sizes[own].sum())
+            yield Groups(self.sizes[own], self.is_chosen[rows], self.weight[own]), rows
 
     def chances(self, scores: Array) -> Array:
         starts = self.starts
@@ -37,19 +47,25 @@ class Groups:
 
 
 def fit_linear(groups: Groups, features: Array, prior: Array, strength: Array) -> Array:
-    """Newton's method, pulled towards the prior. A feature that the data says nothing about keeps its prior weight."""
+    """Newton's method, pulled towards the prior. A feature that the data says nothing about keeps its prior weight.
+
+    `features` is (features, rows).
+    """
 
     def penalised(weights: Array) -> float:
-        return groups.loss(features @ weights.astype(np.float32)) + float(strength @ (weights - prior) ** 2) / 2
+        return groups.loss(weights.astype(np.float32) @ features) + float(strength @ (weights - prior) ** 2) / 2
 
     weights, loss = prior, penalised(prior)
-    row_weight = groups.by_row(groups.weight).astype(np.float32)
     for _ in range(_NEWTON_STEPS):
-        chances = groups.chances(features @ weights.astype(np.float32))
-        centred = features - groups.by_row(np.add.reduceat(features * chances[:, None], groups.starts))
-        gradient = strength * (weights - prior) - groups.weight @ centred[groups.is_chosen]
-        centred *= np.sqrt(row_weight * chances)[:, None]
-        step = np.linalg.solve(centred.T @ centred + np.diag(strength), gradient)
+        gradient, curvature = strength * (weights - prior), np.diag(strength).astype(float)
+        chances = groups.chances(weights.astype(np.float32) @ features)
+        for block, rows in groups.blocks():
+            own = features[:, rows]
+            centred = own - block.by_row(np.add.reduceat(own * chances[rows], block.starts, axis=1))
+            gradient -= centred[:, block.is_chosen] @ block.weight
+            centred *= np.sqrt(block.by_row(block.weight.astype(np.float32)) * chances[rows])
+            curvature += centred @ centred.T
+        step = np.linalg.solve(curvature, gradient)
         while (better := penalised(weights - step)) > loss and np.abs(step).max() > 1e-4:
             step /= 2
         weights, gain, loss = weights - step, loss - better, better

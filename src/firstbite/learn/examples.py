@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from datetime import UTC, date
+from datetime import UTC, date, datetime
 from typing import Any
 
 import numpy as np
@@ -25,6 +25,7 @@ from firstbite.learn.plan import Window
 
 _USERS_A_CHOICE = 25  # The users whose orders the embeddings learn from, for each example.
 _FIELDS = {"order": "recent_orders", "open": "recent_opens", "search": "recent_searches", "skip": "recent_skips"}
+_BLANK = Request(request_id="-", city="-", at=datetime(2000, 1, 1))  # Copying it skips checks that the log has passed.
 
 
 @dataclass(frozen=True)
@@ -116,23 +117,18 @@ def _batches(market: Market, people: People, choices: Iterator[Choice]) -> Batch
 
 
 def _choices(choices: pa.Table, events: pa.Table) -> Iterator[Choice]:
-    by_choice: dict[int, list[dict[str, Any]]] = defaultdict(list)
-    for event in events.to_pylist():
-        by_choice[event["choice"]].append(event)
-    for row in choices.to_pylist():
+    by_choice: dict[int, dict[str, list[dict[str, Any]]]] = defaultdict(lambda: defaultdict(list))
+    for event in events.drop_columns("happened_at").to_pylist():
+        by_choice[event["choice"]][event["kind"]].append(event)
+    for row in choices.drop_columns("signals_until").to_pylist():
         own = by_choice[row["choice"]]
-        recent: dict[str, Any] = {
-            field: [e["subject"] for e in own if e["kind"] == kind] for kind, field in _FIELDS.items()
-        }
-        request = Request.model_construct(
-            request_id=row["order_id"],
-            at=row["asked_at"].replace(tzinfo=UTC),
-            recent_open_seconds=[event["amount"] for event in own if event["kind"] == "open"],
-            favourite_cuisines=[],
-            **{name: row[name] for name in ("city", "user_id", "area", "lat", "lon")},
-            **recent,
-        )
-        yield Choice(request, row["restaurant_id"], {e["subject"]: e["amount"] for e in own if e["kind"] == "card"})
+        fields = {name: row[name] for name in ("city", "user_id", "area", "lat", "lon")}
+        fields |= {"request_id": row["order_id"], "at": row["asked_at"].replace(tzinfo=UTC)}
+        if own:
+            fields |= {field: [event["subject"] for event in own[kind]] for kind, field in _FIELDS.items()}
+            fields["recent_open_seconds"] = [event["amount"] for event in own["open"]]
+        cards = {event["subject"]: event["amount"] for event in own["card"]}
+        yield Choice(_BLANK.model_copy(update=fields), row["restaurant_id"], cards)
 
 
 def offer(

@@ -6,7 +6,7 @@ import lightgbm
 import numpy as np
 
 from firstbite.features.arrays import Array
-from firstbite.features.columns import matrix
+from firstbite.features.columns import layers
 from firstbite.learn.choice_model import Groups, fit_linear
 from firstbite.learn.examples import Examples
 from firstbite.learn.specs import RankerSpec
@@ -20,9 +20,6 @@ _MOST_WEIGHT = 4  # For one example of a small city.
 def fit_ranker(batches: Sequence[Examples], city_weights: Mapping[str, float], spec: RankerSpec) -> Ranker:
     kept = [batch.is_rival & batch.usable[:, None] for batch in batches]
 
-    def rows(names: list[str]) -> Array:
-        return np.concatenate([matrix(b.columns, names, k.shape)[k] for b, k in zip(batches, kept, strict=True)])
-
     cities, city = np.unique(
         np.repeat([b.window.vantage.city for b in batches], [b.usable.sum() for b in batches]), return_inverse=True
     )
@@ -34,30 +31,30 @@ def fit_ranker(batches: Sequence[Examples], city_weights: Mapping[str, float], s
     )
 
     # Position is a feature here and absent in serving. So it, and not the restaurant, is credited with its effect.
-    attention = np.concatenate([b.attention[k] for b, k in zip(batches, kept, strict=True)])
-    linear = np.column_stack([rows(list(spec.priors)), attention])
+    linear = _features(batches, kept, [*spec.priors, "attention"])
     # What a listing is worth is learned from as many examples as there are restaurants, however often each is ordered.
     ordered = {b.market.catalogue.ids[r] for b in batches for r in b.evidence.picks.restaurant[b.is_chosen]}
     is_listing = np.array([*(spec.features[name].listing for name in spec.priors), False])
     restraint = is_listing * spec.listing_strength * len(city) / len(ordered)
     shared = fit_linear(groups, linear, np.array([*spec.priors.values(), 1.0]), spec.prior_strength + restraint)
-    scores = np.zeros(len(linear))
+    scores = np.zeros(linear.shape[1])
     local, trust = {}, {}
     for number, name in enumerate(cities):
         own, own_rows = groups.subset(city == number), groups.by_row(city == number)
         unweighted = Groups(own.sizes, own.is_chosen, np.ones(len(own.sizes)))
-        weights = (
-            fit_linear(unweighted, linear[own_rows], shared, spec.local_strength + restraint)
-            if len(cities) > 1
-            else shared
-        )
-        scores[own_rows] = linear[own_rows] @ weights
+        features, weights = linear, shared
+        if len(cities) > 1:
+            features = linear.compress(own_rows, axis=1)
+            weights = fit_linear(unweighted, features, shared, spec.local_strength + restraint)
+        scores[own_rows] = weights.astype(np.float32) @ features
         local[str(name)] = weights[:-1].tolist()
         seen = len(own.sizes) / (len(own.sizes) + spec.city_half_weight)
         trust[str(name)] = round(UNSEEN_CITY_TRUST + (1 - UNSEEN_CITY_TRUST) * seen, 2)
-    del linear
+    del linear, features
     names = spec.tree_features(len(ordered))
-    kept_rows, groups, scores = _thin_out(groups, scores)
+    is_sampled, groups, scores = _thin_out(groups, scores)
+    for own, sampled in zip(kept, np.split(is_sampled, np.cumsum([k.sum() for k in kept])[:-1]), strict=True):
+        own[own.copy()] = sampled
 
     return Ranker(
         RankerFile(
@@ -66,9 +63,19 @@ def fit_ranker(batches: Sequence[Examples], city_weights: Mapping[str, float], s
             city_weights=local,
             tree_features=names,
             tree_trust=trust,
-            trees=_fit_trees(groups, rows(names)[kept_rows], scores, names, spec),
+            trees=_fit_trees(groups, _features(batches, kept, names), scores, names, spec),
         )
     )
+
+
+def _features(batches: Sequence[Examples], kept: Sequence[Array], names: Sequence[str]) -> Array:
+    """(features, rows), with a row for each place that is kept."""
+    features, start = np.empty((len(names), sum(own.sum() for own in kept)), np.float32), 0
+    for batch, own in zip(batches, kept, strict=True):
+        laid = layers(batch.columns | {"attention": batch.attention}, names, own.shape).reshape(len(names), -1)
+        features[:, start : start + own.sum()] = laid.compress(own.ravel(), axis=1)
+        start += own.sum()
+    return features
 
 
 def _thin_out(groups: Groups, scores: Array) -> tuple[Array, Groups, Array]:
@@ -99,12 +106,12 @@ def _fit_trees(groups: Groups, features: Array, base: Array, names: list[str], s
         "seed": 0,
         "verbosity": -1,
     }
-    data = lightgbm.Dataset(features[~check_rows], init_score=base[~check_rows], feature_name=names)
+    data = lightgbm.Dataset(features.compress(~check_rows, axis=1).T, init_score=base[~check_rows], feature_name=names)
     trees = lightgbm.train(
         parameters,
         data,
         spec.max_trees,
-        valid_sets=[data.create_valid(features[check_rows], init_score=base[check_rows])],
+        valid_sets=[data.create_valid(features.compress(check_rows, axis=1).T, init_score=base[check_rows])],
         feval=lambda scores, _: ("loss", check.loss(scores), False),
         callbacks=[lightgbm.early_stopping(15, verbose=False)],
     )

@@ -2,8 +2,11 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from datetime import date, timedelta
+
+from threadpoolctl import threadpool_limits
 
 from firstbite.config import Settings
 from firstbite.engines import Engine
@@ -16,6 +19,7 @@ from firstbite.scorers.model import Model
 from firstbite.scorers.ranker import Ranker, RankerFile
 
 Daily = Mapping[str, Mapping[date, int]]
+_THREADS = 2  # More would only wait for the interpreter's lock.
 
 
 @dataclass(frozen=True)
@@ -78,10 +82,10 @@ class Logs:
             )
         ]
         found = TrainingSet([], [], [], weights)
-        for scene, batches in self.replay(windows):
-            found.scenes.append(scene)
-            examples = [make_examples(scene, shoppers, choices) for shoppers, choices in batches]
-            (found.held_out if scene.window.is_held_out else found.train).extend(examples)
+        with threadpool_limits(1, "blas"), ThreadPoolExecutor(_THREADS) as threads:
+            for scene, examples in threads.map(_examples_of, self.replay(windows)):
+                found.scenes.append(scene)
+                (found.held_out if scene.window.is_held_out else found.train).extend(examples)
         return found
 
     def train(self, daily: Daily, absent: tuple[str, ...] = ()) -> Model:
@@ -89,6 +93,11 @@ class Logs:
         return (
             fit_model(examples, self.settings) if examples.is_enough(self.settings) else untrained_model(self.settings)
         )
+
+
+def _examples_of(replayed: tuple[Scene, Batches]) -> tuple[Scene, list[Examples]]:
+    scene, batches = replayed
+    return scene, [make_examples(scene, shoppers, choices) for shoppers, choices in batches]
 
 
 def untrained_model(settings: Settings) -> Model:

@@ -1,7 +1,7 @@
 """The early-signal model (ESPM): the chance of ordering each cuisine, from declared attributes and first actions."""
 
 import numpy as np
-from scipy.special import expit, logit
+import scipy  # Each of its parts loads on first use.
 
 from firstbite.features.arrays import Array, side_by_side
 from firstbite.features.columns import Columns, softmax
@@ -22,7 +22,7 @@ def usual_log_odds(market: Market, evidence: Evidence, found: Columns) -> Array:
     is_untried = evidence.picks.is_real & (found["ordered_before"] == 0)
     chances = softmax(found["appeal"] + found["area_lift"] - found["log_distance"], is_untried)
     shares = (chances[:, None] @ market.catalogue.serves[evidence.picks.restaurant])[:, 0]
-    return np.asarray(logit(shares.clip(1e-3, 1 - 1e-3)), np.float32)
+    return np.asarray(scipy.special.logit(shares.clip(1e-3, 1 - 1e-3)), np.float32)
 
 
 def tilts(signals: Array, who: Array, signal_weights: Array, cuisine_weights: Array) -> tuple[Array, Array]:
@@ -39,7 +39,7 @@ class EarlySignalScorer:
 
     def cuisine_chances(self, evidence: Evidence, found: Columns) -> Array:
         tilted = sum(tilts(evidence.signals, context(evidence), self._signal_weights, self._cuisine_weights))
-        return np.asarray(expit(usual_log_odds(self._market, evidence, found) + tilted))
+        return np.asarray(scipy.special.expit(usual_log_odds(self._market, evidence, found) + tilted))
 
     def columns(self, evidence: Evidence, found: Columns) -> Columns:
         # It is about trying something: the history features already say who will order again.

@@ -34,8 +34,10 @@ class Ranker:
         """(requests, places), on the scale of log odds."""
         shape = found["log_distance"].shape
         features = layers(found, self._features, shape).reshape(len(self._features), -1)
-        weights = np.array(self.file.city_weights.get(city, self.file.shared_weights))
-        scores: Array = np.einsum("f,fr->r", weights, features[self._linear])
+        weights = np.zeros(len(features), np.float32)
+        weights[self._linear] = self.file.city_weights.get(city, self.file.shared_weights)
+        # Not BLAS, whose rounding depends on a row's place in the batch.
+        scores: Array = np.einsum("f,fr->r", weights, features).astype(float)
         if self._trees:
             rows = features[: len(self.file.tree_features)].T
             # A second thread costs more to wake than one feed does to score, and batches run side by side.
