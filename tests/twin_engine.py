@@ -8,7 +8,6 @@ from firstbite.engines.spark import SparkEngine
 
 
 class TwinEngine(Engine):
-    hash_function = "hash"
     rows_at_once = SparkEngine.rows_at_once
 
     def __init__(self, day, settings):

@@ -1,45 +1,6 @@
--- Grain: one input row of orders, as it stood at the end of the run's day. ordered_at is in UTC.
-WITH placed AS (
-    SELECT o.*, r.city, coalesce(c.timezone, 'UTC') AS timezone, u.area AS home_area
-    FROM raw_orders AS o
-    LEFT JOIN restaurants AS r ON o.restaurant_id = r.restaurant_id
-    LEFT JOIN cities AS c ON r.city = c.city
-    LEFT JOIN users AS u ON o.user_id = u.user_id AND r.city = u.city
-),
-
-timed AS (
-    SELECT
-        *,
-        CASE WHEN ordered_at_is_utc THEN ordered_at ELSE to_utc_timestamp(ordered_at, timezone) END AS utc_at,
-        CASE WHEN ordered_at_is_utc THEN from_utc_timestamp(ordered_at, timezone) ELSE ordered_at END AS local_at,
-        CASE WHEN updated_at_is_utc THEN updated_at ELSE to_utc_timestamp(updated_at, timezone) END AS utc_updated_at
-    FROM placed
-),
-
--- A copy that was updated after the day says only that the order had been placed by then.
-as_it_stood AS (
-    SELECT *, coalesce(from_utc_timestamp(utc_updated_at, timezone)::DATE > $day, false) AS is_updated_later
-    FROM timed
-),
-
-judged AS (
-    SELECT
-        file, line, order_id, user_id, restaurant_id, city, utc_at AS ordered_at, local_at, lat, lon, request_id,
-        warning, is_updated_later,
-        coalesce(area, home_area) AS area,
-        CASE WHEN is_updated_later THEN 'delivered' ELSE coalesce(status, 'delivered') END AS status,
-        CASE WHEN NOT is_updated_later THEN nullif(rating, 0) END AS rating,  -- Apps write 0 for "not rated".
-        CASE WHEN NOT is_updated_later THEN utc_updated_at END AS updated_at,
-        CASE
-            WHEN local_at::DATE > $day THEN 'after the date of the run'
-            WHEN problem IS NOT NULL THEN problem
-            WHEN city IS NULL THEN 'restaurant_id is not in the restaurants table'
-        END AS problem
-    FROM as_it_stood
-),
-
+-- Grain: one input row of orders, with its fate.
 -- The latest update wins, and without one 'cancelled' does. The rest only breaks ties.
-copies AS (
+WITH copies AS (
     SELECT
         file, line,
         row_number() OVER (
@@ -48,15 +9,15 @@ copies AS (
                 is_updated_later, updated_at DESC NULLS LAST, status, rating NULLS LAST, ordered_at, restaurant_id,
                 user_id NULLS LAST, area NULLS LAST, lat NULLS LAST, lon NULLS LAST, request_id NULLS LAST
         ) AS place
-    FROM judged
-    -- Sorting every order would cost several times as much.
-    WHERE problem IS NULL AND order_id IN (SELECT order_id FROM raw_orders GROUP BY order_id HAVING count(*) > 1)
+    FROM placed_orders
+    SEMI JOIN repeated_orders USING (order_id)
+    WHERE problem IS NULL
 )
 
 SELECT
-    j.file, j.line, j.order_id, j.user_id, j.restaurant_id, j.city, j.ordered_at, j.local_at, j.local_at::DATE AS day,
-    m.meal, j.area, j.lat, j.lon, j.status, j.rating, j.request_id, j.updated_at, j.warning,
-    CASE WHEN j.problem IS NOT NULL THEN j.problem WHEN c.place > 1 THEN 'duplicate' ELSE 'kept' END AS fate
-FROM judged AS j
-LEFT JOIN meal_hours AS m ON hour(j.local_at) = m.hour
-LEFT JOIN copies AS c ON j.line = c.line AND j.file = c.file
+    o.file, o.line, o.order_id, o.user_id, o.restaurant_id, o.city, o.ordered_at, o.local_at, o.local_at::DATE AS day,
+    m.meal, o.area, o.lat, o.lon, o.status, o.rating, o.request_id, o.updated_at, o.warning,
+    CASE WHEN o.problem IS NOT NULL THEN o.problem WHEN c.place > 1 THEN 'duplicate' ELSE 'kept' END AS fate
+FROM placed_orders AS o
+LEFT JOIN meal_hours AS m ON hour(o.local_at) = m.hour
+LEFT JOIN copies AS c ON o.line = c.line AND o.file = c.file

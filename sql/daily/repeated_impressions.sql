@@ -1,7 +1,7 @@
 -- Grain: an input row of impressions that repeats one of the 24 hours before: a card that scrolls back into view counts once.
 WITH repeats AS (
-    -- Sorting every row would cost several times as much.
-    SELECT request_id, restaurant_id FROM raw_impressions GROUP BY request_id, restaurant_id HAVING count(*) > 1
+    -- Sorting every row would cost several times as much. Two cards that share a hash are only sorted in vain.
+    SELECT hash(request_id, restaurant_id) AS card FROM raw_impressions GROUP BY 1 HAVING count(*) > 1
 ),
 
 timed AS (
@@ -10,7 +10,7 @@ timed AS (
         CASE WHEN i.shown_at_is_utc THEN i.shown_at ELSE to_utc_timestamp(i.shown_at, coalesce(r.timezone, 'UTC')) END
             AS utc_at
     FROM raw_impressions AS i
-    SEMI JOIN repeats AS s ON i.request_id = s.request_id AND i.restaurant_id = s.restaurant_id
+    SEMI JOIN repeats AS s ON hash(i.request_id, i.restaurant_id) = s.card
     LEFT JOIN restaurant_clocks AS r ON i.restaurant_id = r.restaurant_id
     WHERE i.problem IS NULL
 ),

@@ -1,17 +1,7 @@
 -- Grain: a log, city, day and measure: a share that should hold steady from day to day, as `hits` out of `trials`.
-WITH customers AS (
-    SELECT
-        city, day, min(restaurant_id) AS restaurant_id,
-        max((status = 'cancelled')::INT) AS cancelled,
-        min((user_id IS NULL)::INT) AS guest,
-        min((area IS NULL AND lat IS NULL)::INT) AS unplaced
-    FROM orders
-    GROUP BY city, day, user_id, CASE WHEN user_id IS NULL THEN order_id END
-),
-
-by_restaurant AS (
+WITH by_restaurant AS (
     SELECT city, day, count(*) AS people, sum(cancelled) AS cancelled, sum(guest) AS guests, sum(unplaced) AS unplaced
-    FROM customers
+    FROM customer_days
     GROUP BY city, day, restaurant_id
 ),
 

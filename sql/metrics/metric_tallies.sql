@@ -44,7 +44,7 @@ signups AS (
 customers AS (
     SELECT
         c.city, c.user_id, c.first_day < r.established_day AS is_new_restaurant, c.due_day > $day AS is_pending,
-        coalesce(c.second_at <= c.first_at + INTERVAL 7 DAY, false) AS came_back
+        c.came_back
     FROM metric_customers AS c
     INNER JOIN metric_inputs AS p ON c.city = p.city AND c.due_day >= p.first_day
     INNER JOIN restaurant_clocks AS r ON c.restaurant_id = r.restaurant_id

@@ -86,7 +86,7 @@ def save_tables(engine: Engine, files: Files, folder: str, names: Sequence[str])
         if not {"city", "day"} <= set(schema.names):
             shares = 1 + engine.rows(f"SELECT count(*) AS n FROM {name}")[0]["n"] // _ROWS_A_PART
             key = ", ".join(f'"{column}"' for column in schema.names[:2])
-            city, share = "NULL::TEXT", f"({engine.hash_function}({key}) % {shares})::INT"
+            city, share = "NULL::TEXT", f"(hash({key}) % {shares})::INT"
         query = f"SELECT *, {city} AS part_city, {share} AS part_share FROM {name}"
         parts = engine.map_groups(partial(_write_part, files, f"{folder}/{name}"), query, ["part_share", "part_city"])
         saved[name] = SavedTable(arrow_schema=base64.b64encode(schema.serialize()).decode(), parts=dict(parts))

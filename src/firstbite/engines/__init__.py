@@ -17,6 +17,11 @@ Result = TypeVar("Result")
 _ARROW_TYPES = {str: pa.string(), int: pa.int32(), float: pa.float64(), date: pa.date32(), bool: pa.bool_()}
 
 
+def checksum(columns: str) -> str:
+    """For a SELECT list: it changes with the group's values in these columns, and not with their order."""
+    return f"sum(hash({columns})::DECIMAL(38, 0))::TEXT AS checksum"
+
+
 class Engine(ABC):
     """A scratch database. Jobs hand each other named tables through it.
 
@@ -24,7 +29,6 @@ class Engine(ABC):
     a module's own function, or a `partial` of one.
     """
 
-    hash_function: str  # A fast hash of several columns. Its values are not the same on the two engines.
     rows_at_once: int  # How many impressions to clean together.
 
     def __init__(self, day: date, settings: Settings) -> None:
@@ -85,10 +89,6 @@ class Engine(ABC):
         """Makes a small table from Python's values."""
         schema = pa.schema({column: _ARROW_TYPES[kind] for column, kind in columns.items()})
         self.register(name, pa.Table.from_pylist([dict(zip(columns, row, strict=True)) for row in rows], schema))
-
-    def checksum(self, columns: str) -> str:
-        """For a SELECT list: it changes with the group's values in these columns, and not with their order."""
-        return f"sum({self.hash_function}({columns})::DECIMAL(38, 0))::TEXT AS checksum"
 
     def schema(self, table: str) -> pa.Schema:
         return self.fetch(f"SELECT * FROM {table} LIMIT 0").schema

@@ -23,6 +23,9 @@ def _mend(node: object) -> None:
         case exp.Div():
             # On DuckDB every division is one of doubles, and a zero is no error.
             node.replace(exp.func("try_divide", exp.cast(node.left, "DOUBLE"), node.right))
+        case exp.Anonymous() if node.name.lower() == "hash":
+            # Spark's has only 32 bits. The values still differ between the engines, so no result may rest on them.
+            node.set("this", "xxhash64")
         case exp.DataType(this=exp.DataType.Type.TIMESTAMPNTZ):
             # Spark's zone functions give its zoned type, which in a UTC session behaves as DuckDB's plain one.
             node.set("this", exp.DataType.Type.TIMESTAMP)

@@ -41,7 +41,6 @@ def connect(**config: str) -> duckdb.DuckDBPyConnection:
 
 
 class DuckEngine(Engine):
-    hash_function = "hash"
     rows_at_once = 1_600_000  # So that they need not spill to disk.
 
     def __init__(self, day: date, settings: Settings) -> None:
@@ -50,6 +49,7 @@ class DuckEngine(Engine):
         self._scratch = self._resources.enter_context(scratch_folder())
         self.connection = connect(temp_directory=str(self._scratch))
         self.connection.execute("SET parquet_metadata_cache = true")  # A loaded file never changes.
+        self.connection.execute("SET preserve_insertion_order = false")  # As on Spark.
         self._kinds: dict[str, str] = {}
         # Left alone, DuckDB fills most of the machine before it spills to disk.
         (limit,) = self.connection.sql(_MEMORY_LIMIT).fetchall()[0]

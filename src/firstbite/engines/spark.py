@@ -50,7 +50,6 @@ def _start(master: str) -> SparkSession:
 
 
 class SparkEngine(Engine):
-    hash_function = "xxhash64"
     rows_at_once = 10**10
 
     def __init__(self, day: date, settings: Settings, master: str) -> None:

@@ -19,7 +19,8 @@ class DayProfiles:
     """For orders and for impressions: one row for each city and day, from the city's first event to the run's day."""
 
     def __init__(self, engine: Engine, settings: Settings, cities: Mapping[str, City], day: date) -> None:
-        engine.build("gates/activity", "gates/mixes")
+        engine.build("gates/customer_days", "gates/activity", "gates/mixes")
+        engine.drop("customer_days")
         self._activity = dict(list(engine.frame("SELECT * FROM activity").groupby(["log", "city"])))
         self._mixes = dict(list(engine.frame("SELECT * FROM mixes ORDER BY day").groupby(["log", "city"])))
         self._settings, self._cities, self._day = settings, cities, pd.Timestamp(day)

@@ -9,7 +9,7 @@ from functools import partial
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from firstbite.engines import Engine
+from firstbite.engines import Engine, checksum
 from firstbite.errors import StoreError
 from firstbite.ingest.daily.kept import KeptDay, Part
 from firstbite.ingest.tables import IMPRESSIONS, TABLES, Table
@@ -64,7 +64,7 @@ def _write_table(engine: Engine, files: Files, table: Table, old: Mapping[str, s
     columns = ", ".join(f't."{name}"' for name in engine.schema(table.name).names if name not in ("city", "day"))
     rows = f"{table.name} AS t INNER JOIN city_folders AS c ON coalesce(t.city, '{_NO_CITY}') = c.city"
     part_day = "t.day" if table.event_time else "DATE '1970-01-01'"
-    sums = engine.rows(f"SELECT c.folder, {part_day} AS day, {engine.checksum(columns)} FROM {rows} GROUP BY 1, 2")
+    sums = engine.rows(f"SELECT c.folder, {part_day} AS day, {checksum(columns)} FROM {rows} GROUP BY 1, 2")
     new = {_path(table, row["folder"], row["day"]): row for row in sums}
     if changed := [(path, row["checksum"]) for path, row in new.items() if row["checksum"] != old.get(path)]:
         numbered = [(number, new[path]["folder"], new[path]["day"]) for number, (path, _) in enumerate(changed)]
@@ -78,9 +78,9 @@ def _write_table(engine: Engine, files: Files, table: Table, old: Mapping[str, s
 
 
 def _write_part(files: Files, parts: Sequence[tuple[str, str]], rows: pa.Table) -> None:
-    path, checksum = parts[rows["part"][0].as_py()]
+    path, own_sum = parts[rows["part"][0].as_py()]
     part = rows.drop_columns("part").sort_by(rows.column_names[1])  # Rows in order of id take less room.
-    files.write(path, to_parquet(with_checksum(part, checksum)))
+    files.write(path, to_parquet(with_checksum(part, own_sum), quickly=True))
 
 
 def _stored_sums(files: Files, folder: str) -> dict[str, str | None]:

@@ -47,8 +47,11 @@ class Values:
         return results if self.indices is None else results.take(self.indices)
 
     def rows_where(self, flags: pa.Array) -> NDArray[np.bool_]:
+        by_row = self.distinct if self.indices is None else self.indices
         if not flags.true_count:
-            return np.zeros(len(self.distinct if self.indices is None else self.indices), bool)
+            return np.zeros(len(by_row), bool)
+        if flags.true_count == len(flags) and not by_row.null_count:
+            return np.ones(len(by_row), bool)
         rows: NDArray[np.bool_] = self.by_row(flags).fill_null(False).to_numpy(zero_copy_only=False)
         return rows
 

@@ -98,6 +98,9 @@ def _clean(engine: Engine, raw: RawInput, settings: Settings, tables: Sequence[T
         hours = _distinct(engine, RESTAURANTS, "opening_hours")
         engine.put("unreadable_hours", {"text": str}, zip(filterfalse(is_readable, hours)))
     for table in (table for table in tables if table is not IMPRESSIONS):
+        if table is ORDERS:
+            engine.build("clean/repeated_orders")
+            engine.build("clean/placed_orders", as_view=True)
         engine.build(f"clean/checked_{table.name}")
         names = [*(column.name for column in table.columns), *_ADDED.get(table.name, ())]
         columns = ", ".join(f'"{name}"' for name in names)

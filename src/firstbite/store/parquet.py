@@ -10,10 +10,13 @@ def with_checksum(table: pa.Table, checksum: str) -> pa.Table:
     return table.replace_schema_metadata({CHECKSUM: checksum})
 
 
-def to_parquet(table: pa.Table) -> bytes:
-    """Equal rows give equal bytes, however the engine happened to chunk them."""
-    sink = pa.BufferOutputStream()
-    pq.write_table(table.combine_chunks(), sink, compression="zstd")
+def to_parquet(table: pa.Table, *, quickly: bool = False) -> bytes:
+    """Equal rows give equal bytes, however the engine happened to chunk them.
+
+    `quickly` takes half the time and little more room, but is slower to query. It suits events that are seldom read.
+    """
+    sink, times = pa.BufferOutputStream(), [field.name for field in table.schema if pa.types.is_temporal(field.type)]
+    pq.write_table(table.combine_chunks(), sink, compression="zstd", use_dictionary=not quickly, write_statistics=times)
     return bytes(sink.getvalue())
 
 

@@ -69,7 +69,7 @@ def keep(engine: Engine, store: Files, keys: Mapping[dt.date, str]) -> list[Kept
         for day, part in engine.map_groups(partial(_keep_summary, store, keys), query, ["day"]):
             days[day].summaries[name] = part
     query = "SELECT * FROM impressions"
-    for day, city, part in engine.map_groups(partial(_keep_impressions, store, keys), query, ["city", "day"]):
+    for day, city, part in engine.map_groups(partial(_keep_impressions, store, keys), query, ["day", "city"]):
         days[day].impressions[city] = part
     for kept in days.values():
         store.write(f"{FOLDER}/{kept.key}/day.json", kept.model_dump_json().encode())
@@ -99,16 +99,17 @@ def load_impressions(engine: Engine, store: Files, days: Sequence[KeptDay], sinc
 
 def _keep_summary(store: Files, keys: Mapping[dt.date, str], rows: pa.Table) -> tuple[dt.date, Part]:
     day = rows["day"][0].as_py()
-    return day, _write(store, keys[day], rows)
+    return day, _write(store, keys[day], to_parquet(rows))
 
 
 def _keep_impressions(store: Files, keys: Mapping[dt.date, str], rows: pa.Table) -> tuple[dt.date, str, Part]:
     day, city = rows["day"][0].as_py(), rows["city"][0].as_py()
-    return day, city, _write(store, keys[day], with_checksum(rows.drop_columns(["city", "day"]), keys[day]))
+    part = with_checksum(rows.drop_columns(["city", "day"]), keys[day])
+    return day, city, _write(store, keys[day], to_parquet(part, quickly=True))
 
 
-def _write(store: Files, key: str, rows: pa.Table) -> Part:
-    name = digest(data := to_parquet(rows))
+def _write(store: Files, key: str, data: bytes) -> Part:
+    name = digest(data)
     store.write(f"{FOLDER}/{key}/{name}", data)
     return Part(key, name, len(data))
 

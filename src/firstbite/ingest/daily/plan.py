@@ -8,7 +8,7 @@ from importlib.resources import files
 from typing import Any
 
 from firstbite.config import Settings
-from firstbite.engines import Engine
+from firstbite.engines import Engine, checksum
 from firstbite.ingest.cache import digest
 
 _REPEATS = timedelta(hours=24)  # As in sql/daily/repeated_impressions.sql.
@@ -86,7 +86,7 @@ def _cards(engine: Engine) -> list[dict[str, Any]]:
     """Of the restaurants and users, a day rests only on those that its own rows look up. So a new one costs nothing."""
     looked_up = "p.restaurant_id, r.city, r.timezone, r.established_day, p.user_id, u.city, u.area"
     return engine.rows(f"""
-        SELECT p.piece, p.day, sum(p.n)::BIGINT AS n, {engine.checksum(looked_up)}
+        SELECT p.piece, p.day, sum(p.n)::BIGINT AS n, {checksum(looked_up)}
         FROM piece_days AS p
         LEFT JOIN restaurant_clocks AS r ON p.restaurant_id = r.restaurant_id
         LEFT JOIN users AS u ON p.user_id = u.user_id AND u.area IS NOT NULL
@@ -97,9 +97,9 @@ def _cards(engine: Engine) -> list[dict[str, Any]]:
 def _outcomes(engine: Engine) -> list[dict[str, Any]]:
     ordered = "city, order_id, user_id, restaurant_id, ordered_at, status, request_id"
     return engine.rows(f"""
-        SELECT day, {engine.checksum(ordered)} FROM orders GROUP BY day
+        SELECT day, {checksum(ordered)} FROM orders GROUP BY day
         UNION ALL
-        SELECT day, {engine.checksum("user_id, restaurant_id, acted_at")} FROM actions WHERE kind = 'open' GROUP BY day
+        SELECT day, {checksum("user_id, restaurant_id, acted_at")} FROM actions WHERE kind = 'open' GROUP BY day
     """)
 
 
