@@ -29,6 +29,8 @@ def is_open(text, when):
         ("Daily 08:00-23:59, Fri 13:00-23:59", ["Thu 23:59"], ["Fri 09:00"]),
         ("Fri-Mon 6-11pm", ["Mon 18:00"], ["Tue 18:00", "Sat 07:00"]),
         ("12-3, 7-11", ["Mon 14:00", "Mon 22:59"], ["Mon 08:00", "Mon 23:00"]),
+        ("07:00-11:00", ["Mon 07:00"], ["Mon 11:00", "Mon 20:00"]),
+        ("8-10, 12-15", ["Mon 09:00", "Mon 13:00"], ["Mon 11:00"]),
         ("11am-3pm, 7:30-1", ["Tue 00:30", "Tue 19:30"], ["Tue 08:00"]),
         ("7-10, 11-3", ["Mon 07:00", "Mon 14:00"], ["Mon 23:30"]),
         ("13:00-15:00, 8:00-11:00", ["Mon 08:00"], ["Mon 20:00"]),
@@ -39,7 +41,8 @@ def test_hours_as_people_write_them(text, open_at, closed_at):
 
 
 @pytest.mark.parametrize(
-    "text", ["9am to 1130am,12noon...", "85am to 10pm", "ask us", "(Mon-Sun)", "Closed Mon", "25:00-26:00"]
+    "text",
+    ["9am to 1130am,12noon...", "85am to 10pm", "ask us", "(Mon-Sun)", "Closed Mon", "25:00-26:00", "9am-10", "7-11"],
 )
 def test_hours_are_never_guessed(text):
     with pytest.raises(UnreadableHoursError):

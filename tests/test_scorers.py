@@ -18,9 +18,8 @@ from firstbite.features.listings import menu_columns
 from firstbite.features.request import Request
 from firstbite.features.shoppers import Shoppers
 from firstbite.features.shortlist import eligible, shortlist
-from firstbite.learn.examples import make_examples, replay
+from firstbite.learn.examples import add_scores, make_examples, replay
 from firstbite.learn.nets import cold_warm_loss
-from firstbite.learn.parts import add_scores
 from firstbite.learn.plan import Window
 from firstbite.night import Asked
 from firstbite.rehearsal import rehearse

@@ -6,6 +6,8 @@ from contextlib import ExitStack, contextmanager, suppress
 from datetime import date
 from importlib import import_module
 
+import pyarrow as pa
+
 from firstbite import progress
 from firstbite.config import Settings
 from firstbite.engines import Engine
@@ -95,4 +97,5 @@ def _run_job(name: str, night: Night) -> None:
         return
     with progress.step(job.TITLE):
         job.run(night)
+    pa.default_memory_pool().release_unused()  # Or the next job's arrays come on top of what Arrow has freed.
     night.record.seconds[name] = round(time.perf_counter() - started, 2)

@@ -27,7 +27,7 @@ from firstbite.store.parquet import from_parquet, to_parquet
 
 _SCHEMA = pa.schema({"user_id": pa.string(), "meal": pa.string(), "restaurant_ids": pa.list_(pa.string())})
 _USERS_A_TASK = 8_192
-_TASKS_A_WAVE = 64  # Each holds a copy of its users' histories.
+_TASKS_A_WAVE = 32  # Each holds a copy of its users' histories.
 _USERS_WORTH_PROCESSES = 30_000  # Starting them takes as long as scoring half as many.
 
 

@@ -14,7 +14,7 @@ from firstbite.store.files import Files
 from firstbite.store.forgotten import add_forgotten
 from firstbite.store.locations import open_files
 from firstbite.store.releases import read_manifest, read_restaurants
-from firstbite.words import plain
+from firstbite.store.restaurants import identify
 
 commands = typer.Typer()
 
@@ -42,7 +42,7 @@ def block(
     """Take a restaurant out of all feeds now."""
     files = open_files(store)
     log = CityLog.find(files, city)
-    found = _identify(files, log, restaurant)
+    found = _live_id(files, log, restaurant)
     # An id that the release lacks is blocked all the same, since it may be in tomorrow's.
     log.block(found or restaurant.strip())
     print(f"{log.city}: {found or restaurant} is blocked")
@@ -59,22 +59,15 @@ def unblock(
     log = CityLog.find(files, city)
     blocked, found = log.current().blocked, restaurant.strip()
     if found not in blocked:
-        found = _identify(files, log, restaurant) or found
+        found = _live_id(files, log, restaurant) or found
     log.unblock(found)
     print(f"{log.city}: {found} {'is no longer' if found in blocked else 'was not'} blocked")
 
 
-def _identify(files: Files, log: CityLog, written: str) -> str | None:
+def _live_id(files: Files, log: CityLog, written: str) -> str | None:
     """The id of the live restaurant with that id or name."""
     with suppress(StoreError):  # A damaged release must not keep anyone from blocking by id.
-        restaurants = read_restaurants(files, read_manifest(files, log.current().live))
-        if written.strip() in restaurants:
-            return written.strip()
-        named = [one for one in restaurants.values() if one.name and plain(one.name) == plain(written)]
-        if len(named) > 1:
-            branches = " and ".join(f"{one.restaurant_id} in {one.area or 'an unknown area'}" for one in named)
-            raise UsageError(f"{written} fits {branches}. Which one? Give its id.")
-        return named[0].restaurant_id if named else None
+        return identify(written, read_restaurants(files, read_manifest(files, log.current().live)).values())
     return None
 
 

@@ -6,12 +6,11 @@ import numpy as np
 
 from firstbite.client.city import Serving
 from firstbite.client.feed import rank
-from firstbite.errors import UsageError
 from firstbite.features.arrays import kilometres
-from firstbite.features.catalogue import Catalogue
 from firstbite.features.request import Request
 from firstbite.features.shoppers import Shoppers
 from firstbite.features.shortlist import rules
+from firstbite.store.restaurants import identify
 from firstbite.words import did_you_mean
 
 _DEPTH = 500
@@ -19,12 +18,13 @@ _DEPTH = 500
 
 def explain(serving: Serving, request: Request, wanted: str, top: int) -> list[str]:
     release, market, catalogue = serving.release, serving.release.market, serving.release.market.catalogue
-    place = _find(catalogue, wanted)
-    if place is None:
+    found = identify(wanted, catalogue.restaurants)
+    if found is None:
         hint = did_you_mean(wanted, [one.name for one in catalogue.restaurants if one.name])
         return [
             f"{wanted} is not in the live release.{hint} It may have closed, or been missing from that night's input."
         ]
+    place = catalogue.index[found]
     one, shoppers = catalogue.restaurants[place], Shoppers(market, release.people, [request])
     name = f"{one.name} ({one.restaurant_id})" if one.name else one.restaurant_id
     km = kilometres(shoppers.point, catalogue.point)[0]
@@ -74,12 +74,3 @@ def explain(serving: Serving, request: Request, wanted: str, top: int) -> list[s
         *lines,
         f"It is new, and is to get {newcomer.weight:.1%} of the exploration slots, so some feeds do show it.",
     ]
-
-
-def _find(catalogue: Catalogue, wanted: str) -> int | None:
-    if wanted in catalogue.index:
-        return catalogue.index[wanted]
-    named = catalogue.named(wanted)
-    if len(named) > 1:
-        raise UsageError(f"{wanted} fits {catalogue.branches(named)}. Which one? Give its id.")
-    return named[0] if named else None

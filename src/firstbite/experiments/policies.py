@@ -92,8 +92,9 @@ def _read_scores(path: str) -> pd.DataFrame:
 
 
 def _by_release(files: Files, offers: Offers) -> Array:
-    """What the real client ranks first, from the newest release that was built before the slot's day."""
-    earlier = [one for one in CityLog.find(files, offers.city).current().releases if one.date < offers.day]
+    """What the real client ranks first, from the newest release built before the slot's day and not rolled back."""
+    releases = CityLog.find(files, offers.city).current().releases
+    earlier = [one for one in releases if one.date < offers.day and not one.rolled_back]
     if not earlier:
         return np.full(len(offers.pairs), np.nan)
     release = ReleaseLoader(files).load(max(reversed(earlier), key=lambda one: one.date))

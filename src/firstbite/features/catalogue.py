@@ -62,13 +62,6 @@ class Catalogue:
         chosen[[self.index[one] for one in restaurant_ids if one in self.index]] = True
         return chosen
 
-    def named(self, name: str) -> list[int]:
-        return [place for place, one in enumerate(self.restaurants) if one.name and plain(one.name) == plain(name)]
-
-    def branches(self, places: Iterable[int]) -> str:
-        found = (self.restaurants[place] for place in places)
-        return " and ".join(f"{one.restaurant_id} in {one.area or 'an unknown area'}" for one in found)
-
     def is_open(self, minute_of_week: Array) -> Array:
         """(requests, restaurants)"""
         return np.asarray(self._is_open[minute_of_week].take(self._schedule, axis=1))

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from firstbite.features.arrays import numbers, places, points
+from firstbite.features.arrays import Array, numbers, places
 from firstbite.features.market import Market
 
 # Each is built by the file of its name in sql/market/, and sorted by user, newest first.
@@ -58,11 +58,16 @@ class People:
         self.histories = SpansByUser(tables.get("histories"))
         orders = tables["histories"] if "histories" in tables else _HISTORY.empty_table()
         # One more row at the end, which -1 finds: the padding of a short history.
-        self.restaurant = np.append(places(orders, "restaurant_id", market.catalogue.index), -1)
-        self.meal = np.append(places(orders, "meal", market.catalogue.meals), -1)
-        self.area = np.append(places(orders, "area_key", market.areas).clip(0), 0)
-        self.days_ago = np.append(numbers(orders, "days_ago"), 0)
-        self.point = points(np.append(numbers(orders, "lat"), np.nan), np.append(numbers(orders, "lon"), np.nan))
+        self.restaurant = _padded(places(orders, "restaurant_id", market.catalogue.index), -1, np.int32)
+        self.meal = _padded(places(orders, "meal", market.catalogue.meals), -1, np.int8)
+        self.area = _padded(places(orders, "area_key", market.areas).clip(0), 0, np.int32)
+        self.days_ago = _padded(numbers(orders, "days_ago"), 0, np.int32)
+        self.lat, self.lon = (_padded(numbers(orders, name), np.nan, float) for name in ("lat", "lon"))
+
+
+def _padded(values: Array, last: float, kind: type) -> Array:
+    """Histories are most of what a client holds, so each column is as narrow as it can be."""
+    return np.concatenate([values, [last]], dtype=kind, casting="unsafe")
 
 
 _HISTORY = pa.schema(

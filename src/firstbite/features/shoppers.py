@@ -73,16 +73,17 @@ class Shoppers:
         width = max(1, *(len(new) + len(old) for new, old in zip(recent, stored, strict=True)))
         rows = np.full((len(self), width), -1)
         for row, (new, old) in enumerate(zip(recent, stored, strict=True)):
-            rows[row, len(new) : len(new) + len(old)] = old
-        self.past = people.restaurant[rows]
+            rows[row, len(new) : len(new) + len(old)] = np.arange(old.start, old.stop)
+        self.past = people.restaurant[rows].astype(int)
         for row, new in enumerate(recent):
-            self.past[row, : len(new)] = new
+            if new:
+                self.past[row, : len(new)] = new
         self.has_past = self.past >= 0
         self.past_or_first = np.maximum(self.past, 0)  # Safe to index with.
         self.recency = self.has_past * _RECENCY[:width]
         self.order_count = self.has_past.sum(1)
         self.past_meal, self.past_area = people.meal[rows], people.area[rows]
-        self.past_days_ago, self.past_point = people.days_ago[rows], people.point[rows]
+        self.past_days_ago, self.past_point = people.days_ago[rows], points(people.lat[rows], people.lon[rows])
 
     def _locate(self, market: Market, home_areas: list[str | None]) -> None:
         """The request's own point, else its area, else where the user last ordered to, else their declared area."""

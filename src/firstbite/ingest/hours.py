@@ -97,8 +97,15 @@ def _spans(tokens: list[re.Match[str]]) -> list[Span]:
             opens, closes = token["opens"], token["closes"]
             is_evening = last_closes and _is_second_shift(opens, closes, last_closes, spans[-1][1])
             spans.append(_span(f"{opens}pm" if is_evening else opens, closes))
+            if len(tokens) == 1 and spans[0][1] < DAY // 2 and not _is_surely_morning(opens, closes):
+                raise UnreadableHoursError(closes)
             last_closes = closes
     return spans
+
+
+def _is_surely_morning(opens: str, closes: str) -> bool:
+    """Standing alone, "9am-10" and "7-11" are as likely to end at night. "07:00-11:00" is not."""
+    return _minute(closes)[1] or (_minute(opens)[1] and not opens.endswith("am"))
 
 
 def _is_second_shift(opens: str, closes: str, last_closes: str, last_end: int) -> bool:

@@ -5,10 +5,12 @@ from typing import Any
 
 import numpy as np
 
+from firstbite.errors import UsageError
 from firstbite.features.arrays import Array
 from firstbite.features.catalogue import Catalogue
 from firstbite.features.search import words
 from firstbite.store.formats import StarterRow
+from firstbite.store.restaurants import identify
 from firstbite.words import did_you_mean, nearest, plain
 
 MAX_ROWS = 10_000  # A city.
@@ -89,12 +91,14 @@ class _RowReader:
         written, catalogue = self.row["restaurant"], self.catalogue
         if written is None:
             return self._everyone()
-        named = [catalogue.index[written]] if written in catalogue.index else catalogue.named(written)
-        if not named:
+        try:
+            found = identify(written, catalogue.restaurants)
+        except UsageError as unclear:
+            self.mistakes.append(str(unclear))
+            return self._everyone()
+        if not found:
             return self._unknown("restaurant", [one.name or one.restaurant_id for one in catalogue.restaurants])
-        if len(named) > 1:
-            self.mistakes.append(f"{written} fits {catalogue.branches(named)}. Which one? Write its id.")
-        return np.isin(np.arange(len(catalogue)), named)
+        return catalogue.mask([found])
 
     def _cuisine(self) -> Array:
         written, restaurants = self.row["cuisine"], self.catalogue.restaurants

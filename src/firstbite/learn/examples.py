@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime
 from typing import Any
 
@@ -22,6 +22,8 @@ from firstbite.features.request import Request
 from firstbite.features.shoppers import Shoppers, in_batches
 from firstbite.features.shortlist import Shortlist, eligible, shortlist
 from firstbite.learn.plan import Window
+from firstbite.scorers.model import Scorers
+from firstbite.scorers.weights import Weights
 
 _USERS_A_CHOICE = 25  # The users whose orders the embeddings learn from, for each example.
 _FIELDS = {"order": "recent_orders", "open": "recent_opens", "search": "recent_searches", "skip": "recent_skips"}
@@ -154,3 +156,8 @@ def make_examples(scene: Scene, shoppers: Shoppers, choices: Sequence[Choice]) -
     found = {name: values.astype(np.float32) for name, values in columns(market, shoppers, picks).items()}
     evidence = gather_evidence(market, shoppers, picks)
     return Examples(scene.window, market, evidence, found, is_rival, is_chosen, attention)
+
+
+def add_scores(parts: Mapping[str, Weights], batches: Sequence[Examples]) -> list[Examples]:
+    scorers = {market: Scorers(parts, market) for market in dict.fromkeys(batch.market for batch in batches)}
+    return [replace(batch, columns=scorers[batch.market].extend(batch.evidence, batch.columns)) for batch in batches]

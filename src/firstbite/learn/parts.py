@@ -4,8 +4,7 @@ Rounds are taken in order of time. Each round's examples are scored by parts tha
 and only then are learned from. So the ranker sees the scorers exactly as good as they will be on tomorrow's requests.
 """
 
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Sequence
 from itertools import groupby
 from typing import Any
 
@@ -13,8 +12,7 @@ from firstbite.config import Settings
 from firstbite.learn.blend import BlendLearner
 from firstbite.learn.content import fit_content
 from firstbite.learn.early_signals import EarlySignalLearner
-from firstbite.learn.examples import Examples, Scene
-from firstbite.scorers.model import Scorers
+from firstbite.learn.examples import Examples, Scene, add_scores
 from firstbite.scorers.weights import Weights
 
 
@@ -36,11 +34,6 @@ def fit_parts(
     # Each city's latest vantage is the one before its held-out days.
     latest = {s.window.vantage.city: s for s in sorted(scenes, key=lambda s: s.market.day) if not s.window.is_cold}
     return _current(parts, learners, [latest[city] for city in sorted(latest)], settings), scored
-
-
-def add_scores(parts: Mapping[str, Weights], batches: Sequence[Examples]) -> list[Examples]:
-    scorers = {market: Scorers(parts, market) for market in dict.fromkeys(batch.market for batch in batches)}
-    return [replace(batch, columns=scorers[batch.market].extend(batch.evidence, batch.columns)) for batch in batches]
 
 
 def _learners(scenes: Sequence[Scene], settings: Settings) -> dict[str, Any]:

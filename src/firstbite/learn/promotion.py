@@ -5,8 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from firstbite.features.arrays import Array
-from firstbite.learn.examples import Examples
-from firstbite.learn.parts import add_scores
+from firstbite.learn.examples import Examples, add_scores
 from firstbite.learn.specs import Promotion
 from firstbite.scorers.model import Model
 from firstbite.store.model_log import Comparison
