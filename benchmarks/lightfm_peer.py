@@ -21,10 +21,11 @@ names = {"restaurant_id": "item_id", "ordered_at": "datetime"}
 dataset = Dataset.construct(
     orders.rename(columns=names)[["user_id", *names.values()]].assign(weight=1, datetime=pd.Timestamp(0))
 )
-model = LightFMWrapperModel(LightFM(no_components=64, loss="warp", random_state=0), epochs=20, num_threads=2)
-started = time.perf_counter()
-model.fit(dataset)
-print(f"LightFM fit, {len(orders):,} orders: {time.perf_counter() - started:.1f} s")
+for threads in (1, 2):  # One is RecTools' default.
+    model = LightFMWrapperModel(LightFM(no_components=64, loss="warp", random_state=0), epochs=20, num_threads=threads)
+    started = time.perf_counter()
+    model.fit(dataset)
+    print(f"LightFM fit, {len(orders):,} orders, {threads} thread(s): {time.perf_counter() - started:.1f} s")
 
 times = []
 for user in orders.user_id.sample(1000, random_state=0):

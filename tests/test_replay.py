@@ -84,6 +84,24 @@ def test_every_kind_of_policy_on_the_random_slice(shop, tmp_path):
     assert values(popular)["replay"] == {"Puri-0": 0.1, "Puri-1": 0.2}[max(set(sold), key=sold.count)]
 
 
+def test_a_release_that_was_rolled_back_is_not_the_one_replayed(tmp_path):
+    shop = Shop(tmp_path)
+    shop.publish(day=DAY - timedelta(2))
+    for row in shop["restaurants"]:
+        if row["restaurant_id"] == "Puri-0":
+            row["opening_hours"] = "18:00-23:00"
+    shop.publish(day=DAY - timedelta(1))
+    slots(shop, "Puri", [200, 210, 190, 220], [20, 42, 0, 10], 4)
+    shop.write()
+
+    def kept():
+        return replay(shop, "Puri", f"release:{shop.store}").json()["policies"][0]["kept"]
+
+    assert kept() != 200  # The newest release has Puri-0 shut at lunch.
+    assert cli("rollback", "--store", shop.store, "--city", "Puri").code == 0
+    assert kept() == 200
+
+
 def test_exploration_slots_are_weighed_by_their_propensities(shop):
     result = replay(shop, "Tilted", "uniform", "restaurant:Tilted-1", options=("--slots", "explore"))
     assert result.code == 0, result.err

@@ -108,8 +108,8 @@ def test_position_does_not_pass_for_quality():
     feature = np.take_along_axis(x := random.normal(size=(5000, 5)), np.argsort(-x + random.normal(size=x.shape)), 1)
     chosen = np.eye(5, dtype=bool)[(attention + random.gumbel(size=x.shape)).argmax(1)]
     groups = Groups(np.full(5000, 5), chosen.ravel(), np.ones(5000))
-    columns = np.stack([feature.ravel(), np.tile(attention, 5000)], 1).astype(np.float32)
-    assert fit_linear(groups, columns[:, :1], np.zeros(1), np.ones(1))[0] > 0.3
+    columns = np.stack([feature.ravel(), np.tile(attention, 5000)]).astype(np.float32)
+    assert fit_linear(groups, columns[:1], np.zeros(1), np.ones(1))[0] > 0.3
     assert fit_linear(groups, columns, np.array([0, 1.0]), np.ones(2)) == pytest.approx([0, 1], abs=0.07)
 
 

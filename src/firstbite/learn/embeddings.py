@@ -5,7 +5,6 @@ from collections.abc import Sequence
 import numpy as np
 from implicit.cpu.als import AlternatingLeastSquares
 from scipy import sparse
-from threadpoolctl import threadpool_limits
 
 from firstbite.features.arrays import unit_rows
 from firstbite.features.listings import CUISINE_COLUMNS, listings
@@ -33,12 +32,11 @@ def fit_embeddings(scenes: Sequence[Scene], min_people: int, earlier: Weights | 
         tags = sparse.vstack([listings(scene.market.catalogue).columns[:, :CUISINE_COLUMNS] for scene in scenes], "csr")
         anchors = tags[known].T.tocsr()
         anchors.data = 1 + spec["anchor_confidence"] * anchors.data
-        with threadpool_limits(1, "blas"):
-            als = AlternatingLeastSquares(
-                spec["factors"], spec["regularization"], use_cg=False, iterations=spec["iterations"], random_state=0
-            )
-            als.item_factors = vectors + (earlier.rows_for("vectors", "restaurants", ids) if earlier else 0)
-            als.fit(sparse.csr_matrix(sparse.vstack([orders, anchors]), dtype=np.float32), show_progress=False)
+        als = AlternatingLeastSquares(
+            spec["factors"], spec["regularization"], use_cg=False, iterations=spec["iterations"], random_state=0
+        )
+        als.item_factors = vectors + (earlier.rows_for("vectors", "restaurants", ids) if earlier else 0)
+        als.fit(sparse.csr_matrix(sparse.vstack([orders, anchors]), dtype=np.float32), show_progress=False)
         vectors = unit_rows(als.item_factors)
     arrays = {"vectors": vectors.round(4), "customers": (customers[known] * bool(orders.nnz)).astype(np.float32)}
     return Weights(arrays, {"restaurants": ids, "half_trust_customers": spec["half_trust_customers"]})

@@ -19,53 +19,56 @@ _MOST_WEIGHT = 4  # For one example of a small city.
 
 def fit_ranker(batches: Sequence[Examples], city_weights: Mapping[str, float], spec: RankerSpec) -> Ranker:
     kept = [batch.is_rival & batch.usable[:, None] for batch in batches]
-
     cities, city = np.unique(
         np.repeat([b.window.vantage.city for b in batches], [b.usable.sum() for b in batches]), return_inverse=True
     )
-    weight = np.array([city_weights[name] for name in cities]) / np.bincount(city) * len(city)
+    sizes = np.bincount(city)
+    weight = np.array([city_weights[name] for name in cities]) / sizes * len(city)
     groups = Groups(
         sizes=np.concatenate([k.sum(1)[k.any(1)] for k in kept]),
         is_chosen=np.concatenate([b.is_chosen[k] for b, k in zip(batches, kept, strict=True)]),
         weight=np.minimum(weight, _MOST_WEIGHT)[city],
     )
+    ordered = len({b.market.catalogue.ids[r] for b in batches for r in b.evidence.picks.restaurant[b.is_chosen]})
 
     # Position is a feature here and absent in serving. So it, and not the restaurant, is credited with its effect.
-    linear = _features(batches, kept, [*spec.priors, "attention"])
-    # What a listing is worth is learned from as many examples as there are restaurants, however often each is ordered.
-    ordered = {b.market.catalogue.ids[r] for b in batches for r in b.evidence.picks.restaurant[b.is_chosen]}
-    is_listing = np.array([*(spec.features[name].listing for name in spec.priors), False])
-    restraint = is_listing * spec.listing_strength * len(city) / len(ordered)
-    shared = fit_linear(groups, linear, np.array([*spec.priors.values(), 1.0]), spec.prior_strength + restraint)
-    scores = np.zeros(linear.shape[1])
-    local, trust = {}, {}
-    for number, name in enumerate(cities):
-        own, own_rows = groups.subset(city == number), groups.by_row(city == number)
-        unweighted = Groups(own.sizes, own.is_chosen, np.ones(len(own.sizes)))
-        features, weights = linear, shared
-        if len(cities) > 1:
-            features = linear.compress(own_rows, axis=1)
-            weights = fit_linear(unweighted, features, shared, spec.local_strength + restraint)
-        scores[own_rows] = weights.astype(np.float32) @ features
-        local[str(name)] = weights[:-1].tolist()
-        seen = len(own.sizes) / (len(own.sizes) + spec.city_half_weight)
-        trust[str(name)] = round(UNSEEN_CITY_TRUST + (1 - UNSEEN_CITY_TRUST) * seen, 2)
-    del linear, features
-    names = spec.tree_features(len(ordered))
-    is_sampled, groups, scores = _thin_out(groups, scores)
-    for own, sampled in zip(kept, np.split(is_sampled, np.cumsum([k.sum() for k in kept])[:-1]), strict=True):
-        own[own.copy()] = sampled
+    linear = [*spec.priors, "attention"]
+    shared, local, scores = _fit_weights(groups, _features(batches, kept, linear), city, ordered, spec)
 
+    is_sampled, groups, scores = _thin_out(groups, scores)
+    for places, sampled in zip(kept, np.split(is_sampled, np.cumsum([k.sum() for k in kept])[:-1]), strict=True):
+        places[places.nonzero()] = sampled
+    names = spec.tree_features(ordered)
+    trust = UNSEEN_CITY_TRUST + (1 - UNSEEN_CITY_TRUST) * sizes / (sizes + spec.city_half_weight)
     return Ranker(
         RankerFile(
             linear_features=list(spec.priors),
             shared_weights=shared[:-1].tolist(),
-            city_weights=local,
+            city_weights=dict(zip(cities.tolist(), local[:, :-1].tolist(), strict=True)),
             tree_features=names,
-            tree_trust=trust,
+            tree_trust=dict(zip(cities.tolist(), trust.round(2).tolist(), strict=True)),
             trees=_fit_trees(groups, _features(batches, kept, names), scores, names, spec),
         )
     )
+
+
+def _fit_weights(
+    groups: Groups, features: Array, city: Array, restaurants: int, spec: RankerSpec
+) -> tuple[Array, Array, Array]:
+    """The shared weights, each city's own, and the rows' scores by the latter. `city` numbers each choice's."""
+    # What a listing is worth is learned from as many examples as there are restaurants, however often each is ordered.
+    is_listing = np.array([*(spec.features[name].listing for name in spec.priors), False])
+    restraint = is_listing * spec.listing_strength * len(city) / restaurants
+    shared = fit_linear(groups, features, np.array([*spec.priors.values(), 1.0]), spec.prior_strength + restraint)
+    if not city.any():
+        return shared, shared[None], (shared.astype(np.float32) @ features).astype(float)
+    local, scores = np.zeros((city.max() + 1, len(shared))), np.zeros(features.shape[1])
+    for number in range(len(local)):
+        own, rows = groups.subset(city == number), groups.by_row(city == number)
+        unweighted, own_features = Groups(own.sizes, own.is_chosen, np.ones(len(own.sizes))), features.compress(rows, 1)
+        local[number] = fit_linear(unweighted, own_features, shared, spec.local_strength + restraint)
+        scores[rows] = local[number].astype(np.float32) @ own_features
+    return shared, local, scores
 
 
 def _features(batches: Sequence[Examples], kept: Sequence[Array], names: Sequence[str]) -> Array:

@@ -114,10 +114,12 @@ def fit_model(examples: TrainingSet, settings: Settings) -> Model:
     from firstbite.learn.parts import fit_parts
     from firstbite.learn.ranker import fit_ranker
 
-    parts, scored = fit_parts(examples.scenes, examples.train, settings)
-    if not settings.models.ranker:
-        return Model(_blend_alone(), parts)
-    return Model(fit_ranker(scored, examples.city_weights, ranker_spec(settings.models)), parts)
+    # Sums that are split among threads round differently, so the model would depend on the number of cores.
+    with threadpool_limits(1, "blas"):
+        parts, scored = fit_parts(examples.scenes, examples.train, settings)
+        if not settings.models.ranker:
+            return Model(_blend_alone(), parts)
+        return Model(fit_ranker(scored, examples.city_weights, ranker_spec(settings.models)), parts)
 
 
 def _blend_alone() -> Ranker:
