@@ -1,6 +1,8 @@
 """The command line. Commands import what they need when they run, so that --help and status stay quick."""
 
+import atexit
 import errno
+import gc
 import logging
 import os
 import sys
@@ -51,6 +53,9 @@ for module in (
 def main() -> None:
     # Without this, LightGBM's idle threads spin, and two runs on one machine each take five times as long.
     os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+    # The libraries make a million objects that last. Searching them for garbage, also at exit, takes seconds.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     logging.basicConfig(format="%(message)s", level=logging.WARNING)
     try:
         app(prog_name="firstbite")

@@ -1,6 +1,5 @@
 """Runs the suites in expectations/ with Great Expectations, and builds its Data Docs."""
 
-import gc
 import html
 import json
 import re
@@ -27,11 +26,9 @@ def _great_expectations() -> Any:
     """It imports each backend that is installed, though only pandas is used here, and Spark's prints a warning."""
     hidden: dict[str, Any] = {name: None for name in _UNUSED_BACKENDS if name not in sys.modules}
     sys.modules.update(hidden)
-    gc.disable()  # The import makes a million objects and no garbage.
     try:
         import great_expectations
     finally:
-        gc.enable()
         for name in hidden:
             del sys.modules[name]
     return great_expectations
