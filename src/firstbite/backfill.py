@@ -8,11 +8,12 @@ from pydantic import BaseModel
 
 from firstbite import progress
 from firstbite.config import Settings
+from firstbite.engines import Engine
 from firstbite.errors import NotReadyError, RejectedError, StoreError, UsageError
 from firstbite.gates.suites import Judge
 from firstbite.keys import work_key
 from firstbite.night import Asked, Night
-from firstbite.runner import BUILDING, CLOSING, READING, TRAINING, open_night, recorded, run_jobs
+from firstbite.runner import BUILDING, CLOSING, READING, TRAINING, open_night, recorded, run_jobs, start_engine
 from firstbite.scratch import scratch_folder
 from firstbite.store.city_log import CityLog, published_cities
 from firstbite.store.files import Files
@@ -96,17 +97,17 @@ class Backfiller:
             raise UsageError(f"That is {count:,} days, and a backfill takes at most {MOST_DAYS}. Check the years.")
         result = Backfill(city=self.asked.cities[0], is_dry_run=dry_run)
         days = [first + dt.timedelta(n) for n in range(count)]
-        with scratch_folder() as scratch:
+        with scratch_folder() as scratch, start_engine(first, self.settings, self.asked.spark_master) as engine:
             filler = replace(self, files=Overlay(self.files, Folder(scratch / "store"))) if dry_run else self
-            filler._fill(days, Judge(scratch / "docs"), result)
+            filler._fill(days, engine, Judge(scratch / "docs"), result)
         return result
 
-    def _fill(self, days: list[dt.date], judge: Judge, result: Backfill) -> None:
+    def _fill(self, days: list[dt.date], engine: Engine, judge: Judge, result: Backfill) -> None:
         result.live_before = entry.live.release_id if (entry := self._entry()) else None
-        result.days = [self._rebuild(day, judge, is_last=day == days[-1]) for day in days]
+        result.days = [self._rebuild(day, engine, judge, is_last=day == days[-1]) for day in days]
         # A nightly run may move the live date on meanwhile, from input that it read before the correction.
         while (entry := self._entry()) and entry.live.date > (result.live_day or result.days[-1]).date:
-            result.live_day = self._rebuild(entry.live.date, judge, is_last=True)
+            result.live_day = self._rebuild(entry.live.date, engine, judge, is_last=True)
         if entry:
             result.live_after, result.is_held = entry.live.release_id, entry.held
 
@@ -114,13 +115,14 @@ class Backfiller:
         city = self.asked.cities[0]
         return CityLog(self.files, city).newest() if city in published_cities(self.files) else None
 
-    def _rebuild(self, day: dt.date, judge: Judge, *, is_last: bool) -> Day:
+    def _rebuild(self, day: dt.date, engine: Engine, judge: Judge, *, is_last: bool) -> Day:
         progress.say(f"\n{self.asked.cities[0]}, {day}")
         with open_night(self.source, self.files, day, self.settings, self.asked) as night:
             # A cluster's workers cannot reach the folder that takes a dry run's writes.
             is_dry_run = isinstance(self.files, Overlay)
             night.has_store = not (is_dry_run and self.asked.spark_master)
-            night.judge = judge
+            engine.start_over(day)
+            night.engine, night.judge = engine, judge
             marker = self._marker(night)
             if release_id := self._finished(night, marker):
                 return Day(date=day, release_id=release_id, was_done=True)

@@ -44,6 +44,10 @@ class Engine(ABC):
     @abstractmethod
     def close(self) -> None: ...
 
+    def start_over(self, day: date) -> None:
+        """For another day's run, which must make every table again. It is quicker than a new engine."""
+        self.parameters["day"] = day
+
     @abstractmethod
     def table(self, name: str, query: str) -> None:
         """Runs the query now, and keeps its rows. `$name` is one of `parameters`."""
@@ -70,7 +74,10 @@ class Engine(ABC):
     def load(
         self, name: str, schema: pa.Schema, produce: Callable[[Item], Iterable[bytes]], items: Sequence[Item]
     ) -> None:
-        """Makes a table of the Parquet files that `produce` gives for each item."""
+        """Makes a table of the Parquet files that `produce` gives for each item.
+
+        Equal items must give equal files: those that the last load of this name had may not be produced again.
+        """
 
     @abstractmethod
     def map_groups(self, work: Callable[[pa.Table], Result], query: str, keys: Sequence[str]) -> list[Result]:

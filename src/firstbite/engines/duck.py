@@ -1,7 +1,6 @@
 """Runs the SQL on DuckDB, in this process."""
 
 import re
-import shutil
 import uuid
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -9,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from datetime import date
 from functools import partial
+from pathlib import Path
 
 import duckdb
 import numpy as np
@@ -51,6 +51,7 @@ class DuckEngine(Engine):
         self.connection.execute("SET parquet_metadata_cache = true")  # A loaded file never changes.
         self.connection.execute("SET preserve_insertion_order = false")  # As on Spark.
         self._kinds: dict[str, str] = {}
+        self._spooled: dict[str, dict[object, list[Path]]] = defaultdict(dict)  # The last load of each name.
         # Left alone, DuckDB fills most of the machine before it spills to disk.
         (limit,) = self.connection.sql(_MEMORY_LIMIT).fetchall()[0]
         self.connection.execute(f"SET memory_limit = '{limit} bytes'")
@@ -58,6 +59,11 @@ class DuckEngine(Engine):
     def close(self) -> None:
         self.connection.close()
         self._resources.close()
+
+    def start_over(self, day: date) -> None:
+        super().start_over(day)
+        for name in list(self._kinds):
+            self.drop(name)
 
     def table(self, name: str, query: str) -> None:
         self._make_way(name, "TABLE")
@@ -79,7 +85,6 @@ class DuckEngine(Engine):
     def drop(self, name: str) -> None:
         if kind := self._kinds.pop(name, None):
             self.connection.execute(f"DROP {kind} IF EXISTS {name}")
-            shutil.rmtree(self._scratch / name, ignore_errors=True)
 
     def _make_way(self, name: str, kind: str) -> None:
         self.drop(name)
@@ -102,16 +107,20 @@ class DuckEngine(Engine):
         self, name: str, schema: pa.Schema, produce: Callable[[Item], Iterable[bytes]], items: Sequence[Item]
     ) -> None:
         self._make_way(name, "VIEW")
-        (folder := self._scratch / name).mkdir()
+        spooled = self._spooled[name]
+        for path in [path for item in spooled.keys() - items for path in spooled.pop(item)]:
+            path.unlink()
 
-        def spool(item: Item) -> list[str]:
+        def spool(item: Item) -> list[Path]:
             paths = []
             for data in produce(item):
-                paths.append(str(path := folder / f"{uuid.uuid4().hex}.parquet"))
+                paths.append(path := self._scratch / f"{uuid.uuid4().hex}.parquet")
                 path.write_bytes(data)
             return paths
 
-        if paths := [path for found in self.map(spool, items) for path in found]:
+        new = [item for item in items if item not in spooled]
+        spooled.update(zip(new, self.map(spool, new), strict=True))
+        if paths := [str(path) for item in items for path in spooled[item]]:
             self.connection.read_parquet(paths, hive_partitioning=False).create_view(name)
         else:
             self.register(name, schema.empty_table())

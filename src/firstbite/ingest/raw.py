@@ -28,10 +28,10 @@ Keyed = tuple[str, Piece]  # With the key of its entry in the cache.
 
 @dataclass(frozen=True)
 class TypedPiece:
-    key: str
-    piece: Piece
-    normaliser: Normaliser
-    cache: Files | None
+    key: str  # A hash of all that its rows depend on.
+    piece: Piece = field(compare=False)
+    normaliser: Normaliser = field(compare=False)
+    cache: Files | None = field(compare=False)
 
     def chunks(self) -> Iterator[bytes]:
         return cached(self.cache, self.key, partial(self.normaliser.chunks, self.piece))
