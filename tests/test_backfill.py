@@ -46,6 +46,18 @@ def test_a_correction_reaches_the_live_release_and_equals_a_clean_rebuild(live, 
     )
 
 
+def test_days_that_share_an_engine_give_the_releases_of_separate_runs(shop, tmp_path):
+    for order in shop["orders"][::3]:
+        shop.view(order["restaurant_id"], order["ordered_at"].replace(":15:", ":05:"), order["user_id"])
+    apart = Shop(tmp_path / "apart")
+    apart.tables = shop.tables
+    wanted = []
+    for back in (2, 1, 0):
+        apart.publish(day=DAY - timedelta(back))
+        wanted.append(apart.status()["release_id"])
+    assert [day["release_id"] for day in shop.write().backfill(2, 0, "--json").json()["days"]] == wanted
+
+
 def test_it_goes_on_where_it_stopped_and_a_repeat_changes_nothing(live):
     live.backfill(5, 5)
     again = live.backfill(5, 4, "--json").json()
