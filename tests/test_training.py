@@ -45,6 +45,9 @@ def test_it_trains_on_the_first_run_then_weekly_and_never_uses_a_later_model(sho
     for back in (8, 2, 1, 5):
         shop.publish(day=DAY - timedelta(back))
         trained.append(shop.client(date=DAY - timedelta(back)).release("Puri").manifest.model.trained_through)
+        # Turn the street round, which outdates the first model. Between two equally good ones, promotion is chance.
+        for row in shop["restaurants"]:
+            row["lon"] = round(85.82 + 0.004 * int(row["restaurant_id"][5:]), 3)
     assert [(DAY - day).days for day in trained] == [8, 8, 1, 8]
 
 
