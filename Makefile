@@ -1,4 +1,4 @@
-# Needs only Python 3.11 or later. uv goes into .tools, and everything in uv.lock into .venv.
+# Any Python puts uv into .tools. uv then finds or fetches the one in .python-version, and installs uv.lock into .venv.
 PYTHON ?= python3
 UV := .tools/bin/uv
 RUN := $(UV) run --locked

@@ -47,7 +47,7 @@ class Reply:
     output: str
     error: str
 
-    def check(self) -> "Reply":
+    def check(self) -> Reply:
         """Rejected data and wrong usage fail at once. Late input, a kill and a crash are tried again."""
         if self.code in _WILL_FAIL_AGAIN:
             raise AirflowFailException(self.error)

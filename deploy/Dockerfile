@@ -1,5 +1,5 @@
 # One image for Airflow and Spark, since Spark's workers need the same Python and firstbite as the driver.
-FROM python:3.12-slim-bookworm
+FROM python:3.14-slim-bookworm
 RUN apt-get update \
     && apt-get install -y --no-install-recommends libgomp1 openjdk-17-jre-headless procps \
     && rm -rf /var/lib/apt/lists/*

@@ -51,7 +51,7 @@ def running(env: Mapping[str, str]) -> Iterator[str]:
     home.mkdir(mode=0o700, parents=True, exist_ok=True)
     with ExitStack() as stack:
 
-        def start(*words: str) -> "subprocess.Popen[bytes]":
+        def start(*words: str) -> subprocess.Popen[bytes]:
             log = stack.enter_context((home / f"{words[0]}.log").open("wb"))
             process = subprocess.Popen(["airflow", *words], env=env, stdout=log, stderr=log, start_new_session=True)
             stack.callback(_stop, process)
@@ -75,7 +75,7 @@ def _is_healthy(url: str) -> bool:
     return False
 
 
-def _stop(process: "subprocess.Popen[bytes]") -> None:
+def _stop(process: subprocess.Popen[bytes]) -> None:
     for how in (signal.SIGTERM, signal.SIGKILL):
         with suppress(ProcessLookupError, subprocess.TimeoutExpired):
             os.killpg(process.pid, how)

@@ -68,7 +68,7 @@ def differ(ours, theirs):
     # Which of two equal rows is the duplicate is open, so the row's place in its file is left out.
     columns = [name for name in ours.column_names if name not in ("file", "line")] or ours.column_names
     for one, other in zip(_in_order(ours.select(columns)), _in_order(theirs.select(columns)), strict=True):
-        if one != other and not all(map(_same, one, other)):
+        if one != other and not all(map(_same, one, other, strict=False)):
             return f"{dict(zip(columns, one, strict=True))} against {other}"
     return None
 

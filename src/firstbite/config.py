@@ -18,7 +18,7 @@ FILE_NAME = "firstbite.toml"
 def is_zone(name: str) -> bool:
     try:
         ZoneInfo(name)
-    except (ZoneInfoNotFoundError, ValueError, OSError):
+    except ZoneInfoNotFoundError, ValueError, OSError:
         return False
     return name != "localtime"  # Some systems have it, and it would tie results to the machine.
 
@@ -125,7 +125,7 @@ class Exploration(Section):
     graduation_days: PositiveInt = 60
     log_candidates: bool = Field(default=False, exclude_if=operator.not_)
 
-    def changed(self, changes: dict[str, object], place: str) -> "Exploration":
+    def changed(self, changes: dict[str, object], place: str) -> Exploration:
         """With a city's or an arm's own settings. The cap cuts a default share, and refuses one that someone set."""
         try:
             plan = Exploration.model_validate(self.model_dump(exclude_unset=True) | changes)
@@ -179,7 +179,7 @@ class Experiment(Section):
     def runs_in(self, city: str) -> bool:
         return not self.cities or city.lower() in map(str.lower, self.cities)
 
-    def overlaps(self, other: "Experiment") -> bool:
+    def overlaps(self, other: Experiment) -> bool:
         shares_a_city = not self.cities or any(map(other.runs_in, self.cities))
         return shares_a_city and self.first_day <= other.end and other.first_day <= self.end
 

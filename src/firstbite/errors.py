@@ -50,7 +50,7 @@ def needs_extra(extra: str) -> Iterator[None]:
         raise UsageError(f"This needs {error.name}. In firstbite's folder, run: pip install '.[{extra}]'") from None
 
 
-def describe(error: "ValidationError") -> str:
+def describe(error: ValidationError) -> str:
     """Pydantic's findings on one line, without the values, which may be personal."""
     findings = []
     for finding in error.errors():

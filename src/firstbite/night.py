@@ -71,13 +71,13 @@ class Night:
         return self.start_engine()
 
     @cached_property
-    def judge(self) -> "Judge":
+    def judge(self) -> Judge:
         from firstbite.gates.suites import Judge
 
         return Judge(self.resources.enter_context(scratch_folder()))
 
     @cached_property
-    def day_profiles(self) -> "DayProfiles":
+    def day_profiles(self) -> DayProfiles:
         from firstbite.gates.profiles import DayProfiles
 
         return DayProfiles(self.engine, self.settings, self.cities, self.day)

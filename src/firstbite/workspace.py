@@ -42,7 +42,7 @@ class Handover(BaseModel):
     tables: dict[str, SavedTable]
 
     @classmethod
-    def of(cls, night: Night, tables: Mapping[str, SavedTable], unopened: _Drafts | None = None) -> "Handover":
+    def of(cls, night: Night, tables: Mapping[str, SavedTable], unopened: _Drafts | None = None) -> Handover:
         drafts = {city: (draft.newcomers, draft.starter_lists) for city, draft in night.drafts.items()}
         same = {name: getattr(night, name) for name in cls.model_fields.keys() - {"drafts", "tables"}}
         return cls(**same, drafts=drafts or unopened or {}, tables=dict(tables))

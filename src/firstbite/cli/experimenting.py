@@ -54,7 +54,7 @@ def experiment(
     raise typer.Exit(RejectedError.exit_code if analysis.faults else 0)
 
 
-def _print_analysis(analysis: "Analysis") -> None:
+def _print_analysis(analysis: Analysis) -> None:
     split = ", ".join(f"{users:,} in {arm}" for arm, users in analysis.users.items())
     print(f"{analysis.experiment}: users: {split}")
     for fault in analysis.faults:
@@ -120,7 +120,7 @@ def replay(
         )
 
 
-def _policy_row(name: str, one: "Judgement") -> dict[str, Any]:
+def _policy_row(name: str, one: Judgement) -> dict[str, Any]:
     cautions = []
     if one.is_enough and one.orders < _FEW_ORDERS:
         cautions.append(f"This rests on {one.orders} order(s): too few to choose between policies.")
@@ -132,7 +132,7 @@ def _policy_row(name: str, one: "Judgement") -> dict[str, Any]:
     return {"policy": name, **asdict(one), **({} if one.is_enough else {"estimates": {}}), "cautions": cautions}
 
 
-def _print_replay(result: "Replay", source: str, rows: list[dict[str, Any]]) -> None:
+def _print_replay(result: Replay, source: str, rows: list[dict[str, Any]]) -> None:
     def figure(one: dict[str, float], sign: str = "") -> str:
         return f"{one['value']:{sign}.5f} ({one['low']:{sign}.5f} to {one['high']:{sign}.5f})"
 

@@ -26,7 +26,7 @@ def open_input(location: str | Path, config: Path | None) -> tuple[Files, Settin
         raise UsageError(f"Cannot read the settings in {config}: {error.strerror}. Check --config.") from None
 
 
-def read_calendar(source: Files, settings: Settings, only: str | None = None) -> dict[str, "City"]:
+def read_calendar(source: Files, settings: Settings, only: str | None = None) -> dict[str, City]:
     """Refuses a faulty row. With `only`, another city's fault does not count."""
     from firstbite.aggregate.catalogues import clean_cities
     from firstbite.engines.duck import DuckEngine

@@ -116,7 +116,7 @@ def _print_readable(source: Files, settings: Settings, day: date) -> None:
                 print(f"{table}:", *findings, sep="\n  ")
 
 
-def _row_findings(count: "Counts") -> Iterator[str]:
+def _row_findings(count: Counts) -> Iterator[str]:
     from firstbite.ingest.fates import LATER
 
     yield from (f"set aside: {finding}" for finding in count.reasons if finding.reason != LATER)

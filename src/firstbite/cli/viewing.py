@@ -78,7 +78,7 @@ def explain(
 
 
 def _request(
-    release: "Release", area: str | None, at: str, diet: str | None, cuisines: list[str] | None, user: str | None
+    release: Release, area: str | None, at: str, diet: str | None, cuisines: list[str] | None, user: str | None
 ) -> dict[str, Any]:
     """A service's unknown area is no error. A person's is a typing mistake, and would mislead them."""
     market = release.market

@@ -28,7 +28,7 @@ class Serving:
     out_from: Array
 
     @classmethod
-    def of(cls, release: Release, entry: LogEntry) -> "Serving":
+    def of(cls, release: Release, entry: LogEntry) -> Serving:
         catalogue = release.market.catalogue
         out_from = np.where(catalogue.mask(entry.blocked), -np.inf, np.inf)
         for restaurant, moment in entry.closures.items():

@@ -5,15 +5,13 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import date
 from importlib.resources import files
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 import pandas as pd
 import pyarrow as pa
 
 from firstbite.config import Settings
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 _ARROW_TYPES = {str: pa.string(), int: pa.int32(), float: pa.float64(), date: pa.date32(), bool: pa.bool_()}
 
 
@@ -67,11 +65,13 @@ class Engine(ABC):
         """Brings rows to this process, so the result must not grow with the events."""
 
     @abstractmethod
-    def map(self, work: Callable[[Item], Result], items: Sequence[Item], *, in_processes: bool = False) -> list[Result]:
+    def map[Item, Result](
+        self, work: Callable[[Item], Result], items: Sequence[Item], *, in_processes: bool = False
+    ) -> list[Result]:
         """`in_processes` is for long work in Python, which threads cannot share out."""
 
     @abstractmethod
-    def load(
+    def load[Item](
         self, name: str, schema: pa.Schema, produce: Callable[[Item], Iterable[bytes]], items: Sequence[Item]
     ) -> None:
         """Makes a table of the Parquet files that `produce` gives for each item.
@@ -80,7 +80,7 @@ class Engine(ABC):
         """
 
     @abstractmethod
-    def map_groups(self, work: Callable[[pa.Table], Result], query: str, keys: Sequence[str]) -> list[Result]:
+    def map_groups[Result](self, work: Callable[[pa.Table], Result], query: str, keys: Sequence[str]) -> list[Result]:
         """Gives `work` the query's rows for each value of the keys, of which the first is never null.
 
         Neither rows nor results are in any order.

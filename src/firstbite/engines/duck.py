@@ -16,7 +16,7 @@ import pyarrow as pa
 from loky import ProcessPoolExecutor, cpu_count
 
 from firstbite.config import Settings
-from firstbite.engines import Engine, Item, Result
+from firstbite.engines import Engine
 from firstbite.errors import RejectedError
 from firstbite.scratch import scratch_folder
 
@@ -94,7 +94,9 @@ class DuckEngine(Engine):
         with _explained("a query"):
             return self.connection.sql(query, params=parameters or None).to_arrow_table()
 
-    def map(self, work: Callable[[Item], Result], items: Sequence[Item], *, in_processes: bool = False) -> list[Result]:
+    def map[Item, Result](
+        self, work: Callable[[Item], Result], items: Sequence[Item], *, in_processes: bool = False
+    ) -> list[Result]:
         cores = min(_MOST_WORKERS, cpu_count())
         if in_processes:
             # The timeout ends the workers of a run that was killed.
@@ -103,7 +105,7 @@ class DuckEngine(Engine):
         with ThreadPoolExecutor(cores) as threads:
             return list(threads.map(work, items))
 
-    def load(
+    def load[Item](
         self, name: str, schema: pa.Schema, produce: Callable[[Item], Iterable[bytes]], items: Sequence[Item]
     ) -> None:
         self._make_way(name, "VIEW")
@@ -125,7 +127,7 @@ class DuckEngine(Engine):
         else:
             self.register(name, schema.empty_table())
 
-    def map_groups(self, work: Callable[[pa.Table], Result], query: str, keys: Sequence[str]) -> list[Result]:
+    def map_groups[Result](self, work: Callable[[pa.Table], Result], query: str, keys: Sequence[str]) -> list[Result]:
         """Arrow groups the rows, a run of the first key's values at a time. DuckDB would have to sort them."""
         results, rows_so_far = [], 0
         runs: dict[int, list[object]] = defaultdict(list)
@@ -152,5 +154,5 @@ def _explained(work: str) -> Iterator[None]:
         ) from error
 
 
-def _on_group(work: Callable[[pa.Table], Result], rows: pa.Table, places: pa.Array) -> Result:
+def _on_group[Result](work: Callable[[pa.Table], Result], rows: pa.Table, places: pa.Array) -> Result:
     return work(rows.take(places))

@@ -15,7 +15,7 @@ from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql.pandas.types import from_arrow_schema
 
 from firstbite.config import Settings
-from firstbite.engines import Engine, Item, Result
+from firstbite.engines import Engine
 from firstbite.engines.dialect import to_spark
 from firstbite.errors import FirstbiteError, UnreachableError
 
@@ -78,11 +78,13 @@ class SparkEngine(Engine):
     def fetch(self, query: str, **parameters: object) -> pa.Table:
         return _as_on_duckdb(self._sql(query, **parameters).toArrow())
 
-    def map(self, work: Callable[[Item], Result], items: Sequence[Item], *, in_processes: bool = False) -> list[Result]:
+    def map[Item, Result](
+        self, work: Callable[[Item], Result], items: Sequence[Item], *, in_processes: bool = False
+    ) -> list[Result]:
         tasks = self._spark.sparkContext.parallelize(items, max(1, len(items)))
         return _results(tasks.map(lambda item: _attempt(work, item)).collect())
 
-    def load(
+    def load[Item](
         self, name: str, schema: pa.Schema, produce: Callable[[Item], Iterable[bytes]], items: Sequence[Item]
     ) -> None:
         if not items:
@@ -104,7 +106,7 @@ class SparkEngine(Engine):
             name, self._spark.range(len(items), numPartitions=tasks).mapInArrow(read, from_arrow_schema(zoned))
         )
 
-    def map_groups(self, work: Callable[[pa.Table], Result], query: str, keys: Sequence[str]) -> list[Result]:
+    def map_groups[Result](self, work: Callable[[pa.Table], Result], query: str, keys: Sequence[str]) -> list[Result]:
         def apply(rows: pa.Table) -> pa.Table:
             return pa.table({"result": [pickle.dumps(_attempt(work, _as_on_duckdb(rows)))]})
 
@@ -123,7 +125,7 @@ class SparkEngine(Engine):
             raise _ours(error) or error from None
 
 
-def _attempt(work: Callable[[Item], Result], item: Item) -> Result | FirstbiteError:
+def _attempt[Item, Result](work: Callable[[Item], Result], item: Item) -> Result | FirstbiteError:
     """An expected failure travels as a value. Spark would try the task again, and then bury the message."""
     try:
         return work(item)
@@ -131,7 +133,7 @@ def _attempt(work: Callable[[Item], Result], item: Item) -> Result | FirstbiteEr
         return error
 
 
-def _results(attempts: list[Result | FirstbiteError]) -> list[Result]:
+def _results[Result](attempts: list[Result | FirstbiteError]) -> list[Result]:
     results = []
     for attempt in attempts:
         if isinstance(attempt, FirstbiteError):

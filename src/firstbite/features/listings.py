@@ -27,7 +27,7 @@ def _pieces(word: str) -> tuple[int, ...]:
     return tuple(stable_hash(padded[at : at + 3]) % _MENU_COLUMNS for at in range(len(word)))
 
 
-def menu_columns(texts: list[str]) -> "scipy.sparse.csr_array":
+def menu_columns(texts: list[str]) -> scipy.sparse.csr_array:
     rows: list[int] = []
     columns: list[int] = []
     values: list[float] = []

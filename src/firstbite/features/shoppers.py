@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from itertools import chain, repeat
 from math import log1p
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -11,8 +11,6 @@ from firstbite.features.arrays import Array, filled, kilometres, points
 from firstbite.features.market import WHOLE_CITY, Market
 from firstbite.features.people import People
 from firstbite.features.request import Request
-
-T = TypeVar("T")
 
 MAX_HISTORY = 40
 _MAX_SIGNALS = 10
@@ -23,7 +21,7 @@ _USUAL_SECONDS = 15
 _RECENCY = 0.9 ** np.arange(MAX_HISTORY)
 
 
-def in_batches(items: Sequence[T], market: Market) -> Iterator[Sequence[T]]:
+def in_batches[T](items: Sequence[T], market: Market) -> Iterator[Sequence[T]]:
     """Runs short enough that a (requests, restaurants) array stays small."""
     size = max(8, min(256, 500_000 // len(market.catalogue)))
     return (items[start : start + size] for start in range(0, len(items), size))

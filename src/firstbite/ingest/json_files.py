@@ -59,7 +59,7 @@ _DECODER = json.JSONDecoder(parse_int=str)
 def _json(text: str) -> object:
     try:
         return _DECODER.decode(text)
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return None
 
 

@@ -85,6 +85,9 @@ RESTAURANTS = Table(
         Column("delivery_minutes", "number", descriptive=True),
         Column("listed_at", "time"),
         Column("closed_at", "time"),
+        Column("chain"),
+        Column("rating", "number", descriptive=True, bounds=(0, 10)),
+        Column("rating_count", "count", descriptive=True),
     ),
     required=True,
 )

@@ -27,10 +27,10 @@ class Groups:
     def by_row(self, values: Array) -> Array:
         return np.repeat(values, self.sizes, axis=-1)
 
-    def subset(self, kept: Array) -> "Groups":
+    def subset(self, kept: Array) -> Groups:
         return Groups(self.sizes[kept], self.is_chosen[self.by_row(kept)], self.weight[kept])
 
-    def blocks(self) -> Iterator[tuple["Groups", slice]]:
+    def blocks(self) -> Iterator[tuple[Groups, slice]]:
         """Runs of choices, each with its rows."""
         for first in range(0, len(self.sizes), _CHOICES_A_BLOCK):
             own = slice(first, first + _CHOICES_A_BLOCK)

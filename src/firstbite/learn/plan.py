@@ -35,10 +35,10 @@ class Window:
     def is_held_out(self) -> bool:
         return self.round < 0
 
-    def hiding(self, restaurants: tuple[str, ...]) -> "Window":
+    def hiding(self, restaurants: tuple[str, ...]) -> Window:
         return replace(self, vantage=replace(self.vantage, hidden=restaurants), is_cold=True)
 
-    def with_past(self, days: int) -> "Window":
+    def with_past(self, days: int) -> Window:
         first_day = max(self.vantage.first_day, self.vantage.last_day + timedelta(1 - days))
         return replace(self, vantage=replace(self.vantage, first_day=first_day), is_cold=True)
 

@@ -31,7 +31,7 @@ class Traffic(NamedTuple):
     starter_cards: int = 0
 
     @classmethod
-    def sum(cls, parts: Sequence["Traffic"]) -> "Traffic":
+    def sum(cls, parts: Sequence[Traffic]) -> Traffic:
         return cls._make(map(sum, zip(cls(), *parts, strict=True)))
 
 

@@ -36,7 +36,7 @@ class Model:
     parts: Mapping[str, Weights] = field(default_factory=dict)
 
     @classmethod
-    def load(cls, contents: Mapping[str, bytes]) -> "Model":
+    def load(cls, contents: Mapping[str, bytes]) -> Model:
         parts = {
             name.removesuffix(_SUFFIX): Weights.from_bytes(data)
             for name, data in contents.items()

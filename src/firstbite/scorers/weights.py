@@ -22,7 +22,7 @@ class Weights:
         return save({name: np.ascontiguousarray(values) for name, values in self.arrays.items()} | {_FACTS: facts})
 
     @classmethod
-    def from_bytes(cls, data: bytes) -> "Weights":
+    def from_bytes(cls, data: bytes) -> Weights:
         arrays = load(data)
         facts = json.loads(arrays.pop(_FACTS).tobytes())
         return cls(arrays, facts)

@@ -32,7 +32,7 @@ def compare(outcomes: Sequence[Outcome]) -> str:
     rows = [["simulated", *(POLICIES[policy] for policy in ran)], ["---"] * (len(ran) + 1)]
     rows += [[title, *(_estimate(own[name]) for own in ran.values())] for name, title in _RATES.items()]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    lines = [f"| {' | '.join(map(str.ljust, row, widths))} |" for row in rows]
+    lines = [f"| {' | '.join(map(str.ljust, row, widths, strict=False))} |" for row in rows]
 
     if {"plain", "firstbite"} <= set(ran):
         lead = ran["firstbite"] - ran["plain"]

@@ -40,7 +40,7 @@ class Rate(BaseModel):
     count: int
 
     @classmethod
-    def of(cls, is_hit: Array) -> "Rate":
+    def of(cls, is_hit: Array) -> Rate:
         return cls(hits=int(is_hit.sum()), count=len(is_hit))
 
 

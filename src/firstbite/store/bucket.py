@@ -28,7 +28,7 @@ class Bucket(Files):
         self.root = f"s3://{bucket}/{prefix}".rstrip("/")
         self._is_conditional = False
 
-    def __reduce__(self) -> tuple[type["Bucket"], tuple[str, str]]:
+    def __reduce__(self) -> tuple[type[Bucket], tuple[str, str]]:
         return Bucket, (self._bucket, self._prefix)
 
     @cached_property

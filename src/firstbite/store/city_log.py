@@ -52,7 +52,7 @@ class CityLog(Log[LogEntry]):
         self.city = city
 
     @classmethod
-    def find(cls, files: Files, city: str) -> "CityLog":
+    def find(cls, files: Files, city: str) -> CityLog:
         """The log of a city that has been published, whatever the letter case of its name."""
         return cls(files, choose(city, require_cities(files), "The store"))
 

@@ -115,7 +115,7 @@ class _Eraser:
             return None
         try:
             return from_parquet(self._files.read(path))
-        except (pa.ArrowException, OSError):
+        except pa.ArrowException, OSError:
             self._files.delete(path)
             return None
 

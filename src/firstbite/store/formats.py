@@ -3,7 +3,7 @@
 import datetime as dt
 import hashlib
 import operator
-from typing import Literal, TypeVar
+from typing import Literal
 
 from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, ValidationError
 
@@ -23,10 +23,7 @@ class Versioned(Document):
     format: Literal[1] = Field(default=1, description="A reader must refuse a format that it does not know.")
 
 
-D = TypeVar("D", bound=Document)
-
-
-def parse(kind: type[D], data: bytes, path: str) -> D:
+def parse[D: Document](kind: type[D], data: bytes, path: str) -> D:
     try:
         return kind.model_validate_json(data)
     except ValidationError as error:
@@ -42,7 +39,7 @@ class FileRef(Document):
     size: int
 
     @classmethod
-    def of(cls, path: str, data: bytes) -> "FileRef":
+    def of(cls, path: str, data: bytes) -> FileRef:
         return cls(path=path, sha256=hashlib.sha256(data).hexdigest(), size=len(data))
 
     def read(self, files: Files) -> bytes:
@@ -74,7 +71,7 @@ class City(Document):
         plan, week = self.exploration, max(1, self.launch_week(day))
         return min(plan.cap, plan.weekly_shares[week - 1] if week <= len(plan.weekly_shares) else plan.steady_share)
 
-    def exploring(self, plan: Exploration) -> "City":
+    def exploring(self, plan: Exploration) -> City:
         """The city as an arm with its own plan has it."""
         return self.model_copy(update={"exploration": plan})
 

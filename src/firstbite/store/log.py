@@ -1,13 +1,12 @@
 """A numbered log of JSON entries. Creating the next number is the only commit there is."""
 
 from collections.abc import Callable
-from typing import Generic
 
 from firstbite.store.files import Files
-from firstbite.store.formats import D, parse
+from firstbite.store.formats import Document, parse
 
 
-class Log(Generic[D]):
+class Log[D: Document]:
     def __init__(self, files: Files, folder: str, kind: type[D]) -> None:
         self.files, self._folder, self._kind = files, folder, kind
 

@@ -9,7 +9,7 @@ from firstbite.store.files import Files, folder_name
 from firstbite.store.formats import (
     SCHEMAS,
     City,
-    D,
+    Document,
     FileRef,
     Manifest,
     ModelRef,
@@ -75,7 +75,7 @@ def read_manifest(files: Files, release: ReleaseRef) -> Manifest:
     return parse(Manifest, release.manifest.read(files), release.manifest.path)
 
 
-def read_document(files: Files, manifest: Manifest, name: str, kind: type[D]) -> D:
+def read_document[D: Document](files: Files, manifest: Manifest, name: str, kind: type[D]) -> D:
     file = manifest.files[name]
     return parse(kind, file.read(files), file.path)
 
