@@ -246,3 +246,9 @@ def test_each_event_has_one_day_across_daylight_saving(read):
     orders = with_times("2027-03-14T04:59:00Z", "2027-03-15T04:00:00Z")
     rows = read({"cities.csv": cities, "orders.csv": orders}, "SELECT local_at FROM orders")
     assert rows == [(datetime(2027, 3, 13, 23, 59),), (datetime(2027, 3, 15, 0, 0),)]
+
+
+def test_hours_that_cannot_be_read_are_told_from_no_hours(read):
+    files = {"restaurants.csv": "restaurant_id,city,opening_hours\n007,Puri,ask us\n7,Puri,\n8,Puri,9-17\n"}
+    query = "SELECT restaurant_id, opening_hours, has_unreadable_hours FROM restaurants"
+    assert read(files, query) == [("007", None, True), ("7", None, False), ("8", "9-17", False)]

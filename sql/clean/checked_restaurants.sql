@@ -5,6 +5,7 @@ WITH placed AS (
         r.menu_text, r.lat, r.lon, nullif(r.delivery_km, 0) AS delivery_km, r.delivery_minutes, c.timezone,
         r.chain, nullif(r.rating, 0) AS rating, r.rating_count,
         CASE WHEN h.text IS NULL THEN r.opening_hours END AS opening_hours,
+        h.text IS NOT NULL AS has_unreadable_hours,
         CASE
             WHEN r.listed_at_is_utc THEN r.listed_at
             ELSE to_utc_timestamp(coalesce(r.listed_at, c.launch_date::TIMESTAMP), coalesce(c.timezone, 'UTC'))
@@ -31,7 +32,8 @@ copies AS (
                 closed_at NULLS LAST, CASE diet WHEN 'non_veg' THEN 0 WHEN 'mixed' THEN 1 WHEN 'veg' THEN 2 ELSE 3 END,
                 city, delivery_km NULLS LAST, listed_at, name NULLS LAST, area NULLS LAST, cuisines NULLS LAST,
                 price NULLS LAST, menu_text NULLS LAST, opening_hours NULLS LAST, lat NULLS LAST, lon NULLS LAST,
-                delivery_minutes NULLS LAST, chain NULLS LAST, rating NULLS LAST, rating_count NULLS LAST
+                delivery_minutes NULLS LAST, chain NULLS LAST, rating NULLS LAST, rating_count NULLS LAST,
+                has_unreadable_hours DESC
         ) AS copy,
         min(city) OVER (PARTITION BY restaurant_id, problem) <> max(city) OVER (PARTITION BY restaurant_id, problem)
             AS is_in_two_cities
@@ -40,7 +42,7 @@ copies AS (
 
 SELECT
     file, line, restaurant_id, city, name, area, cuisines, price, diet, menu_text, opening_hours, lat, lon, delivery_km,
-    delivery_minutes, listed_at, closed_at, chain, rating, rating_count, warning,
+    delivery_minutes, listed_at, closed_at, chain, rating, rating_count, has_unreadable_hours, warning,
     from_utc_timestamp(listed_at, coalesce(timezone, 'UTC'))::DATE AS listed_day,
     CASE
         WHEN problem IS NOT NULL THEN problem

@@ -23,7 +23,7 @@ from firstbite.store.runs import Counts
 
 _UNMATCHED = ("is not in the", "has no city")
 _ADDED = {  # What sql/clean/ adds to a table's own columns.
-    "restaurants": ("listed_day",),
+    "restaurants": ("listed_day", "has_unreadable_hours"),
     "orders": ("city", "local_at", "day", "meal"),
     "actions": ("city", "day"),
     "starter_lists": ("written_city",),
