@@ -3,6 +3,7 @@
 from datetime import timedelta
 
 from firstbite.aggregate.vantages import Vantage, build_markets
+from firstbite.gates.bursts import burst_warnings
 from firstbite.night import Night
 from firstbite.store.runs import Failure
 
@@ -17,7 +18,10 @@ def run(night: Night) -> None:
     if night.trained is None:
         night.note("With no trained model, feeds rank by popularity and distance.")
     first_day, cities = night.day - timedelta(night.settings.popularity.history_days - 1), night.passing
-    build_markets(night.engine, [Vantage(city, first_day, night.day) for city in cities])
+    skipped = night.unsound_days - {(city, night.day) for city in cities}  # Tonight's passed, or was overridden.
+    build_markets(night.engine, [Vantage(city, first_day, night.day) for city in cities], skipped)
+    for city, warning in burst_warnings(night.engine):
+        night.warn(city, warning)
     night.open_drafts()
     for city in cities:
         if city not in night.drafts:

@@ -8,11 +8,14 @@ WITH seen AS (
         coalesce('user ' || o.user_id, 'guest ' || o.order_id) AS person,  -- Guests never add up to one giant user.
         o.status = 'delivered' AS is_delivered,
         a.order_id IS NOT NULL AS is_from_view,
+        coalesce(b.trust, 1) AS trust,
         date_diff('day', o.day, v.last_day) AS days_ago
     FROM vantages AS v
     INNER JOIN orders AS o ON v.city = o.city AND o.day BETWEEN v.first_day AND v.last_day
     INNER JOIN seen_restaurants AS r ON v.vantage = r.vantage AND o.restaurant_id = r.restaurant_id AND NOT r.is_hidden
     LEFT JOIN attributions AS a ON o.city = a.city AND o.order_id = a.order_id
+    LEFT JOIN bursts AS b
+        ON o.day = b.day AND o.restaurant_id = b.restaurant_id AND o.user_id IS NOT DISTINCT FROM b.user_id
     ANTI JOIN skipped_days AS s ON o.city = s.city AND o.day = s.day
 ),
 
@@ -45,7 +48,7 @@ SELECT
     coalesce(d.ordered_at > h.first_at, false) AS is_repeat,
     -- However much one person orders, they count for little at one restaurant and for a bit more overall.
     d.decay * $user_restaurant_cap / greatest(h.total, $user_restaurant_cap) * $user_cap / greatest(p.total, $user_cap)
-        AS weight
+    * d.trust AS weight
 FROM decayed AS d
 INNER JOIN habits AS h ON d.vantage = h.vantage AND d.person = h.person AND d.restaurant_id = h.restaurant_id
 INNER JOIN people AS p ON d.vantage = p.vantage AND d.person = p.person

@@ -38,34 +38,42 @@ seen AS (
     FROM clocks AS c
     INNER JOIN views AS v ON c.restaurant_id = v.restaurant_id AND v.day >= greatest(c.start_day, $day - 90)
     INNER JOIN position_decay AS p ON c.city = p.city
+    ANTI JOIN skipped_days AS s ON v.city = s.city AND v.day = s.day
     WHERE v.day < c.apart_from OR (v.experiment = c.experiment AND v.arm = c.arm)
     GROUP BY c.restaurant_id, c.experiment, c.arm
 ),
 
-converted AS (
-    SELECT
-        c.restaurant_id, c.experiment, c.arm,
-        -- A person converts once, so that one account cannot buy a restaurant the slots.
-        count(DISTINCT coalesce('user ' || a.user_id, 'guest ' || a.request_id)) AS conversions
+-- A person converts once, and as far as they are trusted, so that accounts cannot buy a restaurant the slots.
+converts AS (
+    SELECT c.restaurant_id, c.experiment, c.arm, min(o.trust) AS trust
     FROM clocks AS c
     INNER JOIN attributions AS a ON c.restaurant_id = a.restaurant_id AND a.shown_day >= greatest(c.start_day, $day - 90)
+    INNER JOIN seen_orders AS o ON a.restaurant_id = o.restaurant_id AND a.order_id = o.order_id
     WHERE a.status = 'delivered' AND (a.shown_day < c.apart_from OR (a.experiment = c.experiment AND a.arm = c.arm))
-    GROUP BY c.restaurant_id, c.experiment, c.arm
+    GROUP BY c.restaurant_id, c.experiment, c.arm, coalesce('user ' || a.user_id, 'guest ' || a.request_id)
+),
+
+converted AS (
+    SELECT restaurant_id, experiment, arm, sum(trust::DECIMAL(18, 8))::DOUBLE AS conversions
+    FROM converts
+    GROUP BY restaurant_id, experiment, arm
 ),
 
 customers AS (
     SELECT
         restaurant_id, max(is_delivered::INT) AS was_served, avg((NOT is_delivered)::INT) > 0.5 AS was_let_down,
-        sum(rating::DECIMAL(18, 8))::DOUBLE / nullif(count(rating), 0) AS rating
+        sum(rating::DECIMAL(18, 8))::DOUBLE / nullif(count(rating), 0) AS rating,
+        min(trust)::DECIMAL(18, 8) AS trust
     FROM seen_orders
     GROUP BY restaurant_id, person
 ),
 
 quality AS (
     SELECT
-        restaurant_id, sum(was_served)::BIGINT AS customers, count(*) AS tried,
-        count(*) FILTER (WHERE was_let_down) AS cancelled,
-        count(rating) AS raters, count(*) FILTER (WHERE rating <= 2) AS unhappy
+        restaurant_id, sum(was_served * trust)::DOUBLE AS customers, sum(trust)::DOUBLE AS tried,
+        sum(trust) FILTER (WHERE was_let_down)::DOUBLE AS cancelled,
+        sum(trust) FILTER (WHERE rating IS NOT NULL)::DOUBLE AS raters,
+        sum(trust) FILTER (WHERE rating <= 2)::DOUBLE AS unhappy
     FROM customers
     GROUP BY restaurant_id
 )

@@ -84,12 +84,13 @@ class Night:
 
     @cached_property
     def unsound_days(self) -> set[tuple[str, dt.date]]:
-        """Every city's days that fail a check, which nothing may learn from."""
+        """Every city's days that fail a check, which no list or model may learn from."""
         from firstbite.gates.profiles import unread_files
 
         lacking, unsound = [city for city, _ in unread_files(self.engine, self.cities)], set()
         for log, days in self.day_profiles.of(self.cities).items():
-            unsound |= {(row["city"], row["day"].date()) for row, _ in self.judge.failures(log, days, documented=False)}
+            failed = self.judge.failures(log, days, documented=False)
+            unsound |= {(row["city"], row["day"].date()) for row, one in failed if one.check != "impressions.stale"}
             # Nobody knows which days an unread file held.
             unsound |= {(row.city, row.day.date()) for row in days[days.city.isin(lacking)].itertuples()}
         return unsound

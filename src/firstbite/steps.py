@@ -27,6 +27,7 @@ _MARKET_TABLES = (
     "seen_restaurants",
     "seen_orders",
     "position_decay",
+    "skipped_days",
     "reach",
 )
 

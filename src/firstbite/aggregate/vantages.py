@@ -6,6 +6,7 @@ from datetime import date
 
 import pyarrow as pa
 
+from firstbite.aggregate.bursts import build_bursts
 from firstbite.aggregate.position import position_exponent
 from firstbite.engines import Engine
 from firstbite.features.market import MARKET_TABLES
@@ -36,6 +37,7 @@ def build_markets(engine: Engine, vantages: Sequence[Vantage], skipped_days: Col
     engine.put("absent_restaurants", {"restaurant_id": str}, zip({r for one in vantages for r in one.absent}))
     engine.put("skipped_days", {"city": str, "day": date}, skipped_days)
 
+    build_bursts(engine)
     engine.build("market/position_counts")
     exponents = [(city, position_exponent(counts)) for city, counts in engine.split("position_counts", "city").items()]
     engine.put("position_decay", {"city": str, "exponent": float}, exponents)
