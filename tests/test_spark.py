@@ -47,7 +47,7 @@ def _spark():
 
 
 def write_input(folder, day):
-    """A small launch, with copies, guests, local times, a scraper and an experiment."""
+    """A small launch, with copies, guests, local times, a scraper, a burst and an experiment."""
     tables = simulate_tables([OLDER_TOWNS[0], NEW_TOWN], LAUNCH - timedelta(9), day + timedelta(1), scale=0.15)
     orders, cards = tables["orders"], tables["impressions"].query("position <= 3")
     offered = cards.groupby("request_id").restaurant_id.transform(",".join)
@@ -64,7 +64,9 @@ def write_input(folder, day):
     tables["actions"] = pd.concat([tables["actions"], taps.assign(kind="open")])
     orders = orders.assign(ordered_at=orders.ordered_at.dt.tz_convert(TIMEZONE).dt.tz_localize(None))
     copies = orders[:9].assign(status="cancelled"), orders[:9].assign(order_id="guest", user_id=None)
-    tables |= {"orders": pd.concat([orders, *copies]), "impressions": pd.concat([cards, cards[:9]])}
+    last = orders[orders.ordered_at.dt.date == day][:1].assign(status="cancelled", request_id=None)
+    burst = [last.assign(order_id=f"burst{n}", user_id=f"burst{n}") for n in range(14)]
+    tables |= {"orders": pd.concat([orders, *copies, *burst]), "impressions": pd.concat([cards, cards[:9]])}
     write_tables(tables | {"starter_lists": pd.DataFrame(STARTER_LISTS)}, folder)
     experiment = f"[experiments.e]\nfirst_day = {LAUNCH}\narms.a = {{}}\narms.b = {{}}"
     (folder / "firstbite.toml").write_text(f"[popularity]\nmin_people = 2\ndaily_view_cap = 30\n{experiment}")
