@@ -3,7 +3,7 @@
 from datetime import timedelta
 
 from firstbite.errors import UsageError
-from firstbite.ingest.fates import LATER, set_aside_rows
+from firstbite.ingest.fates import LATER, count_stored, set_aside_rows
 from firstbite.ingest.load import load_input
 from firstbite.night import Night
 from firstbite.store.runs import CityOutcome, Failure
@@ -26,6 +26,9 @@ def run(night: Night) -> None:
             night.note(f"  set aside: {finding}")
         for finding in count.warnings:
             night.note(f"  read as unknown: {finding}")
+    for table in ("orders", "impressions", "actions"):
+        if rows := count_stored(night.engine, table):
+            night.note(f"{table}: {rows:,} earlier rows that the export no longer has were taken from the store.")
     if not counts["impressions"].kept:
         night.note(
             "There is no impression log, so popularity is not corrected for exposure or position, the ranker learns "

@@ -51,7 +51,8 @@ SELECT
     CASE
         WHEN reason IS NOT NULL THEN reason
         WHEN row_number() OVER (
-            PARTITION BY user_id, acted_at, kind, restaurant_id, text, reason ORDER BY seconds DESC NULLS LAST
+            PARTITION BY user_id, acted_at, kind, restaurant_id, text, reason
+            ORDER BY file LIKE 'store:%', seconds DESC NULLS LAST
         ) > 1 THEN 'duplicate'
         ELSE 'kept'
     END AS fate

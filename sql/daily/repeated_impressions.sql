@@ -21,7 +21,7 @@ ordered AS (
         lag(utc_at) OVER (
             PARTITION BY request_id, restaurant_id
             ORDER BY
-                utc_at, position, user_id NULLS LAST, area NULLS LAST, lat NULLS LAST, lon NULLS LAST, source NULLS LAST,
+                utc_at, file LIKE 'store:%', position, user_id NULLS LAST, area NULLS LAST, lat NULLS LAST, lon NULLS LAST, source NULLS LAST,
                 propensity NULLS LAST, candidates NULLS LAST, release_id NULLS LAST, experiment NULLS LAST,
                 arm NULLS LAST, file, line
         ) AS before_at

@@ -55,6 +55,7 @@ class TableMapping(Section):
     values: dict[str, dict[str, str]] = {}
     date_order: Literal["day-first", "month-first"] | None = None
     decimal_mark: Literal[".", ","] | None = None
+    timezone: Annotated[str, AfterValidator(_zone)] | None = None
 
 
 class Input(Section):

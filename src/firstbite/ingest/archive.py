@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from datetime import date
 from functools import partial
+from urllib.parse import unquote
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -12,29 +13,44 @@ import pyarrow.parquet as pq
 from firstbite.engines import Engine, checksum
 from firstbite.errors import StoreError
 from firstbite.ingest.daily.kept import KeptDay, Part
-from firstbite.ingest.tables import IMPRESSIONS, TABLES, Table
+from firstbite.ingest.history import FOLDER
+from firstbite.ingest.tables import IMPRESSIONS, ORDERS, RESTAURANTS, TABLES, Table
 from firstbite.store.files import Files, folder_name
-from firstbite.store.parquet import CHECKSUM, to_parquet, with_checksum
+from firstbite.store.parquet import CHECKSUM, from_parquet, to_parquet, with_checksum
 
-FOLDER = "private/tables"
 _NO_CITY = "__HIVE_DEFAULT_PARTITION__"
 
 
-def archive_tables(
-    engine: Engine, files: Files, cities: Sequence[str], day: date, kept_days: Sequence[KeptDay]
-) -> None:
-    folders = {city: f"city={folder_name(city)}" for city in (*cities, _NO_CITY)}
-    engine.put("city_folders", {"city": str, "folder": str}, folders.items())
+def archive_tables(engine: Engine, files: Files, cities: Sequence[str], kept_days: Sequence[KeptDay]) -> None:
     for table in TABLES:
         root = f"{FOLDER}/{table.name}"
+        # A city keeps its folder when the calendar changes its letter case.
+        existing = {unquote(name).lower(): name for name in files.names(root)}
+        folders = {
+            city: existing.get(f"city={city}".lower(), f"city={folder_name(city)}") for city in (*cities, _NO_CITY)
+        }
+        engine.put("city_folders", {"city": str, "folder": str}, folders.items())
         old = {path: found for own in folders.values() for path, found in _stored_sums(files, f"{root}/{own}").items()}
         if table is IMPRESSIONS:
             new = _copy_impressions(engine, files, kept_days, folders, old)
         else:
             new = _write_table(engine, files, table, old)
         for path in old.keys() - new:
-            if not table.event_time or path.split("/")[-2] <= f"day={day}":  # A racing run may have stored a later day.
+            # A day of a log may be the only copy of its rows. Restaurants are needed to place them.
+            if _has_moved(engine, files, path) if table is ORDERS else not (table.event_time or table is RESTAURANTS):
                 files.delete(path)
+
+
+def _has_moved(engine: Engine, files: Files, path: str) -> bool:
+    """Whether a correction has put all these orders on other days or in another city."""
+    if path.split("/")[-2] > f"day={engine.parameters['day']}":  # A racing run may have stored a later day.
+        return False
+    try:
+        rows = from_parquet(files.read(path)).select(["order_id", "restaurant_id"])
+    except StoreError, pa.ArrowException:
+        return False
+    engine.register("leftovers", rows)
+    return not engine.rows("SELECT 1 AS n FROM leftovers ANTI JOIN orders USING (order_id, restaurant_id) LIMIT 1")
 
 
 def _path(table: Table, folder: str, day: date) -> str:

@@ -9,11 +9,13 @@ import pyarrow as pa
 
 from firstbite.engines import Engine
 from firstbite.errors import RejectedError
+from firstbite.ingest.pieces import STORED
 from firstbite.ingest.tables import Table
 from firstbite.store.parquet import to_parquet
 from firstbite.store.runs import Counts, Finding
 
 LATER = "after the date of the run"  # The SQL files use these words too.
+FROM_INPUT = f"file NOT LIKE '{STORED}%'"
 _MOST_UNREADABLE = 0.2
 _MOST_SET_ASIDE = 100_000
 
@@ -21,6 +23,7 @@ _MOST_SET_ASIDE = 100_000
 def count_rows(engine: Engine, table: Table) -> Counts:
     groups = engine.rows(f"""
         SELECT fate, warning, file, min(line) AS line, sum(n)::BIGINT AS n FROM fates_of_{table.name}
+        WHERE {FROM_INPUT}
         GROUP BY fate, warning, file
     """)
     fates = {finding.reason: finding for finding in _findings(groups, "fate")}
@@ -33,6 +36,11 @@ def count_rows(engine: Engine, table: Table) -> Counts:
         reasons=list(fates.values()),
         warnings=_findings([group for group in groups if group["fate"] == "kept" and group["warning"]], "warning"),
     )
+
+
+def count_stored(engine: Engine, table: str) -> int:
+    query = f"SELECT sum(n)::BIGINT AS n FROM fates_of_{table} WHERE fate = 'kept' AND NOT ({FROM_INPUT})"
+    return engine.rows(query)[0]["n"] or 0
 
 
 def _findings(groups: list[dict[str, Any]], column: str) -> list[Finding]:
@@ -69,7 +77,8 @@ def set_aside_rows(engine: Engine, tables: Sequence[str]) -> bytes:
         found.append(
             engine.fetch(f"""
                 SELECT '{table}' AS "table", file, line::BIGINT AS "row", fate AS reason FROM fates_of_{table}
-                WHERE fate NOT IN ('kept', 'duplicate', '{LATER}') ORDER BY file, line LIMIT {_MOST_SET_ASIDE}
+                WHERE fate NOT IN ('kept', 'duplicate', '{LATER}') AND {FROM_INPUT}
+                ORDER BY file, line LIMIT {_MOST_SET_ASIDE}
             """)
         )
     return to_parquet(pa.concat_tables(found))

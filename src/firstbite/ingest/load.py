@@ -12,18 +12,19 @@ from firstbite.errors import FirstbiteError, StoreError
 from firstbite.ingest.cache import mark_used, prune_cache
 from firstbite.ingest.daily.kept import KeptDay
 from firstbite.ingest.daily.log import sum_up_changes, sum_up_whole
-from firstbite.ingest.fates import count_rows, unusable
+from firstbite.ingest.fates import FROM_INPUT, LATER, count_rows, unusable
+from firstbite.ingest.history import lacking_days, stored_restaurants
 from firstbite.ingest.hours import is_readable
-from firstbite.ingest.raw import RawInput
+from firstbite.ingest.raw import RawInput, TypedPiece
 from firstbite.ingest.tables import CITIES, IMPRESSIONS, ORDERS, RESTAURANTS, TABLES, Table
 from firstbite.ingest.times import known_zones
+from firstbite.ingest.values import raw_schema
 from firstbite.ingest.zone_check import utc_read_as_local
 from firstbite.store.files import Files
 from firstbite.store.runs import Counts
 
 _UNMATCHED = ("is not in the", "has no city")
 _ADDED = {  # What sql/clean/ adds to a table's own columns.
-    "restaurants": ("listed_day", "has_unreadable_hours"),
     "orders": ("city", "local_at", "day", "meal"),
     "actions": ("city", "day"),
     "starter_lists": ("written_city",),
@@ -48,13 +49,14 @@ def load_input(
     """Leaves a clean table under each input table's name. Raises one error that lists every file's faults.
 
     With the store as `cache`, only new or changed files are parsed, and the engine gets only the summaries of the
-    impressions. `forgotten` has the SHA-256 digests of the user ids whose rows are left out.
+    impressions. The store also gives what the export no longer has. `forgotten` has the SHA-256 digests of the
+    user ids whose rows are left out.
     """
     raw, kept_days = RawInput(engine, source, settings, day, tables, cache, forgotten), None
     _raise_all([fault for faults in raw.faults.values() for fault in faults])
-    _clean(engine, raw, settings, tables)
+    _clean(engine, raw, settings, tables, day, cache)
     if IMPRESSIONS in tables and cache:
-        kept_days = sum_up_changes(engine, cache, raw.typed(IMPRESSIONS), settings, day)
+        kept_days = sum_up_changes(engine, cache, raw, settings, day)
         mark_used(cache, raw.used_keys)
         with suppress(StoreError):  # The next run tries again.
             prune_cache(cache)
@@ -71,7 +73,7 @@ def load_input(
 def count_readable(engine: Engine, source: Files, settings: Settings, day: date) -> dict[str, Counts]:
     """For input that `load_input` refuses: the faults of single rows, in the files that can be read."""
     raw = RawInput(engine, source, settings, day, TABLES)
-    _clean(engine, raw, settings, TABLES)
+    _clean(engine, raw, settings, TABLES, day, None)
     sum_up_whole(engine, raw.typed(IMPRESSIONS))
     counts = {str(table.name): count_rows(engine, table) for table in TABLES}
     if raw.faults.keys() & {"cities", "restaurants"} or not counts["cities"].kept:
@@ -88,7 +90,9 @@ def _raise_all(faults: Sequence[FirstbiteError]) -> None:
         raise type(worst)("\n".join(dict.fromkeys(map(str, faults))))
 
 
-def _clean(engine: Engine, raw: RawInput, settings: Settings, tables: Sequence[Table]) -> None:
+def _clean(
+    engine: Engine, raw: RawInput, settings: Settings, tables: Sequence[Table], day: date, store: Files | None
+) -> None:
     """All but the impressions, which need the others."""
     raw.load()
     engine.put("meal_hours", {"hour": int, "meal": str}, enumerate(meal_by_hour(settings.meals)))
@@ -98,21 +102,42 @@ def _clean(engine: Engine, raw: RawInput, settings: Settings, tables: Sequence[T
         hours = _distinct(engine, RESTAURANTS, "opening_hours")
         engine.put("unreadable_hours", {"text": str}, zip(filterfalse(is_readable, hours)))
     for table in (table for table in tables if table is not IMPRESSIONS):
-        if table is ORDERS:
-            engine.build("clean/repeated_orders")
-            engine.build("clean/placed_orders", as_view=True)
-        engine.build(f"clean/checked_{table.name}")
+        _check(engine, table)
+        if table is RESTAURANTS:
+            stored = raw.typed_from_store(table, stored_restaurants(store) if store else [])
+            engine.load("stored_restaurants", raw_schema(table), TypedPiece.chunks, stored)
+            engine.build("clean/restaurants", "clean/restaurant_clocks")
+        elif store and table.event_time:
+            _add_history(engine, raw, table, day, store)
+
+
+def _add_history(engine: Engine, raw: RawInput, table: Table, day: date, store: Files) -> None:
+    exported_days = f"""
+        SELECT city, day, count(*) AS n, min({table.event_time}) AS first_at FROM checked_{table.name}
+        WHERE city IS NOT NULL AND fate IN ('kept', '{LATER}') GROUP BY city, day
+    """
+    if (exported := raw.typed(table)) and (lacking := lacking_days(engine, store, table, exported_days, day)):
+        pieces = [*exported, *raw.typed_from_store(table, lacking)]
+        engine.load(f"raw_{table.name}", raw_schema(table), TypedPiece.chunks, pieces)
+        _check(engine, table)
+
+
+def _check(engine: Engine, table: Table) -> None:
+    if table is ORDERS:
+        engine.build("clean/repeated_orders")
+        engine.build("clean/placed_orders", as_view=True)
+        engine.build("clean/order_copies")
+    engine.build(f"clean/checked_{table.name}")
+    if table is not RESTAURANTS:  # It has a file of its own.
         names = [*(column.name for column in table.columns), *_ADDED.get(table.name, ())]
         columns = ", ".join(f'"{name}"' for name in names)
         engine.view(table.name, f"SELECT {columns} FROM checked_{table.name} WHERE fate = 'kept'")
-        engine.view(f"size_of_{table.name}", f"SELECT count(*) AS n FROM raw_{table.name}")
-        undated = f"{table.event_time} IS NULL" if table.event_time else "false"
-        engine.view(
-            f"fates_of_{table.name}",
-            f"SELECT file, line, fate, warning, {undated} AS is_undated, 1 AS n FROM checked_{table.name}",
-        )
-    if RESTAURANTS in tables:
-        engine.build("clean/restaurant_clocks")
+    engine.view(f"size_of_{table.name}", f"SELECT count(*) AS n FROM raw_{table.name} WHERE {FROM_INPUT}")
+    undated = f"{table.event_time} IS NULL" if table.event_time else "false"
+    engine.view(
+        f"fates_of_{table.name}",
+        f"SELECT file, line, fate, warning, {undated} AS is_undated, 1 AS n FROM checked_{table.name}",
+    )
 
 
 def _distinct(engine: Engine, table: Table, column: str) -> list[str]:

@@ -15,7 +15,7 @@ import pyarrow.parquet as pq
 from python_calamine import CalamineError
 
 from firstbite.config import TableMapping
-from firstbite.errors import NotReadyError, RejectedError
+from firstbite.errors import NotReadyError, RejectedError, StoreError
 from firstbite.ingest.cells import Cells, storable
 from firstbite.ingest.header import Header
 from firstbite.ingest.json_files import read_json
@@ -24,6 +24,7 @@ from firstbite.ingest.tables import Table
 from firstbite.ingest.text_files import as_text, read_separated
 from firstbite.store.files import Files, Stamp
 
+STORED = "store:"  # Starts the `file` of a row that came from the store. The SQL files use it too.
 PIECE_BYTES = 64_000_000
 MAX_GZIP_GROWTH = 200  # Logs shrink to a tenth or so.
 _ALWAYS_UNPACKED = 100_000_000
@@ -50,14 +51,15 @@ class Piece:
     stamp: Stamp
     number: int = 0
     out_of: int = 1
+    is_stored: bool = False  # A part of the store's own tables, and not of the input.
 
     @property
     def file(self) -> str:
-        return storable(self.path)
+        return STORED * self.is_stored + storable(self.path)
 
     def read(self) -> Iterator[Cells]:
         """Ends in an error if the file is no longer the one that was listed, so nothing read from it is kept."""
-        header = Header(self.source.where(self.file), self.table, self.mapping)
+        header = Header(self.source.where(storable(self.path)), self.table, self.mapping)
         try:
             with opened(self.source, self.path, self.stamp) as stream:
                 match file_format(self.path):
@@ -69,15 +71,20 @@ class Piece:
                         yield from read_json(as_text(stream, header.where), header)
                     case _:
                         yield from read_separated(as_text(stream, header.where), header)
-        except RejectedError:
+        except RejectedError as error:
             self._refuse_changed()
+            if self.is_stored:
+                raise StoreError(
+                    f"{header.where} is damaged, and the export may no longer have its rows. Restore it from a "
+                    "backup, or delete it to go on without them."
+                ) from error
             raise
         self._refuse_changed()
 
     def _refuse_changed(self) -> None:
         if self.source.walk(self.path).get(self.path) != self.stamp:
             raise NotReadyError(
-                f"{self.source.where(self.file)} changed while it was read. Wait for the export to end."
+                f"{self.source.where(storable(self.path))} changed while it was read. Wait for the export to end."
             )
 
     def _read_parquet(self, stream: IO[bytes], header: Header) -> Iterator[Cells]:

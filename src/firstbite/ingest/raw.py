@@ -94,15 +94,20 @@ class RawInput:
 
     def typed(self, table: Table) -> list[TypedPiece]:
         plan = self._plans[table.name]
-        normaliser = Normaliser(plan.decisions, self._zone, self._forgotten if table.is_personal else frozenset())
+        return self._typed(table, plan.decisions, [piece for piece in plan.pieces if piece.file not in plan.unread])
+
+    def typed_from_store(self, table: Table, pieces: Sequence[Piece]) -> list[TypedPiece]:
+        """Of tonight's decisions, only those about ids bear on rows that are clean already."""
+        return self._typed(table, Decisions(float_ids=self._plans[table.name].decisions.float_ids), pieces)
+
+    def _typed(self, table: Table, decisions: Decisions, pieces: Sequence[Piece]) -> list[TypedPiece]:
+        normaliser = Normaliser(decisions, self._zone, self._forgotten if table.is_personal else frozenset())
         people = hashlib.sha256(" ".join(sorted(normaliser.forgotten)).encode()).hexdigest()
-        pieces = [
-            TypedPiece(cache_key(piece, plan.decisions, self._zone, people), piece, normaliser, self._cache)
-            for piece in plan.pieces
-            if piece.file not in plan.unread
+        typed = [
+            TypedPiece(cache_key(one, decisions, self._zone, people), one, normaliser, self._cache) for one in pieces
         ]
-        self.used_keys += [piece.key for piece in pieces]
-        return pieces
+        self.used_keys += [one.key for one in typed]
+        return typed
 
     def _load(self, plan: _Plan) -> None:
         name, schema = f"raw_{plan.table.name}", raw_schema(plan.table)

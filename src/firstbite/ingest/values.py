@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
+from firstbite.config import TableMapping
 from firstbite.ingest import numbers, times
 from firstbite.ingest.cells import Cells, Values
 from firstbite.ingest.pieces import Piece
@@ -33,6 +34,7 @@ _EXPECTED = {
     "time": "a time such as 2027-03-20 19:30:00",
     "date": "a date such as 2027-03-20",
 }
+_ADDED_TO_REUSED_ID = r"@\d{9,10}@.*$"  # By sql/clean/order_copies.sql.
 Rows = NDArray[np.bool_]
 
 
@@ -73,7 +75,9 @@ class Normaliser:
                 problems.add(~is_filled, f"{column.name} is empty")
             if values is None:
                 continue
-            read, is_utc = self._read(values, column, piece.mapping.decimal_mark)
+            read, is_utc = self._read(values, column, piece.mapping)
+            if piece.is_stored and column.name == "order_id":
+                read = pc.replace_substring_regex(read, _ADDED_TO_REUSED_ID, "")
             if not column.is_free_text:
                 unreadable = values.rows_where(pc.and_(values.distinct.is_valid(), read.is_null()))
                 (warnings if column.descriptive else problems).add(unreadable, _complaint(table, column))
@@ -97,16 +101,16 @@ class Normaliser:
             typed["written_day"] = _written_days(typed["shown_at"])
         return pa.table({name: typed[name] for name in schema.names})
 
-    def _read(self, values: Values, column: Column, decimal_mark: str | None) -> tuple[pa.Array, pa.Array | None]:
+    def _read(self, values: Values, column: Column, mapping: TableMapping) -> tuple[pa.Array, pa.Array | None]:
         """Each distinct value typed, or null where it cannot be read. For a time, also whether it is in UTC."""
         cells = values.distinct
         match column.kind:
             case "time":
-                return times.read_times(cells, self.decisions.date_order, self.source_zone)
+                return times.read_times(cells, self.decisions.date_order, mapping.timezone or self.source_zone)
             case "date":
                 return times.read_dates(cells, self.decisions.date_order), None
             case "id" if column.name in self.decisions.float_ids:
-                return pc.utf8_slice_codeunits(cells, 0, -2), None
+                return pc.replace_substring_regex(cells, r"^(\d+)\.0+$", r"\1"), None
             case "id" | "text":
                 return cells, None
             case "list":
@@ -121,7 +125,7 @@ class Normaliser:
             case "count":
                 cells = numbers.read_counts(cells)
             case "number" if values.is_text and column.name == "seconds":
-                cells = numbers.read_seconds(cells, decimal_mark)
+                cells = numbers.read_seconds(cells, mapping.decimal_mark)
             case _ if values.is_text:
                 cells = numbers.read_numbers(cells)
         fits = pc.and_(pc.greater_equal(cells, float(column.bounds[0])), pc.less_equal(cells, float(column.bounds[1])))

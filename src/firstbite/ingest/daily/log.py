@@ -9,7 +9,8 @@ from firstbite.ingest.cache import mark_used
 from firstbite.ingest.daily.kept import KeptDay, find, keep, load_summaries
 from firstbite.ingest.daily.pieces import index_key, load_piece_days
 from firstbite.ingest.daily.plan import Plan, Span
-from firstbite.ingest.raw import TypedPiece
+from firstbite.ingest.history import keyed_by_rows, lacking_days, rows_key
+from firstbite.ingest.raw import RawInput, TypedPiece
 from firstbite.ingest.tables import IMPRESSIONS
 from firstbite.ingest.values import raw_schema
 from firstbite.store.files import Files
@@ -24,18 +25,23 @@ def sum_up_whole(engine: Engine, pieces: list[TypedPiece]) -> None:
     engine.view("size_of_impressions", "SELECT count(*) AS n FROM typed_impressions")
 
 
-def sum_up_changes(
-    engine: Engine, store: Files, pieces: list[TypedPiece], settings: Settings, day: date
-) -> list[KeptDay]:
+def sum_up_changes(engine: Engine, store: Files, raw: RawInput, settings: Settings, day: date) -> list[KeptDay]:
     """Leaves the summaries of every day in the engine. `load_impressions` can then fetch the single rows."""
     days: dict[date, KeptDay] = {}
     spans, size = [], 0
-    if pieces:
+    if pieces := raw.typed(IMPRESSIONS):
         load_piece_days(engine, pieces)
+        size = engine.rows("SELECT coalesce(sum(n), 0)::BIGINT AS n FROM piece_days")[0]["n"]
+        engine.build("clean/exported_impressions", as_view=True)
+        if lacking := lacking_days(engine, store, IMPRESSIONS, "SELECT * FROM exported_impressions", day):
+            by_file = raw.typed_from_store(IMPRESSIONS, lacking)
+            by_rows = engine.map(keyed_by_rows, by_file)
+            raw.used_keys += [*map(rows_key, by_file), *(piece.key for piece in by_rows)]
+            load_piece_days(engine, pieces := [*pieces, *by_rows])
         plan = Plan(engine, settings, day)
         mark_used(store, [*plan.keys.values(), *map(index_key, pieces)])
         days = {kept.day: kept for kept in engine.map(partial(find, store), list(plan.keys.values())) if kept}
-        spans, size = list(plan.spans(days, engine.rows_at_once)), plan.rows.total()
+        spans = list(plan.spans(days, engine.rows_at_once))
     for span in spans:
         wanted = plan.pieces(span)
         _sum_up(engine, [piece for piece in pieces if piece.key in wanted], span)

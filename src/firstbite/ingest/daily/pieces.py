@@ -14,6 +14,7 @@ from firstbite.store.parquet import to_parquet
 
 _SCHEMA = pa.schema(
     {"piece": pa.string(), "day": pa.date32(), "restaurant_id": pa.string(), "user_id": pa.string(), "n": pa.int64()}
+    | {"first_at": pa.timestamp("us"), "is_utc": pa.bool_()}
 )
 
 
@@ -34,12 +35,22 @@ def _index(piece: TypedPiece) -> list[bytes]:
     found = []
     for chunk in piece.chunks():
         columns = ["written_day", "restaurant_id", "user_id", "area"]
-        rows = pq.ParquetFile(pa.BufferReader(chunk), read_dictionary=columns[1:]).read(columns, use_threads=False)
-        rows = rows.rename_columns({"written_day": "day"}).unify_dictionaries()
-        shown = rows.group_by(["day", "restaurant_id"], use_threads=False).aggregate([([], "count_all")])
+        file = pq.ParquetFile(pa.BufferReader(chunk), read_dictionary=columns[1:])
+        rows = file.read([*columns, "shown_at", "shown_at_is_utc"], use_threads=False)
+        rows = rows.rename_columns({"written_day": "day", "shown_at_is_utc": "is_utc"}).unify_dictionaries()
+        shown = rows.group_by(["day", "restaurant_id", "is_utc"], use_threads=False).aggregate(
+            [([], "count_all"), ("shown_at", "min")]
+        )
         unplaced = rows.filter(pc.is_null(rows["area"])).group_by(["day", "user_id"], use_threads=False).aggregate([])
         found += [
-            _rows(piece, shown, restaurant_id=shown["restaurant_id"], n=shown["count_all"]),
+            _rows(
+                piece,
+                shown,
+                restaurant_id=shown["restaurant_id"],
+                n=shown["count_all"],
+                first_at=shown["shown_at_min"],
+                is_utc=shown["is_utc"],
+            ),
             _rows(piece, unplaced, user_id=unplaced["user_id"], n=pa.repeat(0, len(unplaced))),
         ]
     return [to_parquet(pa.concat_tables([_SCHEMA.empty_table(), *found]))]
