@@ -340,3 +340,21 @@ def everything_in(path):
         return str(path.read_bytes())
     rows = pq.ParquetFile(path, read_dictionary=range(pq.read_metadata(path).num_columns)).read()
     return str([getattr(chunk, "dictionary", chunk).to_pylist() for column in rows.columns for chunk in column.chunks])
+
+
+def test_a_draft_takes_every_citys_files_and_tells_ids_from_names(tmp_path):
+    shop = Shop(tmp_path, cities=())
+    header = "Restaurant,ID,City,main_cuisine,Area Name,Brand,Votes,Avg rating,Enabled\n"
+    for folder, cities in {"east": ["Puri"] * 6_000 + ["Konark"], "west": ["Surat"]}.items():
+        rows = (f"Cafe {n},{folder}{n},{city},Odia,Beach,Cafe,1.2K,4.1/5,true\n" for n, city in enumerate(cities))
+        put(shop, f"{folder}/{folder}.csv", header + "".join(rows))
+    put(shop, "dishes.tsv", "id\tname\tis_veg\tprice\n1\tDalma\t1\t90\n")
+    put(shop, "sales.tsv", "order_id\trestaurant_id\torder_time\n1\teast1\t2027-03-01 12:00\n")
+    result = cli("init", "--from", shop.input)
+    assert "sales.tsv looks like orders, but is left out: no column fits user_id" in result.err
+    assert tomllib.loads((shop.input / "firstbite.toml").read_text())["tables"]["restaurants"] == {
+        "file": "*/*.csv",
+        "columns": {"restaurant_id": "ID", "name": "Restaurant", "area": "Area Name", "cuisines": "main_cuisine"}
+        | {"chain": "Brand", "rating": "Avg rating", "rating_count": "Votes", "active": "Enabled"},
+    }
+    assert list(pd.read_csv(shop.input / "cities.csv").city) == ["Konark", "Puri", "Surat"]

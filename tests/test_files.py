@@ -61,7 +61,7 @@ def read(tmp_path):
         has_orders = any(name.lower().startswith(("orders", "sales")) for name in files)
         clean = {"cities.csv": CITIES, "restaurants.csv": RESTAURANTS} | ({} if has_orders else {"orders.csv": text()})
         for name, content in (clean | files).items():
-            (tmp_path / name).parent.mkdir(exist_ok=True)
+            (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
             (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
         settings, day = Settings.model_validate(own), date(2027, 3, 20)
         with DuckEngine(day, settings) as engine:

@@ -34,6 +34,21 @@ def is_open(text, when):
         ("11am-3pm, 7:30-1", ["Tue 00:30", "Tue 19:30"], ["Tue 08:00"]),
         ("7-10, 11-3", ["Mon 07:00", "Mon 14:00"], ["Mon 23:30"]),
         ("13:00-15:00, 8:00-11:00", ["Mon 08:00"], ["Mon 20:00"]),
+        ("Mon-Wed 10:00-22:00, Thu-Sun 10:00-2:00", ["Thu 20:00", "Fri 01:59"], ["Thu 01:00", "Fri 02:00"]),
+        ("Mon-Fri 9-17, Sat 9-1", ["Sat 12:59"], ["Sat 13:00"]),
+        ("Mon-Thu 12-15, Mon-Sun 19-23", ["Mon 12:00", "Mon 19:00", "Sun 19:00"], ["Fri 12:00"]),
+        ("Every day 7pm-11pm, Sun 9am-1pm", ["Sun 09:00", "Sun 20:00"], ["Sat 09:00"]),
+        ("Mon-Fri 11am-8pm, Fri-Sun 6pm-1am", ["Fri 12:00", "Fri 23:00"], ["Sat 12:00"]),
+        ("Mo-Su 18:00-23:00; Su 11:00-15:00", ["Sun 12:00", "Sat 20:00"], ["Sun 20:00"]),
+        ("Mo-Su 11:00-15:00, Fr,Sa 18:00-23:00; Tu off", ["Fri 12:00", "Fri 20:00"], ["Tue 12:00"]),
+        ("Closed Tue, Wed-Mon 9am-5pm", ["Mon 09:00", "Wed 09:00"], ["Tue 09:00"]),
+        ("Closed on Sundays. Mon, Tue 9am-5pm", ["Mon 09:00"], ["Sun 09:00", "Wed 09:00"]),
+        ("Temporarily closed", [], ["Mon 12:00", "Sun 20:00"]),
+        ("Closed", [], ["Mon 12:00"]),
+        ("Mo-Fr 09:00-17:00; PH off", ["Fri 09:00"], ["Sat 09:00"]),
+        ("Mo-Fr 09:00-17:00; Sa,PH 10:00-14:00", ["Sat 10:00"], ["Sat 09:00"]),
+        ("10am-9pm, closed on public holidays", ["Sun 10:00"], ["Sun 21:00"]),
+        ("Lunch: 12-2:30pm, Dinner: 8-11pm", ["Mon 14:00", "Mon 20:00"], ["Mon 08:00", "Mon 16:00"]),
     ],
 )
 def test_hours_as_people_write_them(text, open_at, closed_at):
@@ -42,7 +57,19 @@ def test_hours_as_people_write_them(text, open_at, closed_at):
 
 @pytest.mark.parametrize(
     "text",
-    ["9am to 1130am,12noon...", "85am to 10pm", "ask us", "(Mon-Sun)", "Closed Mon", "25:00-26:00", "9am-10", "7-11"],
+    [
+        "9am to 1130am,12noon...",
+        "85am to 10pm",
+        "ask us",
+        "(Mon-Sun)",
+        "Closed Mon",
+        "25:00-26:00",
+        "9am-10",
+        "7-11",
+        "11:00-1:00",
+        "11am-12",
+        "Closed Mon, Tue, Wed 9-17",
+    ],
 )
 def test_hours_are_never_guessed(text):
     with pytest.raises(UnreadableHoursError):

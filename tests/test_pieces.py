@@ -85,8 +85,8 @@ def test_a_night_parses_only_what_changed_and_prunes_what_is_old_and_unused(shop
 def test_a_new_file_that_changes_a_decision_has_the_others_read_again(shop):
     (shop.input / "users.csv").write_text("user_id\n7.0\n")
     assert [row["user_id"] for row in load(shop)["users"]] == ["7"]
-    (shop.input / "users.tsv").write_text("user_id\nu\n")
-    assert [row["user_id"] for row in load(shop)["users"]] == ["7.0", "u"]
+    (shop.input / "users.tsv").write_text("user_id\n7.1\n")
+    assert [row["user_id"] for row in load(shop)["users"]] == ["7.0", "7.1"]
 
 
 @pytest.mark.parametrize(
@@ -180,5 +180,5 @@ def test_only_a_tables_own_folders_are_walked_and_the_fingerprint_reads_no_file(
     assert input_fingerprint(source, settings) == first
     Folder(shop.input).write("actions/1.csv", b"")
     assert input_fingerprint(source, settings) != first
-    for pattern, found in {"sales": "2027/a.csv", "sa*/2*": "2027/a.csv", "sales/**/*.txt": "a.txt"}.items():
+    for pattern, found in {"sales/2027": "2027/a.csv", "sa*/2*": "2027/a.csv", "sales/**/*.txt": "a.txt"}.items():
         assert list(find_files(source, ORDERS, TableMapping(file=pattern))) == [f"sales/{found}"]

@@ -1,7 +1,12 @@
 -- Grain: one row of the launch calendar. In every checked_ table, `fate` is 'kept', 'duplicate' or why the row is set aside.
-WITH dates AS (
+WITH copies AS (
+    SELECT *, rank() OVER (PARTITION BY lower(city), problem ORDER BY updated_at DESC NULLS LAST) AS age FROM raw_cities
+),
+
+dates AS (
     SELECT lower(city) AS city_key, min(launch_date) <> max(launch_date) OR min(timezone) <> max(timezone) AS conflicts
-    FROM raw_cities
+    FROM copies
+    WHERE age = 1
     GROUP BY lower(city)
 ),
 
@@ -11,10 +16,11 @@ judged AS (
         c.expected_daily_visits::BIGINT AS expected_daily_visits,
         CASE
             WHEN c.problem IS NOT NULL THEN c.problem
+            WHEN c.age > 1 THEN 'duplicate'
             WHEN z.timezone IS NULL THEN 'timezone is not a name such as Asia/Kolkata'
             WHEN d.conflicts THEN 'the city has rows that disagree; keep one'
         END AS problem
-    FROM raw_cities AS c
+    FROM copies AS c
     LEFT JOIN known_zones AS z ON lower(c.timezone) = lower(z.timezone)
     LEFT JOIN dates AS d ON lower(c.city) = d.city_key
 )

@@ -8,7 +8,10 @@ WITH placed AS (
         CASE
             WHEN u.signed_up_at_is_utc THEN u.signed_up_at
             ELSE to_utc_timestamp(u.signed_up_at, coalesce(c.timezone, 'UTC'))
-        END AS signed_up_at
+        END AS signed_up_at,
+        CASE
+            WHEN u.updated_at_is_utc THEN u.updated_at ELSE to_utc_timestamp(u.updated_at, coalesce(c.timezone, 'UTC'))
+        END AS updated_at
     FROM raw_users AS u
     LEFT JOIN cities AS c ON lower(u.city) = lower(c.city)
 )
@@ -17,11 +20,11 @@ SELECT
     file, line, user_id, city, signed_up_at, area, diet, favourite_cuisines, gender, birth_year, warning,
     CASE
         WHEN problem IS NOT NULL THEN problem
-        -- Between copies, veg wins. The rest only breaks ties.
+        -- Between copies the newest wins, and then veg. The rest only breaks ties.
         WHEN row_number() OVER (
             PARTITION BY user_id, problem
             ORDER BY
-                diet DESC NULLS LAST, signed_up_at NULLS LAST, city NULLS LAST, area NULLS LAST,
+                updated_at DESC NULLS LAST, diet DESC NULLS LAST, signed_up_at NULLS LAST, city NULLS LAST, area NULLS LAST,
                 favourite_cuisines NULLS LAST, gender NULLS LAST, birth_year NULLS LAST
         ) > 1 THEN 'duplicate'
         ELSE 'kept'

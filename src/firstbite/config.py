@@ -50,17 +50,30 @@ class TableMapping(Section):
     """How one of your exports differs from the input table."""
 
     file: str | None = None
-    columns: dict[str, str] = {}
+    columns: dict[str, str | Annotated[list[str], Field(min_length=1)]] = {}
     constants: dict[str, str] = {}
     values: dict[str, dict[str, str]] = {}
     date_order: Literal["day-first", "month-first"] | None = None
     decimal_mark: Literal[".", ","] | None = None
     timezone: Annotated[str, AfterValidator(_zone)] | None = None
 
+    def names(self, column: str) -> list[str]:
+        """What the files call one of our columns."""
+        theirs = self.columns.get(column, column)
+        return [theirs] if isinstance(theirs, str) else theirs
+
+
+IdSpelling = Literal["exact", "lower-case", "upper-case", "no-leading-zeros"]
+
 
 class Input(Section):
     timezone: Annotated[str, AfterValidator(_zone)] | None = None
     attribution_minutes: int = Field(default=60, ge=1, le=30 * 24 * 60)
+    user_ids: IdSpelling | None = None
+    restaurant_ids: IdSpelling | None = None
+
+    def spelling(self, column: str) -> IdSpelling | None:
+        return {"user_id": self.user_ids, "restaurant_id": self.restaurant_ids}.get(column)
 
 
 class Popularity(Section):

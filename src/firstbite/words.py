@@ -37,6 +37,9 @@ RESTAURANT_DIETS = _UNKNOWN | _vocabulary(veg=_VEG, non_veg="non-vegetarian", mi
 USER_DIETS = _UNKNOWN | _vocabulary(veg=_VEG, non_veg="non-vegetarian mixed both any")
 STATUSES = _vocabulary(delivered="", cancelled="canceled")
 ACTION_KINDS = _vocabulary(open="", search="", skip="")
+_YES, _NO = "y true t 1 1.0", "n false f 0 0.0"
+ACTIVE = _vocabulary(yes=f"{_YES} active enabled live open", no=f"{_NO} inactive disabled paused suspended closed")
+DELETED = _vocabulary(yes=f"{_YES} deleted", no=_NO)
 
 
 def nearest(written: str, known: Iterable[str]) -> str | None:

@@ -25,7 +25,7 @@ def clean_restaurants(engine: Engine) -> dict[str, list[Restaurant]]:
     """By city, in order of id."""
     by_city: dict[str, list[Restaurant]] = {row["city"]: [] for row in engine.rows("SELECT city FROM cities")}
     for row in engine.rows("SELECT * FROM restaurants WHERE NOT is_delisted ORDER BY restaurant_id"):
-        row["cuisines"] = row["cuisines"].split(",") if row["cuisines"] else []
+        row["cuisines"] = list(dict.fromkeys(row["cuisines"].split(","))) if row["cuisines"] else []
         row["open_minutes"] = parse_hours(row["opening_hours"]) if row["opening_hours"] else None
         for moment in ("listed_at", "closed_at"):
             row[moment] = row[moment] and row[moment].replace(tzinfo=UTC)

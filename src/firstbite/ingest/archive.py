@@ -14,11 +14,10 @@ from firstbite.engines import Engine, checksum
 from firstbite.errors import StoreError
 from firstbite.ingest.daily.kept import KeptDay, Part
 from firstbite.ingest.history import FOLDER
+from firstbite.ingest.lake_tables import NO_VALUE
 from firstbite.ingest.tables import IMPRESSIONS, ORDERS, RESTAURANTS, TABLES, Table
 from firstbite.store.files import Files, folder_name
 from firstbite.store.parquet import CHECKSUM, from_parquet, to_parquet, with_checksum
-
-_NO_CITY = "__HIVE_DEFAULT_PARTITION__"
 
 
 def archive_tables(engine: Engine, files: Files, cities: Sequence[str], kept_days: Sequence[KeptDay]) -> None:
@@ -27,7 +26,7 @@ def archive_tables(engine: Engine, files: Files, cities: Sequence[str], kept_day
         # A city keeps its folder when the calendar changes its letter case.
         existing = {unquote(name).lower(): name for name in files.names(root)}
         folders = {
-            city: existing.get(f"city={city}".lower(), f"city={folder_name(city)}") for city in (*cities, _NO_CITY)
+            city: existing.get(f"city={city}".lower(), f"city={folder_name(city)}") for city in (*cities, NO_VALUE)
         }
         engine.put("city_folders", {"city": str, "folder": str}, folders.items())
         old = {path: found for own in folders.values() for path, found in _stored_sums(files, f"{root}/{own}").items()}
@@ -78,7 +77,7 @@ def _copy_part(files: Files, copy: tuple[str, Part]) -> None:
 
 def _write_table(engine: Engine, files: Files, table: Table, old: Mapping[str, str | None]) -> set[str]:
     columns = ", ".join(f't."{name}"' for name in engine.schema(table.name).names if name not in ("city", "day"))
-    rows = f"{table.name} AS t INNER JOIN city_folders AS c ON coalesce(t.city, '{_NO_CITY}') = c.city"
+    rows = f"{table.name} AS t INNER JOIN city_folders AS c ON coalesce(t.city, '{NO_VALUE}') = c.city"
     part_day = "t.day" if table.event_time else "DATE '1970-01-01'"
     sums = engine.rows(f"SELECT c.folder, {part_day} AS day, {checksum(columns)} FROM {rows} GROUP BY 1, 2")
     new = {_path(table, row["folder"], row["day"]): row for row in sums}

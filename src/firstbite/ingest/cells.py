@@ -16,6 +16,7 @@ from firstbite.ingest.tables import Column
 _NULL_IN_TEXT = ["", "NULL", "null", "\\N", "NaN", "nan", "#N/A"]
 _NULL_ELSEWHERE = [*_NULL_IN_TEXT, "NA", "N/A", "n/a", "None", "NaT", "-", "0000-00-00", "0000-00-00 00:00:00"]
 _NULL_USER = [*_NULL_IN_TEXT, "None", "undefined", "guest", "Guest", "anonymous"]
+_NOT_RATED = r"(?i)^(new|-+|opening soon|(not |un)rated|(no|too few|not enough) (rating|review|vote)s?( yet)?)$"
 _BLANK = "\0\ufeff\u200b" + "".join(filter(str.isspace, map(chr, range(0x3001))))
 _DIGITS = {zero + n: str(n) for zero in (0x0660, 0x0966, 0x0B66) for n in range(10)}
 _EXACT_FLOATS = 2**53  # A larger float has lost digits. It keeps its exponent, which an id column refuses.
@@ -61,7 +62,7 @@ def tidy_values(cells: pa.Array, column: Column, own: Mapping[str, str]) -> Valu
     if not own and column.kind == "time" and pa.types.is_timestamp(cells.type):
         return Values(cells)
     is_number = pa.types.is_integer(cells.type) or pa.types.is_floating(cells.type) or pa.types.is_decimal(cells.type)
-    if not own and is_number and column.kind in ("number", "whole", "amount"):
+    if not own and is_number and column.kind in ("number", "whole", "amount", "score"):
         numbers = _doubles(cells)
         return Values(pc.if_else(is_nan, None, numbers) if (is_nan := pc.is_nan(numbers)).true_count else numbers)
     if pa.types.is_nested(cells.type):
@@ -79,6 +80,8 @@ def tidy_values(cells: pa.Array, column: Column, own: Mapping[str, str]) -> Valu
         texts = _mapped(texts, column, own)
     nulls = _NULL_IN_TEXT if column.kind in ("id", "text") else _NULL_ELSEWHERE
     is_nothing = pc.is_in(texts, pa.array(_NULL_USER if column.name == "user_id" else nulls))
+    if column.name in ("rating", "rating_count"):
+        is_nothing = pc.or_(is_nothing, pc.match_substring_regex(texts, _NOT_RATED))
     return Values(pc.if_else(is_nothing, None, texts), codes.indices)
 
 

@@ -1,6 +1,7 @@
 """Finds a table's files in the input."""
 
 import hashlib
+import re
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
 from itertools import takewhile
@@ -8,10 +9,18 @@ from pathlib import PurePosixPath
 
 from firstbite.config import Settings, TableMapping
 from firstbite.errors import UsageError
+from firstbite.ingest.lake_tables import DELTA_LOG, live_files
 from firstbite.ingest.tables import TABLES, Table
 from firstbite.store.files import Files, Stamp
+from firstbite.words import plain
 
-SUFFIXES = (".csv", ".tsv", ".csv.gz", ".tsv.gz", ".jsonl", ".jsonl.gz", ".parquet", ".xlsx")
+SUFFIXES = (".csv", ".tsv", ".json", ".jsonl", ".parquet", ".xlsx")
+# Any other file of a table's is read, or refused: a warehouse may give its parts any ending, or none.
+_NOT_DATA = re.compile(
+    r"^(readme|notes|licen[cs]e|changelog|schema|metadata|thumbs|desktop|success|done)(\.|$)|manifest|~$|_\$folder\$$"
+    r"|\.(md|rst|pdf|docx?|html?|png|jpe?g|sql|py|ipynb|sh|toml|ya?ml|ini|log|lock|crc|md5|sha\d+|metadata|schema\.json"
+    r"|done|ok|ready|bak|old|orig|swp|tmp|temp|part|partial|filepart|crdownload)$"
+)
 
 
 def find_files(source: Files, table: Table, mapping: TableMapping) -> dict[str, Stamp]:
@@ -22,10 +31,14 @@ def find_files(source: Files, table: Table, mapping: TableMapping) -> dict[str, 
             raise UsageError(f"[tables.{table.name}] file is {pattern}. Give its path from the input folder.")
         found = _matching(source, pattern.parts)
     else:
-        ours = {table.name + suffix for suffix in ("", *SUFFIXES)}
-        names = [name for name in source.names("") if name.lower() in ours]
+        names = [name for name in source.names("") if _is_named(name, table)]
         found = {path: stamp for name in names for path, stamp in _matching(source, [name]).items()}
     return dict(sorted(found.items()))
+
+
+def _is_named(name: str, table: Table) -> bool:
+    stem, _, ending = re.sub(r"\.(gz|zst|bz2|xz|zip)$", "", name.lower()).replace(".snappy.", ".").partition(".")
+    return plain(stem) == plain(table.name) and "." not in ending and is_data([name])
 
 
 def input_fingerprint(source: Files, settings: Settings) -> str:
@@ -39,8 +52,9 @@ def input_fingerprint(source: Files, settings: Settings) -> str:
 
 
 def is_data(parts: Sequence[str]) -> bool:
-    """Spark's _temporary folders, hidden files and a spreadsheet's lock files are not."""
-    return parts[-1].lower().endswith(SUFFIXES) and not any(part.startswith((".", "_", "~$")) for part in parts)
+    """Spark's _temporary folders, hidden files, notes, checksums and unfinished uploads are not."""
+    is_hidden = any(part.startswith((".", "_", "~$")) and "=" not in part for part in parts)
+    return not (is_hidden or _NOT_DATA.search(parts[-1].lower()))
 
 
 def _matching(source: Files, pattern: Sequence[str]) -> dict[str, Stamp]:
@@ -49,7 +63,13 @@ def _matching(source: Files, pattern: Sequence[str]) -> dict[str, Stamp]:
     tops = ["/".join(fixed)]
     if wild := pattern[len(fixed) :]:
         tops = ["/".join([*fixed, name]) for name in source.names(tops[0]) if _fits(name, wild[0])]
-    return {path: stamp for top in tops for path, stamp in source.walk(top).items() if _takes(path.split("/"), pattern)}
+    walked = {path: stamp for top in tops for path, stamp in source.walk(top).items()}
+    taken = [path for path in walked if _takes(path.split("/"), pattern)]
+    if any(path.endswith(".parquet") for path in taken):  # The pattern may point inside a lake table.
+        for folder in ("/".join(fixed[:depth]) for depth in range(1, len(fixed) + bool(wild))):
+            if {DELTA_LOG, "metadata"} & set(source.names(folder)):
+                walked |= source.walk(folder)
+    return {path: walked[path] for path in live_files(source, taken, walked)}
 
 
 def _fits(name: str, part: str) -> bool:

@@ -12,11 +12,12 @@ from rapidfuzz import fuzz
 from firstbite.ingest import numbers, times
 from firstbite.ingest.hours import is_readable
 from firstbite.ingest.samples import Export
-from firstbite.ingest.tables import TABLES, Column, Table
+from firstbite.ingest.tables import RESTAURANTS, TABLES, Column, Table
 from firstbite.words import plain
 
 _SYNONYMS = tomllib.loads(files("firstbite.ingest").joinpath("synonyms.toml").read_text(encoding="utf-8"))
 _ALIKE = 88  # Of 100. It lets a misspelling through, but not driver_rating for vendor_rating.
+_QUALIFIED = ("area", "cuisines")  # Another word beside these changes little: primary_cuisine.
 _MOSTLY = 0.7
 _MOST_WORDS = 30
 
@@ -49,7 +50,37 @@ def guess_tables(exports: Sequence[Export]) -> list[Guess]:
     return sorted(chosen, key=lambda guess: TABLES.index(guess.table))
 
 
+def why_left_out(export: Export) -> str:
+    for table in TABLES:
+        if _is_named(export, table) and (lacking := sorted(_needed(table) - _columns(export, table).keys())):
+            return f"{export.paths[0]} looks like {table.name}, but is left out: no column fits {', '.join(lacking)}."
+    return f"{export.paths[0]} looks like none of the tables, and is left out."
+
+
 def _guess(export: Export, table: Table) -> Guess | None:
+    columns, needed, is_named = _columns(export, table), _needed(table), _is_named(export, table)
+    # A list of dishes has ids and names too, but its rows belong to an order or a restaurant.
+    is_detail = (
+        table is RESTAURANTS
+        and not is_named
+        and (re.search("item|dish|menu|product", export.paths[0].lower()) or "orderid" in map(plain, export.columns))
+    )
+    if not needed <= columns.keys() or (len(columns) < 3 and not is_named) or is_detail:
+        return None
+    ordered = {column.name: columns[column.name] for column in table.columns if column.name in columns}
+    return Guess(table, export, ordered, len(columns) + 2 * len(needed) + 3 * is_named)
+
+
+def _needed(table: Table) -> set[str]:
+    """Listings of one city seldom name it."""
+    return {column.name for column in table.columns if column.required} - {"city" if table is RESTAURANTS else ""}
+
+
+def _is_named(export: Export, table: Table) -> bool:
+    return any(word in plain(export.paths[0]) for word in (plain(table.name), *_SYNONYMS["tables"][table.name]))
+
+
+def _columns(export: Export, table: Table) -> dict[str, str]:
     pairs = [
         (likeness + fit, column.name, theirs)
         for column in table.columns
@@ -62,15 +93,7 @@ def _guess(export: Export, table: Table) -> Guess | None:
     for _, ours, theirs in sorted(pairs, key=lambda pair: -pair[0]):
         if ours not in columns and theirs not in columns.values():
             columns[ours] = theirs
-    # Listings of one city seldom name it.
-    needed = {column.name for column in table.columns if column.required} - {
-        "city" if table.name == "restaurants" else ""
-    }
-    is_named = any(word in plain(export.paths[0]) for word in (plain(table.name), *_SYNONYMS["tables"][table.name]))
-    if not needed <= columns.keys() or (len(columns) < 3 and not is_named):
-        return None
-    ordered = {column.name: columns[column.name] for column in table.columns if column.name in columns}
-    return Guess(table, export, ordered, len(columns) + 2 * len(needed) + 3 * is_named)
+    return columns
 
 
 def _likeness(theirs: str, table: Table, column: Column) -> float:
@@ -86,12 +109,18 @@ def _likeness(theirs: str, table: Table, column: Column) -> float:
         alike = max(fuzz.ratio(form, plain(name)) for form in forms)
         if " " in name and f" {name} " in f" {' '.join(words)} ":  # Such as acme_order_id.
             alike = max(alike, _ALIKE)
+        if column.name in _QUALIFIED and name.removesuffix("s") in (word.removesuffix("s") for word in words):
+            alike = max(alike, _ALIKE)
         scores.append(alike - rank / 2 if alike >= _ALIKE else 0)
     return max(scores)
 
 
 def _names(table: Table, column: Column) -> list[str]:
-    names = [column.name.replace("_", " "), *_SYNONYMS["columns"].get(column.name, [])]
+    known = _SYNONYMS["columns"]
+    names = [column.name.replace("_", " "), *column.aliases]
+    names += known.get(f"{table.name} {column.name}", known.get(column.name, []))
+    if column.name == "name":
+        names += _SYNONYMS["tables"][table.name]
     subject = f"{column.name.removesuffix('_id')}s"
     if column.kind == "id" and subject in _SYNONYMS["tables"]:
         endings = ("id", "no", "number", "code", "uuid")
@@ -112,13 +141,21 @@ def _fit(values: Sequence[str], table: Table, column: Column, rows: int) -> floa
         case "number" | "whole":
             low, high = column.bounds
             fitting = sum(low <= one <= high for one in numbers.read_numbers(texts).drop_null().to_pylist())
-        case "amount" | "count":
+        case "score":
+            fitting = _readable(numbers.read_scores(texts))
+        case "count":
+            fitting = _readable(numbers.read_counts(texts))
+        case "amount":
             fitting = _readable(numbers.read_amounts(texts, decimal_commas=False))
+        case "word" if column.name in ("active", "deleted"):
+            return all(column.meaning(value) for value in set(values))
         case "word":
             return len(set(values)) <= _MOST_WORDS
         case "id":
             is_key = f"{column.name.removesuffix('_id')}s" == table.name and not table.event_time
-            return not is_key or len(set(values)) >= _MOSTLY * rows
+            if is_key and len(set(values)) < _MOSTLY * rows:
+                return 0
+            return 1 + 10 * is_key * (len(set(values)) == rows and not any(" " in value for value in values))
         case _ if column.name == "opening_hours":
             fitting = sum(map(is_readable, values))
         case _:

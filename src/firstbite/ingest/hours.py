@@ -6,6 +6,7 @@ from functools import cache
 DAY = 24 * 60
 WEEK = 7 * DAY
 Span = tuple[int, int]  # From and until, in minutes after Monday 00:00.
+Rule = tuple[list[int], list[Span]]  # Days from 0, and their spans in minutes after midnight.
 
 _DAY_NAMES = ("mon", "tue", "wed", "thu", "fri", "sat", "sun")
 _DAY = r"(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*|mo|tu|we|th|fr|sa|su"
@@ -18,8 +19,25 @@ _TOKEN = re.compile(
     r"|(?P<closed>closed(?: on)?|off)\b"
     r"|(?P<named>daily|every ?day|all days|weekdays|weekends?)\b"
     rf"|(?P<first>{_DAY})\b(?:{_TO}(?P<last>{_DAY})\b)?"
-    r"|open\b"
+    r"|open\b|breakfast\b|brunch\b|lunch\b|(?<!\.)\.(?= |$)"
 )
+_SHUT = re.compile(
+    r"((permanently|temporarily|currently) closed"
+    r"|closed (permanently|temporarily|for good|down|until further notice|for renovations?))\W*"
+)
+_HOLIDAY = r"(?:ph|(?:public |bank |national )?holidays)"
+_REWRITES = (
+    (r"[\u2010-\u2015~]", "-"),
+    (r"([ap])\.m\.?", r"\1m"),
+    # We have no calendar of holidays, so their rules go, and the ordinary week stays.
+    (rf"\b({_DAY}) ?(?:,|and|&) ?{_HOLIDAY}\b", r"\1"),
+    (rf"[;,(] ?(?:{_HOLIDAY}:? (?:off|closed|{_CLOCK}{_TO}{_CLOCK})|closed (?:on )?{_HOLIDAY})\b", ""),
+    (r"(?:dinner|evening):? ([4-9]|10)((?:[:.]\d\d)?)(?= ?(?:-|to))", r"\1\2pm"),
+    (r"(?:dinner|evening)\b", ""),
+)
+_TWENTY_FOUR_HOUR = re.compile(r"\b(1[3-9]|2[0-4])(?:[:.h]?\d\d)?\b(?! ?(?:[ap]m|hours|hrs?|h\b|/7|x7))")
+_OSM = re.compile(r"(mo|tu|we|th|fr|sa|su)\b.*;")
+_LATE_NIGHT = 3 * 60  # After midnight.
 
 
 class UnreadableHoursError(ValueError):
@@ -29,13 +47,41 @@ class UnreadableHoursError(ValueError):
 @cache
 def parse_hours(text: str) -> tuple[Span, ...]:
     """The week's open spans, sorted and merged. Raises UnreadableHoursError rather than guess."""
-    text = re.sub(r"([ap])\.m\.?", r"\1m", text.lower().replace("\u2013", "-").replace("\u2014", "-"))
-    by_days: dict[tuple[int, ...], list[Span]] = {}
-    for days, spans in _runs(" ".join(text.split())):
-        by_days.setdefault(tuple(days), []).extend(spans)
-    # The narrower rule wins: "Mon-Sun 9-17, Fri 9-13".
-    by_day = {day: by_days[days] for days in sorted(by_days, key=len, reverse=True) for day in days}
+    text = " ".join(text.lower().split())
+    if _SHUT.fullmatch(text):
+        return ()
+    for pattern, replacement in _REWRITES:
+        text = re.sub(pattern, replacement, text)
+    if _OSM.match(text):  # There a rule after a semicolon replaces the earlier ones for its days.
+        by_day = {day: spans for part in text.split(";") for day, spans in _by_day(_rules(part, text)).items()}
+    else:
+        by_day = _by_day(_rules(text, text))
+    if not any(by_day.values()) and text.strip(" .") not in ("closed", "off") and len(by_day) < 7:
+        raise UnreadableHoursError(text)  # "Closed Mon" says nothing of the other days.
     return _merged([(day * DAY + start, day * DAY + end) for day, spans in by_day.items() for start, end in spans])
+
+
+def _by_day(rules: list[Rule]) -> dict[int, list[Span]]:
+    """Rules add up, as in "Daily 18-23, Sun 11-15".
+
+    An exception replaces the wider rule: its days are among that rule's, and its hours overlap. "Daily 9-17, Fri 9-13".
+    """
+    by_days: dict[frozenset[int], list[Span]] = {}
+    for days, spans in rules:
+        by_days.setdefault(frozenset(days), []).extend(spans)
+    by_day: dict[int, list[Span]] = {}
+    for days, spans in by_days.items():
+        for day in days:
+            others = [(own, theirs) for own, theirs in by_days.items() if day in own and own != days]
+            is_replaced = any(
+                (own < days and _overlap(spans, theirs)) or (not theirs and not own > days) for own, theirs in others
+            )
+            by_day.setdefault(day, []).extend([] if is_replaced else spans)
+    return by_day
+
+
+def _overlap(spans: list[Span], others: list[Span]) -> bool:
+    return any(start < other_end and other_start < end for start, end in spans for other_start, other_end in others)
 
 
 def is_readable(text: str) -> bool:
@@ -46,7 +92,7 @@ def is_readable(text: str) -> bool:
     return True
 
 
-def _runs(text: str) -> list[tuple[list[int], list[Span]]]:
+def _rules(text: str, cell: str) -> list[Rule]:
     """Pairs each run of days with its run of hours. Either may come first: "Mon 9-17" or "9-17 (Mon)"."""
     runs: list[tuple[str, list[re.Match[str]]]] = []
     position = 0
@@ -57,26 +103,34 @@ def _runs(text: str) -> list[tuple[list[int], list[Span]]]:
         position = token.end()
         if token.lastgroup:
             kind = "days" if token["first"] or token["named"] else "closed" if token["closed"] else "hours"
-            if not runs or runs[-1][0] != kind:
+            if not runs or runs[-1][0] != kind or (kind == "days" and _ends_closed_days(runs, token)):
                 runs.append((kind, []))
             runs[-1][1].append(token)
 
-    pairs: list[tuple[list[int], list[Span]]] = []
+    is_24_hour = bool(_TWENTY_FOUR_HOUR.search(cell))
+    rules: list[Rule] = []
     # With an odd run left over, hours that lead have no days: "9-17, Sun 10-14" or "9-17, closed Mon".
     if len(runs) % 2 and runs[0][0] == "hours" and (len(runs) == 1 or "(" not in text or runs[1][0] == "closed"):
-        pairs.append((list(range(7)), _spans(runs.pop(0)[1])))
-    if len(runs) == 1 and runs[0][0] == "closed" and not pairs:
-        return [([], [])]
+        rules.append((list(range(7)), _spans(runs.pop(0)[1], is_24_hour)))
+    if len(runs) == 1 and runs[0][0] == "closed" and not rules:
+        return [(list(range(7)), [])]
     if len(runs) % 2:
         raise UnreadableHoursError(text)
     for one, other in zip(runs[::2], runs[1::2], strict=True):
         days, hours = (one, other) if one[0] == "days" else (other, one)
-        if days[0] != "days":
+        if days[0] != "days" or hours[0] == "days":
             raise UnreadableHoursError(text)
-        pairs.append(([day for token in days[1] for day in _days(token)], _spans(hours[1])))
-    if not any(spans for _, spans in pairs):  # "Closed Mon" says nothing of the other days.
-        raise UnreadableHoursError(text)
-    return pairs
+        rules.append(([day for token in days[1] for day in _days(token)], _spans(hours[1], is_24_hour)))
+    return rules
+
+
+def _ends_closed_days(runs: list[tuple[str, list[re.Match[str]]]], token: re.Match[str]) -> bool:
+    """In "Closed Mon, Tue-Sun 11-22" the days after "closed" end where a range with hours of its own starts."""
+    if len(runs) % 2 or runs[-2][0] != "closed":
+        return False
+    between = token.string[runs[-1][1][-1].end() : token.start()]
+    has_hours = re.match(r"[ :]*(from |open )?(\d|noon)", token.string[token.end() :])
+    return bool(re.search(r"[;.|]|open", between) or (has_hours and (token["last"] or token["named"])))
 
 
 def _days(token: re.Match[str]) -> list[int]:
@@ -87,7 +141,7 @@ def _days(token: re.Match[str]) -> list[int]:
     return [(first + step) % 7 for step in range((last - first) % 7 + 1)]
 
 
-def _spans(tokens: list[re.Match[str]]) -> list[Span]:
+def _spans(tokens: list[re.Match[str]], is_24_hour: bool) -> list[Span]:
     spans: list[Span] = []
     last_closes = ""
     for token in tokens:
@@ -96,16 +150,22 @@ def _spans(tokens: list[re.Match[str]]) -> list[Span]:
         elif token["opens"]:
             opens, closes = token["opens"], token["closes"]
             is_evening = last_closes and _is_second_shift(opens, closes, last_closes, spans[-1][1])
-            spans.append(_span(f"{opens}pm" if is_evening else opens, closes))
-            if len(tokens) == 1 and spans[0][1] < DAY // 2 and not _is_surely_morning(opens, closes):
-                raise UnreadableHoursError(closes)
+            if is_24_hour and not is_evening and re.fullmatch(r"\d\d?([:.h]\d\d)+", closes) and opens[-1].isdigit():
+                closes = closes.zfill(5) if len(closes) == 4 else closes  # Beside 23:00, 1:00 is at night.
+                spans.append(_span(opens, closes))
+            else:
+                spans.append(_span(f"{opens}pm" if is_evening else opens, closes))
+                if len(tokens) == 1 and _could_end_at_night(opens, closes, spans[0]):
+                    raise UnreadableHoursError(closes)
             last_closes = closes
     return spans
 
 
-def _is_surely_morning(opens: str, closes: str) -> bool:
-    """Standing alone, "9am-10" and "7-11" are as likely to end at night. "07:00-11:00" is not."""
-    return _minute(closes)[1] or (_minute(opens)[1] and not opens.endswith("am"))
+def _could_end_at_night(opens: str, closes: str, span: Span) -> bool:
+    """Standing alone, "9am-10", "7-11" and "11-1" may well end twelve hours later. "07:00-11:00" and "9-5" do not."""
+    if _minute(closes)[1] or (_minute(opens)[1] and not opens.endswith("am")):
+        return False
+    return span[1] <= DAY // 2 or (span[0] >= 10 * 60 and span[1] < DAY // 2 + _LATE_NIGHT)
 
 
 def _is_second_shift(opens: str, closes: str, last_closes: str, last_end: int) -> bool:

@@ -15,6 +15,7 @@ from firstbite.ingest.daily.log import sum_up_changes, sum_up_whole
 from firstbite.ingest.fates import FROM_INPUT, LATER, count_rows, unusable
 from firstbite.ingest.history import lacking_days, stored_restaurants
 from firstbite.ingest.hours import is_readable
+from firstbite.ingest.id_check import respelt_ids
 from firstbite.ingest.raw import RawInput, TypedPiece
 from firstbite.ingest.tables import CITIES, IMPRESSIONS, ORDERS, RESTAURANTS, TABLES, Table
 from firstbite.ingest.times import known_zones
@@ -64,6 +65,10 @@ def load_input(
         sum_up_whole(engine, raw.typed(IMPRESSIONS))
     counts = {str(table.name): count_rows(engine, table) for table in tables}
     faults = [unusable(engine, table, counts[table.name]) for table in tables]
+    for table in tables:
+        counts[table.name].warnings += raw.warnings[table.name]
+    if ORDERS in tables:
+        faults += respelt_ids(engine, settings)
     if ORDERS in tables and settings.input.timezone is None:
         faults.append(utc_read_as_local(engine))
     _raise_all([fault for fault in faults if fault])
@@ -129,7 +134,8 @@ def _check(engine: Engine, table: Table) -> None:
         engine.build("clean/order_copies")
     engine.build(f"clean/checked_{table.name}")
     if table is not RESTAURANTS:  # It has a file of its own.
-        names = [*(column.name for column in table.columns), *_ADDED.get(table.name, ())]
+        own = [column.name for column in table.columns if table is ORDERS or column.name != "updated_at"]
+        names = [*own, *_ADDED.get(table.name, ())]
         columns = ", ".join(f'"{name}"' for name in names)
         engine.view(table.name, f"SELECT {columns} FROM checked_{table.name} WHERE fate = 'kept'")
     engine.view(f"size_of_{table.name}", f"SELECT count(*) AS n FROM raw_{table.name} WHERE {FROM_INPUT}")

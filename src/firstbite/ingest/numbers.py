@@ -7,6 +7,8 @@ _NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d{1,3})?$"
 _CURRENCY = r"^(\pL+\.|[^\d.,+-])*|\s*(/-|\pL[^\d]*|\p{Sc})$"
 _MULTIPLE = r"(?i)\d ?(k|m|lakhs?|thousand|%)$"  # These are no currency, and 1.5k is not 1.5.
 _UNIT = r"(?i) ?(kms?|mins?|minutes|s|secs?|seconds|°)$"
+_PEOPLE = {"one": 1, "1": 1, "person": 1, "head": 1, "two": 2, "2": 2, "four": 4, "4": 4}
+_PORTION = rf"(?i) ?\(?(?:for|per) (?P<n>{'|'.join(_PEOPLE)})\b\D*$"
 _DECIMAL_COMMA = r",(\d\d?|\d{4,}|\d+[eE].*)$|^0,|\..*[.,]"
 _DECIMAL_POINT = r"\.(\d\d?|\d{4,}|\d+[eE].*)$|^0\.|,.*[.,]"
 
@@ -32,8 +34,24 @@ def read_seconds(texts: pa.Array, decimal_mark: str | None) -> pa.Array:
 
 
 def read_counts(texts: pa.Array) -> pa.Array:
-    """A count has no decimals, so 1,200 and 1.200 are both over a thousand."""
-    return read_amounts(pc.replace_substring_regex(texts, r"^([1-9]\d{0,2})\.(\d{3})$", r"\1\2"), decimal_commas=False)
+    """A count has no decimals, so 1,200 and 1.200 are both over a thousand. Listings write 1.2K and (500+ ratings)."""
+    bare = pc.replace_substring_regex(texts, r"(?i)[()+]| ?(dining |delivery )?(rating|review|vote)s?", "")
+    counts = read_amounts(pc.replace_substring_regex(bare, r"^([1-9]\d{0,2})\.(\d{3})$", r"\1\2"), decimal_commas=False)
+    for letter, size in {"k": 1e3, "l": 1e5, "m": 1e6}.items():
+        short = pc.struct_field(pc.extract_regex(bare, rf"(?i)^(?P<n>[\d.,]+) ?{letter}$"), "n")
+        counts = pc.coalesce(pc.round(pc.multiply(read_numbers(short), size)), counts)
+    return counts
+
+
+def read_scores(texts: pa.Array) -> pa.Array:
+    """A listing's rating, such as 4.1/5 or 4.1 stars."""
+    return read_numbers(pc.replace_substring_regex(texts, r"(?i)^★ ?| ?((/|out of) ?(5|10)(\.0)?)? ?(stars?|★)?$", ""))
+
+
+def people_served(texts: pa.Array) -> pa.Array:
+    """How many a price says that it is for."""
+    words = pc.struct_field(pc.extract_regex(pc.utf8_lower(texts), _PORTION), "n")
+    return pa.array(_PEOPLE.values()).take(pc.index_in(words, pa.array(_PEOPLE.keys())))
 
 
 def read_amounts(texts: pa.Array, *, decimal_commas: bool) -> pa.Array:
@@ -55,6 +73,7 @@ def mark_signs(texts: pa.Array) -> tuple[dict[str, pa.Array], pa.Array]:
 
 
 def _bare(texts: pa.Array) -> pa.Array:
+    texts = pc.replace_substring_regex(texts, _PORTION, "")
     texts = pc.if_else(pc.match_substring_regex(texts, _MULTIPLE), None, texts)
     amounts = pc.replace_substring_regex(pc.replace_substring(texts, "\u2212", "-"), _CURRENCY, "")
     return pc.replace_substring_regex(amounts, "[ '\u2019]", "")

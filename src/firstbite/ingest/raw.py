@@ -16,12 +16,15 @@ from firstbite.config import Settings, TableMapping
 from firstbite.engines import Engine
 from firstbite.errors import FirstbiteError, NotReadyError, RejectedError, UsageError
 from firstbite.ingest.cache import cache_key, cached
+from firstbite.ingest.drift import lacking_columns, renamed_columns
 from firstbite.ingest.files import SUFFIXES, find_files
 from firstbite.ingest.pieces import Piece, pieces_of
+from firstbite.ingest.strays import stray_files
 from firstbite.ingest.survey import Decisions, Survey, settle, survey
 from firstbite.ingest.tables import CITIES, IMPRESSIONS, ORDERS, STARTER_LISTS, Table
 from firstbite.ingest.values import Normaliser, raw_schema
 from firstbite.store.files import Files
+from firstbite.store.runs import Finding
 
 Keyed = tuple[str, Piece]  # With the key of its entry in the cache.
 
@@ -45,6 +48,7 @@ class _Plan:
     faults: list[FirstbiteError] = field(default_factory=list)
     unread: dict[str, FirstbiteError] = field(default_factory=dict)  # By file.
     decisions: Decisions = field(default_factory=Decisions)
+    warnings: list[Finding] = field(default_factory=list)  # About whole files.
 
 
 class RawInput:
@@ -67,14 +71,16 @@ class RawInput:
             raise NotReadyError(
                 f"The input folder {source.root} does not exist or is empty. Check --input, or wait for the export."
             )
-        self._engine, self._zone, self._cache, self._forgotten = engine, settings.input.timezone, cache, forgotten
+        self._engine, self._settings, self._cache, self._forgotten = engine, settings.input, cache, forgotten
         self._plans = {one.name: _find(source, one, settings.tables.get(one.name, TableMapping())) for one in tables}
         self.used_keys = _settle(engine, list(self._plans.values()), cache)
         self._load(self._plans[CITIES.name])
         calendar, blocked = engine.rows("SELECT city, launch_date FROM raw_cities"), []
+        taken = {piece.path for plan in self._plans.values() for piece in plan.pieces}
         for plan in self._plans.values():
+            plan.faults += stray_files(source, plan.table, plan.mapping, taken, has_files=bool(plan.pieces))
             is_needed = plan.table.required and not (plan.table is ORDERS and _is_before_launch(calendar, day))
-            if not plan.pieces and (plan.mapping.file or is_needed):
+            if not (plan.pieces or plan.faults) and (plan.mapping.file or is_needed):
                 plan.faults.append(_missing(source, plan))
             owners = _owners(plan, [row["city"] for row in calendar if row["city"]]) if plan.unread else {}
             plan.faults += [] if owners else plan.unread.values()
@@ -82,6 +88,7 @@ class RawInput:
                 progress.say(f"{' and '.join(owners[file])} will lack rows: {fault}")
                 blocked += [(plan.table.name, city, str(fault)) for city in owners[file]]
         engine.put("unread_files", {"log": str, "city": str, "fault": str}, blocked)
+        self.warnings = {name: plan.warnings for name, plan in self._plans.items()}
         self.faults = {
             name: plan.faults for name, plan in self._plans.items() if plan.faults and plan.table is not STARTER_LISTS
         }
@@ -98,13 +105,14 @@ class RawInput:
 
     def typed_from_store(self, table: Table, pieces: Sequence[Piece]) -> list[TypedPiece]:
         """Of tonight's decisions, only those about ids bear on rows that are clean already."""
-        return self._typed(table, Decisions(float_ids=self._plans[table.name].decisions.float_ids), pieces)
+        return self._typed(table, Decisions(dotted_ids=self._plans[table.name].decisions.dotted_ids), pieces)
 
     def _typed(self, table: Table, decisions: Decisions, pieces: Sequence[Piece]) -> list[TypedPiece]:
-        normaliser = Normaliser(decisions, self._zone, self._forgotten if table.is_personal else frozenset())
+        normaliser = Normaliser(decisions, self._settings, self._forgotten if table.is_personal else frozenset())
         people = hashlib.sha256(" ".join(sorted(normaliser.forgotten)).encode()).hexdigest()
         typed = [
-            TypedPiece(cache_key(one, decisions, self._zone, people), one, normaliser, self._cache) for one in pieces
+            TypedPiece(cache_key(one, decisions, self._settings, people), one, normaliser, self._cache)
+            for one in pieces
         ]
         self.used_keys += [one.key for one in typed]
         return typed
@@ -125,8 +133,11 @@ def _find(source: Files, table: Table, mapping: TableMapping) -> _Plan:
         plan.faults.append(
             UsageError(f"[tables.{table.name}] maps {', '.join(unknown)}; its columns are {', '.join(names)}.")
         )
-    for path, stamp in find_files(source, table, mapping).items():
-        plan.pieces += pieces_of(source, table, mapping, path, stamp)
+    try:
+        for path, stamp in find_files(source, table, mapping).items():
+            plan.pieces += pieces_of(source, table, mapping, path, stamp)
+    except RejectedError as error:
+        plan.faults.append(error)
     return plan
 
 
@@ -139,6 +150,13 @@ def _settle(engine: Engine, plans: Sequence[_Plan], cache: Files | None) -> list
         plan.unread = {
             piece.file: one for piece, one in zip(plan.pieces, found, strict=True) if isinstance(one, FirstbiteError)
         }
+        by_file = {
+            piece.file: one
+            for piece, one in zip(plan.pieces, found, strict=True)
+            if isinstance(one, Survey) and one.columns
+        }
+        plan.unread |= renamed_columns(plan.table, by_file)
+        plan.warnings = lacking_columns(plan.table, by_file)
         try:
             plan.decisions = settle([one for one in found if isinstance(one, Survey)], plan.table, plan.mapping)
         except RejectedError as error:

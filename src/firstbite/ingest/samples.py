@@ -1,25 +1,19 @@
 """Looks into a folder of exports that nobody has described yet."""
 
 import re
-from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
 from posixpath import commonpath
-from typing import IO
-
-import pyarrow.parquet as pq
 
 from firstbite.config import TableMapping
 from firstbite.errors import RejectedError
 from firstbite.ingest.cells import Cells
 from firstbite.ingest.files import find_files, is_data
-from firstbite.ingest.header import TITLE_ROWS
-from firstbite.ingest.json_files import json_records
-from firstbite.ingest.pieces import Piece, file_format, opened
-from firstbite.ingest.sheets import sheet_rows
+from firstbite.ingest.lake_tables import partition_values
+from firstbite.ingest.pieces import header_names, pieces_of
 from firstbite.ingest.survey import column_values
 from firstbite.ingest.tables import ORDERS, Column, Table
-from firstbite.ingest.text_files import as_text, top_rows
 from firstbite.store.files import Files, Stamp
 from firstbite.words import plain
 
@@ -43,10 +37,24 @@ class Export:
         stem = re.split(r"[\W_]", self.paths[0].rpartition("/")[2])[0]
         # Without its digits, a pattern also takes next month's files.
         guesses = [folder, _shape(self.paths[0]), *(f"{folder}/{start}*.{ending}".lstrip("/") for start in (stem, ""))]
+        guesses.append(
+            f"{folder}/{'*/' * self.paths[0].removeprefix(folder).lstrip('/').count('/')}*.{ending}".lstrip("/")
+        )
         for guess in filter(None, guesses):
             if list(find_files(source, ORDERS, TableMapping(file=guess))) == self.paths:
                 return guess
         return None
+
+    def values(self, source: Files, name: str) -> list[str]:
+        """All that one column holds, and not only in the first rows."""
+        table, found = Table("orders", (Column(name),)), dict[str, None]()
+        for path in self.paths:
+            for piece in pieces_of(source, table, TableMapping(), path, source.walk(path)[path]):
+                with suppress(RejectedError):  # The check reports it.
+                    for cells in piece.read():
+                        if values := column_values(cells, table[name], piece):
+                            found |= dict.fromkeys(values.distinct.drop_null().to_pylist())
+        return list(found)
 
 
 def find_exports(source: Files) -> tuple[list[Export], list[str]]:
@@ -76,13 +84,12 @@ def _shape(path: str) -> str:
 
 
 def _sample(source: Files, path: str, stamp: Stamp) -> tuple[dict[str, list[str]], int]:
-    with opened(source, path, stamp) as stream:
-        names = _header(stream, file_format(path), source.where(path))
+    names = list(dict.fromkeys([*header_names(source, path, stamp), *partition_values(path)]))
     keys = [plain(name) for name in names]
     table = Table("orders", tuple(Column(name) for name in names if plain(name) and keys.count(plain(name)) == 1))
     columns: dict[str, list[str]] = {column.name: [] for column in table.columns}
     rows = 0
-    piece = Piece(source, table, TableMapping(), path, stamp)
+    piece = pieces_of(source, table, TableMapping(), path, stamp)[-1]
     for cells in islice(piece.read(), 1 if columns else 0):
         top = Cells(cells.lines[:_ROWS], {name: found[:_ROWS] for name, found in cells.columns.items()})
         rows = len(top.lines)
@@ -90,25 +97,3 @@ def _sample(source: Files, path: str, stamp: Stamp) -> tuple[dict[str, list[str]
             if values := column_values(top, column, piece):
                 columns[column.name] = values.by_row(values.distinct).drop_null().to_pylist()
     return columns, rows
-
-
-def _header(stream: IO[bytes], kind: str, where: str) -> list[str]:
-    if kind == "parquet":
-        return [
-            one.name for one in pq.read_schema(stream) if not re.search("struct|map|binary|list<.*list<", str(one.type))
-        ]
-    if kind == "xlsx":
-        return _likeliest(row for rows in sheet_rows(stream, where).values() for row in rows[:TITLE_ROWS])
-    text = as_text(stream, where)
-    if kind == "jsonl":
-        records = islice(json_records(text, where), _ROWS)
-        return list({key: None for record in records if isinstance(record, dict) for key in record})
-    return _likeliest(cells for cells, _, _ in top_rows(text.read(100_000)))
-
-
-def _likeliest(rows: Iterable[Sequence[object]]) -> list[str]:
-    """A header has more short words than a title above it, and no fewer than a row below."""
-    texts = [[str(cell).strip() for cell in row] for row in rows]
-    is_name = re.compile(r"[^\W\d][^,;|\t]{0,60}").fullmatch
-    counts = [sum(bool(is_name(cell)) for cell in row) for row in texts]
-    return next((row for row, count in zip(texts, counts, strict=True) if count >= 0.8 * max(counts)), [])

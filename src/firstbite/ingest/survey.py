@@ -14,9 +14,11 @@ from firstbite.errors import RejectedError
 from firstbite.ingest import numbers, times
 from firstbite.ingest.cells import Cells, Values, tidy_values
 from firstbite.ingest.pieces import Piece
-from firstbite.ingest.tables import Column, Table
+from firstbite.ingest.tables import ORDERS, Column, Table
 
 MAX_CELL_LENGTH = 100_000
+_MOST_COLUMNS = 500
+_FEWEST_THUMBS = 5
 _ROUNDED_ID = r"^\d([.,]\d+[eE]\+?|[eE]\+)\d\d$"
 
 
@@ -26,21 +28,32 @@ class Survey(BaseModel):
     signs: Counter[str] = Counter()
     unclear: dict[str, str] = {}
     faults: dict[str, str] = {}  # The first in each column.
+    columns: set[str] = set()  # Ours that the file has. Empty for a file with no rows.
+    other_columns: list[str] = []
 
 
 @dataclass(frozen=True)
 class Decisions:
     date_order: Literal["day-first", "month-first"] = "day-first"
     decimal_commas: bool = False
-    float_ids: tuple[str, ...] = ()
+    dotted_ids: tuple[str, ...] = ()  # Columns with ids such as 7.1, beside which 7.0 is no float.
+    mixed_portions: bool = False  # Some prices are for one, and some for more.
+    has_stars: bool = True  # Otherwise the orders' ratings are on another scale.
 
 
 def survey(piece: Piece) -> Survey:
-    found = Survey()
-    for cells in piece.read():
+    found, header = Survey(), piece.header()
+    for cells in piece.read(header):
         for column in piece.table.columns:
-            if (values := column_values(cells, column, piece)) and values.is_text:
-                _Look(found, piece, cells, column, values).take()
+            if not (values := column_values(cells, column, piece)):
+                continue
+            look = _Look(found, piece, cells, column, values)
+            if values.is_text:
+                look.take()
+            if piece.table is ORDERS and column.name == "rating":
+                look.count_ratings()
+        found.columns = header.columns | piece.mapping.constants.keys()
+    found.other_columns = sorted(header.other_columns)[:_MOST_COLUMNS]
     return found
 
 
@@ -74,8 +87,7 @@ class _Look:
         match self.column.kind:
             case "id":
                 self._find_rounded_ids()
-                is_float = pc.match_substring_regex(texts, r"^\d+\.0$")
-                self._count({f"{name} float": is_float, f"{name} other": pc.invert(is_float)})
+                self._count({f"{name} dotted": pc.match_substring_regex(texts, r"^\d+\.0*[1-9]\d*$")})
             case "time" | "date":
                 signs, unclear = times.order_signs(texts)
                 self._count(signs)
@@ -84,6 +96,20 @@ class _Look:
                 signs, unclear = numbers.mark_signs(texts)
                 self._count(signs)
                 self._note("amount", unclear)
+                people = numbers.people_served(texts)
+                self._count({f"for {n}": pc.equal(people, n) for n in people.unique().drop_null().to_pylist()})
+
+    def count_ratings(self) -> None:
+        cells = self.values.distinct
+        ratings = numbers.read_numbers(cells) if self.values.is_text else cells
+        self._count(
+            {
+                "thumbs down": pc.less_equal(ratings, 0),
+                "thumbs up": pc.equal(ratings, 1),
+                "stars": pc.and_(pc.greater(ratings, 1), pc.less_equal(ratings, 5)),
+                "over five": pc.greater(ratings, 5),
+            }
+        )
 
     def _find_rounded_ids(self) -> None:
         name, texts = self.column.name, self.values.distinct
@@ -128,10 +154,12 @@ def settle(surveys: Sequence[Survey], table: Table, mapping: TableMapping) -> De
         raise RejectedError("\n".join(doubts))
     # Beside amounts in the hundreds, 1.200 is over a thousand.
     commas = signs[","] > signs["."] or (not signs["."] and "amount" in unclear)
+    is_thumbs = signs["thumbs up"] >= _FEWEST_THUMBS and signs["thumbs down"] > 0 and not signs["stars"]
     names = [column.name for column in table.columns]
     return Decisions(
         date_order=mapping.date_order or ("month-first" if signs["month-first"] > signs["day-first"] else "day-first"),
         decimal_commas=mapping.decimal_mark == "," if mapping.decimal_mark else commas,
-        # pandas writes a whole column of numeric ids as 7.0 once one of them is missing.
-        float_ids=tuple(name for name in names if signs[f"{name} float"] and not signs[f"{name} other"]),
+        dotted_ids=tuple(name for name in names if signs[f"{name} dotted"]),
+        mixed_portions=sum(sign.startswith("for ") for sign in signs) > 1,
+        has_stars=not is_thumbs and signs["over five"] <= max(_FEWEST_THUMBS, signs["stars"]),
     )

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from firstbite.config import TableName
-from firstbite.words import ACTION_KINDS, RESTAURANT_DIETS, STATUSES, USER_DIETS, plain
+from firstbite.words import ACTION_KINDS, ACTIVE, DELETED, RESTAURANT_DIETS, STATUSES, USER_DIETS, plain
 
-Kind = Literal["id", "text", "list", "number", "amount", "whole", "count", "time", "date", "word"]
+Kind = Literal["id", "text", "list", "number", "amount", "whole", "count", "score", "time", "date", "word"]
 
 
 @dataclass(frozen=True)
@@ -19,6 +19,7 @@ class Column:
     descriptive: bool = False
     bounds: tuple[float, float] = (0, 1e12)
     words: Mapping[str, str | None] = field(default_factory=dict)
+    aliases: tuple[str, ...] = ()  # Read with no mapping, where the file lacks our own name.
 
     @property
     def is_free_text(self) -> bool:
@@ -57,6 +58,7 @@ _PLACE = (
     Column("lat", "number", descriptive=True, bounds=(-90, 90)),
     Column("lon", "number", descriptive=True, bounds=(-180, 180)),
 )
+_UPDATED = Column("updated_at", "time", descriptive=True)
 
 CITIES = Table(
     "cities",
@@ -65,6 +67,7 @@ CITIES = Table(
         Column("timezone", required=True),
         Column("launch_date", "date", required=True),
         Column("expected_daily_visits", "count", descriptive=True),
+        _UPDATED,
     ),
     required=True,
 )
@@ -86,8 +89,11 @@ RESTAURANTS = Table(
         Column("listed_at", "time"),
         Column("closed_at", "time"),
         Column("chain"),
-        Column("rating", "number", descriptive=True, bounds=(0, 10)),
+        Column("rating", "score", descriptive=True, bounds=(0, 10)),
         Column("rating_count", "count", descriptive=True),
+        Column("active", "word", words=ACTIVE, aliases=("is_active",)),
+        Column("deleted", "word", words=DELETED, aliases=("is_deleted", "_fivetran_deleted")),
+        _UPDATED,
     ),
     required=True,
 )
@@ -119,6 +125,7 @@ USERS = Table(
         Column("favourite_cuisines", "list"),
         Column("gender"),
         Column("birth_year", "whole", descriptive=True, bounds=(1900, 2100)),
+        _UPDATED,
     ),
 )
 IMPRESSIONS = Table(

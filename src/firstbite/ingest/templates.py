@@ -10,7 +10,7 @@ from importlib.resources import files
 from firstbite.config import FILE_NAME, TableMapping
 from firstbite.errors import UsageError
 from firstbite.ingest.files import SUFFIXES, find_files
-from firstbite.ingest.guesses import Guess, guess_tables
+from firstbite.ingest.guesses import Guess, guess_tables, why_left_out
 from firstbite.ingest.samples import find_exports
 from firstbite.ingest.tables import CITIES, RESTAURANTS, TABLES, Table
 from firstbite.store.files import Files
@@ -32,14 +32,15 @@ def write_draft(source: Files, target: Files) -> tuple[list[str], list[str]]:
     way = _way(target, source)
     exports, advice = find_exports(source)
     guesses = {guess.table.name: guess for guess in guess_tables(exports)}
+    taken = [guess.export for guess in guesses.values()]
+    advice += [why_left_out(one) for one in exports if one not in taken]
     if RESTAURANTS.name not in guesses:
         problem = f"No file in {source.root} looks like a list of restaurants with ids. We read {', '.join(SUFFIXES)}."
         raise UsageError("\n".join([*advice, f"{problem} Check --from, or write the mapping as docs/input.md shows."]))
-    taken = [guess.export for guess in guesses.values()]
-    advice += [f"{one.paths[0]} looks like none of the tables, and is left out." for one in exports if one not in taken]
 
     nearby = [*guesses.values(), *(guess_tables(find_exports(target)[0]) if way else [])]
-    listed = _cities(guesses[RESTAURANTS.name])
+    listing = guesses[RESTAURANTS.name]
+    listed = _distinct(listing.export.values(source, listing.columns["city"])) if "city" in listing.columns else []
     only_city = next(
         (city for one in nearby if one.table is CITIES for city in _cities(one)), source.root.split("/")[-1]
     )
@@ -74,7 +75,10 @@ def _way(target: Files, source: Files) -> str:
 
 
 def _cities(guess: Guess) -> list[str]:
-    names = guess.export.columns.get(guess.columns.get("city", ""), [])
+    return _distinct(guess.export.columns.get(guess.columns.get("city", ""), []))
+
+
+def _distinct(names: Sequence[str]) -> list[str]:
     return sorted({name.lower(): name for name in reversed(names)}.values())
 
 
@@ -113,6 +117,7 @@ def _settings(drafted: Sequence[str]) -> bytes:
 def _csv(table: Table, rows: Iterable[Sequence[str]]) -> bytes:
     """A spreadsheet would run a cell that starts like a formula, and no city's name does."""
     text = io.StringIO()
+    names = [column.name for column in table.columns if table is not CITIES or column.name != "updated_at"]
     safe = [row for row in rows if not row[0].startswith(("=", "+", "-", "@"))]
-    csv.writer(text, lineterminator="\n").writerows([[column.name for column in table.columns], *safe])
+    csv.writer(text, lineterminator="\n").writerows([names, *safe])
     return text.getvalue().encode()

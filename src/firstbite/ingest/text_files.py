@@ -13,6 +13,7 @@ from charset_normalizer import from_bytes
 
 from firstbite.errors import RejectedError
 from firstbite.ingest.cells import Cells
+from firstbite.ingest.escapes import uses_backslash_escapes, with_plain_backslashes_doubled
 from firstbite.ingest.header import TITLE_ROWS, Header
 
 BLOCK = 16_000_000  # Characters that are parsed at once. No row may be longer.
@@ -30,7 +31,13 @@ def as_text(stream: IO[bytes], where: str) -> IO[str]:
         top = top[: end + end % 2]  # Whole characters, in UTF-16 too.
     found = from_bytes(top, cp_isolation=_ENCODINGS, threshold=10, preemptive_behaviour=False)
     if not found:
-        raise RejectedError(f"{where} is not text in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8.")
+        rows = (
+            n
+            for n, line in enumerate(top.split(b"\n"), 1)
+            if "\ufffd" in line.decode(errors="replace") and "\ufffd" in line.decode("cp1252", "replace")
+        )
+        place = f"{where}, row {row}," if (row := next(rows, None)) else where
+        raise RejectedError(f"{place} is not text in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8.")
     stream.seek(0)
     encoding = min((one.encoding for one in found), key=_ENCODINGS.index)
     return io.TextIOWrapper(stream, encoding.replace("utf_8", "utf_8_sig"))
@@ -64,9 +71,13 @@ class _Parser:
     def __init__(self, header: Header, names: Sequence[str], separator: str) -> None:
         self.table, self.places, self.width, self.separator = header.table, header.places(names), len(names), separator
         self.unknown = {place for place, name in enumerate(names) if name.strip()} - set(self.places.values())
+        self.has_escapes = False
 
     def parse(self, block: str, lines_above: int) -> tuple[list[Cells], str]:
         """The block's whole rows, and the start of the row that it cuts."""
+        self.has_escapes = self.has_escapes or uses_backslash_escapes(block, self.separator, self.width)
+        if self.has_escapes:
+            block = with_plain_backslashes_doubled(block, self.separator)
         # Inside quotes or out, this gives the last row too many cells, so that Arrow hands back its text.
         ending = f'{self.separator * self.width}"{self.separator * self.width}'
         ragged: dict[int, str] = {}
@@ -84,6 +95,7 @@ class _Parser:
             ),
             pyarrow.csv.ParseOptions(
                 delimiter=self.separator,
+                escape_char="\\" if self.has_escapes else False,
                 newlines_in_values=True,
                 ignore_empty_lines=False,
                 invalid_row_handler=keep_ragged,
@@ -105,8 +117,9 @@ class _Parser:
         """Cells that have shifted may hold the name or phone number of a column that we must never store."""
         columns: dict[str, list[str | None]] = {name: [] for name in self.places}
         problems, warnings, short_rows = {}, {}, []
-        for at, row in enumerate(csv.reader([text], delimiter=self.separator, skipinitialspace=True) for text in texts):
-            cells = next(row)
+        escape = "\\" if self.has_escapes else None
+        for at, text in enumerate(texts):
+            cells = next(csv.reader([text], delimiter=self.separator, escapechar=escape, skipinitialspace=True))
             surplus, doubtful = len(cells) - self.width, set()
             if "".join(cells[self.width :]).strip():
                 problems[at] = _TOO_MANY_CELLS

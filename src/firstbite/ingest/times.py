@@ -19,8 +19,19 @@ _ZONE = r"(:\d\d(?:\.\d+)?(?: ?[ap]m)?) ?(?:z|utc|gmt|(?:utc|gmt)?([+-])(\d\d?):
 _NUMERIC_DATE = r"^(?:[A-Za-z]+,? )?(?P<text>(?P<one>\d\d?)[./-](?P<two>\d\d?)[./-](?:\d\d|\d{4})\b(?: \d\d?:\d\d)?)"
 # Year 9999 is how databases write "never"; any later and a change of zone would overflow it.
 _FIRST, _LAST = datetime(1900, 1, 1), datetime(9000, 1, 1)
+_AFTER_EPOCH, _FIRST_CLOSURE, _FAR_FUTURE = datetime(1970, 1, 3), datetime(2001, 1, 3), datetime(2099, 1, 1)
+_TOO_EARLY = (
+    r"^(0|-1)(\.0+)?$|^(0+|0001|1753|1899)[-/]\d\d?[-/]\d|^\d\d?[./-]\d\d?[./-](0000|0001|1753|1899)\b|^00:00:00$"
+)
+# BigQuery and Trino put the zone's name after a time, and Java puts it in brackets.
+_NAMED_ZONE = r"[ \[](?P<zone>[A-Z][A-Za-z]+(?:/[A-Z][\w+-]*)+)\]?$"
+_CLOCKS_WITHOUT_COLONS = (
+    (r"\[UTC\]$", ""),
+    (r"^(\d{4})(\d\d)(\d\d)T(\d\d)(\d\d)(\d\d)", r"\1-\2-\3T\4:\5:\6"),  # ISO's basic form.
+    (r"^(\S{8,11})[ -](\d\d?)\.(\d\d)\.(\d\d)\b", r"\1 \2:\3:\4"),  # Oracle's and Db2's.
+)
 
-_CLOCKS = ("", " %H:%M", " %H:%M:%S", " %H:%M:%S.%n", " %I:%M %p", " %I:%M:%S %p", " %I %p")
+_CLOCKS = ("", " %H:%M", " %H:%M:%S", " %H:%M:%S.%n", " %I:%M %p", " %I:%M:%S %p", " %I:%M:%S.%n %p", " %I %p")
 _NAMED_MONTHS = ("%d %b %y", "%d %b %Y", "%d %B %y", "%d %B %Y", "%b %d %Y", "%B %d %Y", "%Y %b %d")
 _NUMERIC = {"day-first": ("%d %m %y", "%d %m %Y"), "month-first": ("%m %d %y", "%m %d %Y")}
 _TIDY = (
@@ -39,6 +50,10 @@ def read_times(cells: pa.Array, date_order: str, source_zone: str | None) -> tup
     if cells.type == pa.string():
         cells = _all_iso(cells)
     if cells.type == pa.string():
+        cells = _with_colons(cells)
+    if cells.type == pa.string() and pc.match_substring_regex(cells, _NAMED_ZONE).true_count:
+        return _with_named_zones(cells, date_order, source_zone)
+    if cells.type == pa.string():
         columns = f"{_timestamp('cell', date_order)}, {_is_absolute('cell')}, {_has_clock('cell')}"
         moments, is_absolute, has_clock = _select(columns, cells)
     else:
@@ -51,6 +66,35 @@ def read_times(cells: pa.Array, date_order: str, source_zone: str | None) -> tup
     if source_zone != "UTC" and (is_declared := pc.and_not(has_clock, is_absolute)).true_count:
         moments = pc.if_else(is_declared, _to_utc(moments, source_zone), moments)
     return moments, pc.or_(is_absolute, has_clock)
+
+
+def _with_colons(texts: pa.Array) -> pa.Array:
+    for pattern, replacement in _CLOCKS_WITHOUT_COLONS:
+        texts = pc.replace_substring_regex(texts, pattern, replacement)
+    return texts
+
+
+def _with_named_zones(texts: pa.Array, date_order: str, source_zone: str | None) -> tuple[pa.Array, pa.Array]:
+    zones = pc.struct_field(pc.extract_regex(texts, _NAMED_ZONE), "zone")
+    bare = pc.replace_substring_regex(texts, _NAMED_ZONE, "")
+    moments, is_utc = read_times(bare, date_order, source_zone)
+    for zone in zones.unique().drop_null().to_pylist():
+        is_own = pc.equal(zones, zone).fill_null(False)
+        own = read_times(pc.if_else(is_own, bare, None), date_order, zone)[0] if is_zone(zone) else None
+        moments, is_utc = pc.if_else(is_own, own, moments), pc.or_kleene(is_own, is_utc)
+    return moments, is_utc
+
+
+def placeholders(cells: pa.Array, moments: pa.Array, name: str) -> pa.Array:
+    """Which cells are a database's way to write "none", such as 1970-01-01, 0001-01-01 and 0."""
+    found = pc.less(moments, _FIRST_CLOSURE if name == "closed_at" else _AFTER_EPOCH)
+    if name in ("updated_at", "signed_up_at"):  # A closure or a listing in the far future means what it says.
+        found = pc.or_(found, pc.greater(moments, _FAR_FUTURE))
+    if cells.type == pa.string():
+        too_early = pc.match_substring_regex(cells, _TOO_EARLY)
+    else:
+        too_early = pc.and_(cells.is_valid(), moments.is_null())
+    return pc.or_(found.fill_null(False), too_early.fill_null(False))
 
 
 def read_dates(texts: pa.Array, date_order: str) -> pa.Array:

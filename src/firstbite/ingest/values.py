@@ -10,17 +10,18 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
-from firstbite.config import TableMapping
+from firstbite.config import Input, TableMapping
 from firstbite.ingest import numbers, times
 from firstbite.ingest.cells import Cells, Values
 from firstbite.ingest.pieces import Piece
 from firstbite.ingest.survey import Decisions, column_values
-from firstbite.ingest.tables import Column, Table
+from firstbite.ingest.tables import ORDERS, Column, Table
 from firstbite.store.forgotten import digest
 
 _TYPES = {
     "number": pa.float64(),
     "amount": pa.float64(),
+    "score": pa.float64(),
     "count": pa.int64(),
     "whole": pa.int32(),
     "time": pa.timestamp("us"),
@@ -29,11 +30,15 @@ _TYPES = {
 _EXPECTED = {
     "number": "a number from {0:g} to {1:g}",
     "amount": "an amount",
+    "score": "a number from {0:g} to {1:g}",
     "count": "a whole number",
     "whole": "a whole number from {0:g} to {1:g}",
     "time": "a time such as 2027-03-20 19:30:00",
     "date": "a date such as 2027-03-20",
 }
+_NO_STARS = (
+    "the ratings look like thumbs or marks out of 10, not 1 to 5 stars; map them under [tables.orders.values.rating]"
+)
 _ADDED_TO_REUSED_ID = r"@\d{9,10}@.*$"  # By sql/clean/order_copies.sql.
 Rows = NDArray[np.bool_]
 
@@ -52,7 +57,7 @@ def raw_schema(table: Table) -> pa.Schema:
 @dataclass(frozen=True)
 class Normaliser:
     decisions: Decisions
-    source_zone: str | None
+    settings: Input
     forgotten: frozenset[str]  # The SHA-256 digests of user ids.
 
     def chunks(self, piece: Piece) -> Iterator[bytes]:
@@ -64,7 +69,7 @@ class Normaliser:
     def _rows(self, piece: Piece, cells: Cells) -> pa.Table:
         table, size, schema = piece.table, len(cells.lines), raw_schema(piece.table)
         problems, warnings = _Notes(size, cells.problems), _Notes(size, cells.warnings)
-        is_wanted = problems.rows()
+        is_wanted, is_gone = problems.rows(), np.zeros(size, bool)
         typed = {"file": _repeated(piece.file + cells.sheet, size), "line": pa.array(cells.lines)}
         for column in table.columns:
             values = column_values(cells, column, piece)
@@ -78,8 +83,17 @@ class Normaliser:
             read, is_utc = self._read(values, column, piece.mapping)
             if piece.is_stored and column.name == "order_id":
                 read = pc.replace_substring_regex(read, _ADDED_TO_REUSED_ID, "")
+            if column.name == "user_id" and self.forgotten:
+                is_gone = self._forgotten_rows(values, read)
+            if table is ORDERS and column.name == "rating" and not self.decisions.has_stars:
+                warnings.add(is_filled, _NO_STARS)
+                continue
             if not column.is_free_text:
                 unreadable = values.rows_where(pc.and_(values.distinct.is_valid(), read.is_null()))
+                if column.kind == "time" and not column.required:
+                    is_placeholder = times.placeholders(values.distinct, read, column.name)
+                    unreadable &= ~values.rows_where(is_placeholder)
+                    read = pc.if_else(is_placeholder, None, read)
                 (warnings if column.descriptive else problems).add(unreadable, _complaint(table, column))
             typed[column.name] = _encoded(read, values) if read.type == pa.string() else values.by_row(read)
             if is_utc is not None:
@@ -88,11 +102,7 @@ class Normaliser:
         if "lat" in typed:  # Half a location is none, and apps send 0, 0 when they have none.
             is_located = pc.greater(pc.add(pc.abs(typed["lat"]), pc.abs(typed["lon"])), 0)
             typed |= {name: pc.if_else(is_located, typed[name], None) for name in ("lat", "lon")}
-        if self.forgotten and pa.types.is_dictionary((users := typed.get("user_id", pa.nulls(0))).type):
-            is_forgotten = pa.array(
-                [digest(user) in self.forgotten for user in users.dictionary.to_pylist()], pa.bool_()
-            )
-            is_wanted &= ~Values(users.dictionary, users.indices).rows_where(is_forgotten)
+        is_wanted &= ~is_gone
         typed |= _without_strays(typed, table, problems.rows(), cells)
         typed |= {"problem": problems.column(), "warning": warnings.column()}
         if not is_wanted.all():
@@ -101,27 +111,51 @@ class Normaliser:
             typed["written_day"] = _written_days(typed["shown_at"])
         return pa.table({name: typed[name] for name in schema.names})
 
+    def _forgotten_rows(self, values: Values, ids: pa.Array) -> Rows:
+        """Someone may have been forgotten under the id as it is written, or as it is read."""
+        spellings = zip(values.distinct.to_pylist(), ids.to_pylist(), strict=True)
+        flags = [any(user and digest(user) in self.forgotten for user in set(both)) for both in spellings]
+        return values.rows_where(pa.array(flags, pa.bool_()))
+
+    def _read_ids(self, cells: pa.Array, name: str) -> pa.Array:
+        # pandas writes 7.0 in a file where an id is missing, and BigQuery writes a NUMERIC as 7.000000000.
+        if name not in self.decisions.dotted_ids and pc.match_substring(cells, ".0").true_count:
+            cells = pc.replace_substring_regex(cells, r"^(-?\d+)\.0+$", r"\1")
+        match self.settings.spelling(name):
+            case "lower-case":
+                return pc.utf8_lower(cells)
+            case "upper-case":
+                return pc.utf8_upper(cells)
+            case "no-leading-zeros":
+                return pc.replace_substring_regex(cells, r"^0+(.)", r"\1")
+        return cells
+
     def _read(self, values: Values, column: Column, mapping: TableMapping) -> tuple[pa.Array, pa.Array | None]:
         """Each distinct value typed, or null where it cannot be read. For a time, also whether it is in UTC."""
         cells = values.distinct
         match column.kind:
             case "time":
-                return times.read_times(cells, self.decisions.date_order, mapping.timezone or self.source_zone)
+                return times.read_times(cells, self.decisions.date_order, mapping.timezone or self.settings.timezone)
             case "date":
                 return times.read_dates(cells, self.decisions.date_order), None
-            case "id" if column.name in self.decisions.float_ids:
-                return pc.replace_substring_regex(cells, r"^(\d+)\.0+$", r"\1"), None
-            case "id" | "text":
+            case "id":
+                return self._read_ids(cells, column.name), None
+            case "text":
                 return cells, None
             case "list":
-                # Also takes ["a", "b"] and {a,b}, as JSON and PostgreSQL write lists.
+                # Also takes ["a", "b"] and {a,b}, as JSON and PostgreSQL write lists, and NumPy's ['a' 'b'].
                 bare = pc.replace_substring_regex(cells, r"""^[\[{]['"]?|['"]?[\]}]$""", "")
+                bare = pc.replace_substring_regex(bare, """['"] ['"]""", ",")
                 return pc.utf8_trim(pc.replace_substring_regex(bare, """['"]?( ?[,;|] ?)+['"]?""", ","), ","), None
             case "word":
                 meanings = [word and column.meaning(word) for word in cells.to_pylist()]
                 return pa.array(meanings, pa.string()), None
             case "amount" if values.is_text:
                 cells = numbers.read_amounts(cells, decimal_commas=self.decisions.decimal_commas)
+                if self.decisions.mixed_portions:  # All become prices for two.
+                    cells = pc.divide(pc.multiply(cells, 2), numbers.people_served(values.distinct).fill_null(2))
+            case "score" if values.is_text:
+                cells = numbers.read_scores(cells)
             case "count":
                 cells = numbers.read_counts(cells)
             case "number" if values.is_text and column.name == "seconds":

@@ -1,0 +1,43 @@
+"""Refuses ids that would join if their letter case or their leading zeros had been kept."""
+
+from firstbite.config import Settings
+from firstbite.engines import Engine
+from firstbite.errors import RejectedError
+
+_FEW = 0.05  # Of a file's ids. A tenth of random numbers start with a zero.
+_SOURCES = {
+    "user_id": """
+        SELECT file, line, user_id AS id, true AS is_listed, coalesce(diet = 'veg', false) AS is_veg FROM raw_users
+        UNION ALL SELECT file, line, user_id, false, false FROM raw_orders
+        UNION ALL SELECT file, line, user_id, false, false FROM raw_actions
+    """,
+    "restaurant_id": """
+        SELECT file, line, restaurant_id AS id, true AS is_listed, false AS is_veg FROM raw_restaurants
+        UNION ALL SELECT file, line, restaurant_id, false, false FROM raw_orders
+        UNION ALL SELECT file, line, restaurant_id, false, false FROM raw_actions
+    """,
+}
+
+
+def respelt_ids(engine: Engine, settings: Settings) -> list[RejectedError]:
+    """Which spelling the requests use cannot be known here, so neither is chosen."""
+    faults = []
+    for column, ids in _SOURCES.items():
+        if settings.input.spelling(column) is not None:
+            continue
+        engine.view("written_ids", ids)
+        engine.build("clean/similar_ids")
+        if not engine.rows("SELECT id FROM similar_ids LIMIT 1"):
+            continue
+        engine.build("clean/respelt_ids")
+        query = f"SELECT * FROM respelt_ids WHERE share >= {_FEW} OR hides_a_diet ORDER BY file LIMIT 1"
+        faults += [
+            RejectedError(
+                f"{row['file']}, row {row['line']}: {column} differs from one in {row['other_file']} only in letter "
+                f"case or leading zeros, so they do not join. The file has {row['ids']:,} such id(s). Export ids as "
+                f'text, spelt one way. Or set {column}s = "lower-case", "upper-case" or "no-leading-zeros" under '
+                '[input] in firstbite.toml, as your requests spell them; "exact" says that they are different ids.'
+            )
+            for row in engine.rows(query)
+        ]
+    return faults
