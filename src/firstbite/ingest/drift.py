@@ -16,14 +16,17 @@ _ALIKE = 80
 
 
 def renamed_columns(table: Table, surveys: Mapping[str, Survey]) -> dict[str, RejectedError]:
-    """By file: it lacks a column, and has another that the files with that column lack."""
+    """By file: it lacks a column, and has another in its place that the files with that column lack."""
     faults = {}
     for name, having, lacking in _uneven(table, surveys):
         usual = {plain(other) for file in having for other in surveys[file].other_columns}
+        widths = {_width(surveys[file]) for file in having}
         for file in lacking:
             new = [other for other in surveys[file].other_columns if plain(other) not in usual]
             alike = [other for other in new if fuzz.partial_ratio(plain(name), plain(other)) >= _ALIKE]
-            if suspects := alike or (new if name in _VITAL else []):
+            # Files from two systems may simply differ, so one sign alone is not enough.
+            signs = bool(alike) + (name in _VITAL) + (_width(surveys[file]) in widths)
+            if signs >= 2 and (suspects := alike or new):
                 faults[file] = RejectedError(
                     f"{file} lacks the column {name}, which {having[0]} has, and has {', '.join(suspects[:5])} "
                     f'instead. If it was renamed, set {name} = ["{name}", "{suspects[0]}"] under '
@@ -38,6 +41,10 @@ def lacking_columns(table: Table, surveys: Mapping[str, Survey]) -> list[Finding
         Finding(reason=f"the file lacks {name}, which {having[0]} has", rows=1, file=lacking[-1], line=1)
         for name, having, lacking in _uneven(table, surveys)
     ]
+
+
+def _width(survey: Survey) -> int:
+    return len(survey.columns) + len(survey.other_columns)
 
 
 def _uneven(table: Table, surveys: Mapping[str, Survey]) -> Iterator[tuple[str, list[str], list[str]]]:
