@@ -55,6 +55,7 @@ WINDOWS = {
     "from the middle of the first day": lambda at: at >= back(9, "T09"),
     "the new day alone": lambda at: at >= back(0),
     "with a few older rows": lambda at: at >= back(3) or at.startswith(back(7, "T08")),
+    "with the first days too": lambda at: at >= back(3, "T12") or at < back(6),
     "with a day missing": lambda at: not at.startswith(back(4)),
 }
 

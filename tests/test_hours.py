@@ -44,6 +44,7 @@ def is_open(text, when):
         ("Closed Tue, Wed-Mon 9am-5pm", ["Mon 09:00", "Wed 09:00"], ["Tue 09:00"]),
         ("Closed on Sundays. Mon, Tue 9am-5pm", ["Mon 09:00"], ["Sun 09:00", "Wed 09:00"]),
         ("Temporarily closed", [], ["Mon 12:00", "Sun 20:00"]),
+        ("12:00-3:00, 18:00-23:00", ["Mon 14:00"], ["Mon 16:00", "Tue 01:00"]),
         ("Closed", [], ["Mon 12:00"]),
         ("Mo-Fr 09:00-17:00; PH off", ["Fri 09:00"], ["Sat 09:00"]),
         ("Mo-Fr 09:00-17:00; Sa,PH 10:00-14:00", ["Sat 10:00"], ["Sat 09:00"]),
@@ -68,6 +69,7 @@ def test_hours_as_people_write_them(text, open_at, closed_at):
         "7-11",
         "11:00-1:00",
         "11am-12",
+        "Daily 12-15, 19-23, Fri 19-01",
         "Closed Mon, Tue, Wed 9-17",
     ],
 )

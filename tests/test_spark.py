@@ -67,6 +67,10 @@ def write_input(folder, day):
     last = orders[orders.ordered_at.dt.date == day][:1].assign(status="cancelled", request_id=None)
     burst = [last.assign(order_id=f"burst{n}", user_id=f"burst{n}") for n in range(14)]
     tables |= {"orders": pd.concat([orders, *copies, *burst]), "impressions": pd.concat([cards, cards[:9]])}
+    # Too few ids in another letter case to be refused, and a restaurant with a row for each dish.
+    tables["orders"] = pd.concat([tables["orders"], orders[:1].assign(order_id="loud", user_id="LOUD")])
+    tables["users"] = pd.concat([tables["users"], tables["users"][:1].assign(user_id="loud", diet=None)])
+    tables["restaurants"] = pd.concat([tables["restaurants"], tables["restaurants"][:1].assign(menu_text="Tea")])
     write_tables(tables | {"starter_lists": pd.DataFrame(STARTER_LISTS)}, folder)
     experiment = f"[experiments.e]\nfirst_day = {LAUNCH}\narms.a = {{}}\narms.b = {{}}"
     (folder / "firstbite.toml").write_text(f"[popularity]\nmin_people = 2\ndaily_view_cap = 30\n{experiment}")

@@ -52,19 +52,28 @@ copies AS (
     FROM placed
 ),
 
--- An export that joins a restaurant to its dishes, cuisines or days has a row for each.
+-- Spark cannot put two DISTINCT lists in one SELECT.
+newest AS (
+    SELECT
+        *,
+        CASE WHEN row_number() OVER (PARTITION BY restaurant_id, menu_text ORDER BY copy) = 1 THEN menu_text END AS dish,
+        CASE WHEN row_number() OVER (PARTITION BY restaurant_id, cuisines ORDER BY copy) = 1 THEN cuisines END AS cuisine
+    FROM copies
+    WHERE is_newest AND problem IS NULL
+),
+
+-- An export that joins a restaurant to its dishes or cuisines has a row for each.
 merged AS (
     SELECT
         restaurant_id,
         min(city) <> max(city) AS is_in_two_cities,
-        string_agg(DISTINCT menu_text, ', ' ORDER BY menu_text) AS menu_text,
-        string_agg(DISTINCT cuisines, ',' ORDER BY cuisines) AS cuisines,
-        CASE WHEN count(DISTINCT menu_text) > 1 THEN median(price) END AS price,
-        count(DISTINCT opening_hours) > 1 AS has_several_hours,
-        count(DISTINCT name) > 1 OR count(DISTINCT diet) > 1 OR count(DISTINCT area) > 1 OR count(DISTINCT lat) > 1
-        OR (count(DISTINCT price) > 1 AND count(DISTINCT menu_text) < 2) AS disagrees
-    FROM copies
-    WHERE is_newest AND problem IS NULL
+        string_agg(dish, ', ' ORDER BY dish) AS menu_text,
+        string_agg(cuisine, ',' ORDER BY cuisine) AS cuisines,
+        CASE WHEN count(dish) > 1 THEN median(price) END AS price,
+        coalesce(min(opening_hours) <> max(opening_hours), false) AS has_several_hours,
+        min(name) <> max(name) OR min(diet) <> max(diet) OR min(area) <> max(area) OR min(lat) <> max(lat)
+        OR (min(price) <> max(price) AND count(dish) < 2) AS disagrees
+    FROM newest
     GROUP BY restaurant_id
 )
 

@@ -69,9 +69,10 @@ def _lacking(stored: Mapping[date, list[Piece]], exported: Mapping[date, Extent]
     # only where it covers two days in a row.
     days = [*sorted(stored), None]
     start = next((own for own, following in pairwise(days) if own and covers(own) and covers(following)), date.max)
+    beside_gaps = {own for pair in pairwise(sorted(stored)) if not exported.keys() >= set(pair) for own in pair}
     for own in sorted(stored):
         if own in exported:
-            if own < start:
+            if own < start or (own in beside_gaps and not covers(own)):
                 yield own
         elif own < day or own < min(exported, default=own):  # The gates must see that the run's own day is missing.
             yield own

@@ -67,21 +67,25 @@ def _by_day(rules: list[Rule]) -> dict[int, list[Span]]:
     An exception replaces the wider rule: its days are among that rule's, and its hours overlap. "Daily 9-17, Fri 9-13".
     """
     by_days: dict[frozenset[int], list[Span]] = {}
-    for days, spans in rules:
-        by_days.setdefault(frozenset(days), []).extend(spans)
+    for listed, spans in rules:
+        by_days.setdefault(frozenset(listed), []).extend(spans)
     by_day: dict[int, list[Span]] = {}
     for days, spans in by_days.items():
         for day in days:
             others = [(own, theirs) for own, theirs in by_days.items() if day in own and own != days]
             is_replaced = any(
-                (own < days and _overlap(spans, theirs)) or (not theirs and not own > days) for own, theirs in others
+                _replaces(theirs, spans) if own < days and theirs else not theirs and not own > days
+                for own, theirs in others
             )
             by_day.setdefault(day, []).extend([] if is_replaced else spans)
     return by_day
 
 
-def _overlap(spans: list[Span], others: list[Span]) -> bool:
-    return any(start < other_end and other_start < end for start, end in spans for other_start, other_end in others)
+def _replaces(exception: list[Span], spans: list[Span]) -> bool:
+    overlaps = {any(start < until and since < end for since, until in exception) for start, end in spans}
+    if len(overlaps) > 1:  # In "Daily 12-15, 19-23, Sun 12-16", is Sunday's dinner on?
+        raise UnreadableHoursError(exception)
+    return any(overlaps)
 
 
 def is_readable(text: str) -> bool:
@@ -150,7 +154,8 @@ def _spans(tokens: list[re.Match[str]], is_24_hour: bool) -> list[Span]:
         elif token["opens"]:
             opens, closes = token["opens"], token["closes"]
             is_evening = last_closes and _is_second_shift(opens, closes, last_closes, spans[-1][1])
-            if is_24_hour and not is_evening and re.fullmatch(r"\d\d?([:.h]\d\d)+", closes) and opens[-1].isdigit():
+            is_clock = re.fullmatch(r"\d\d?([:.h]\d\d)+", closes) and opens[-1].isdigit()
+            if is_24_hour and is_clock and token is tokens[-1] and not is_evening:
                 closes = closes.zfill(5) if len(closes) == 4 else closes  # Beside 23:00, 1:00 is at night.
                 spans.append(_span(opens, closes))
             else:

@@ -67,7 +67,7 @@ class Piece:
                 raise
         except RejectedError as error:
             self._refuse_changed()
-            if self.is_stored:
+            if self.is_stored and not isinstance(error, StoreError):
                 raise StoreError(
                     f"{header.where} is damaged, and the export may no longer have its rows. Restore it from a "
                     "backup, or delete it to go on without them."
