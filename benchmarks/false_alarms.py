@@ -1,23 +1,30 @@
 """On simulated logs whose truth is known: how often 95% intervals cover it, and how often an A/A test cries wolf.
 
     uv run python benchmarks/false_alarms.py [RUNS] [INPUT DATE]
+    uv run python benchmarks/false_alarms.py gates [NIGHTS]
 
 Each run draws a new log, and gives it as clean tables to the SQL and the statistics behind `firstbite replay` and
 `firstbite experiment`. With INPUT, such as a simulated launch's, A/A tests are also run on that log, by splitting its
 users under many names.
+
+`gates` counts how often the real pipeline blocks a sound night, in simulated cities and launches of three sizes.
 """
 
 import sys
-from collections import defaultdict
+import tempfile
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from datetime import date, datetime, timedelta
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 from scipy.special import softmax
 
+from firstbite import progress
 from firstbite.cli.inputs import open_input
 from firstbite.config import Experiment, Settings
 from firstbite.engines import Engine
@@ -28,6 +35,10 @@ from firstbite.experiments.replay import replay
 from firstbite.explore.arms import HASHES, user_hash
 from firstbite.night import Asked
 from firstbite.rehearsal import READ, rehearse
+from firstbite.runner import BUILDING, READING, open_night, run_jobs
+from firstbite.simulate.exports import simulate_tables, write_tables
+from firstbite.simulate.story import LAUNCH, NEW_TOWN, OLDER_TOWNS, TIMEZONE
+from firstbite.store.folder import Folder
 
 Outcomes = Iterator[tuple[str, bool]]
 
@@ -157,5 +168,52 @@ def main(runs: int = 1000, folder: str | None = None, day: date = DAY) -> None:
             report(f"A/A on the last two weeks of {folder}, {len(users):,} users", run, runs)
 
 
+def churn(tables: dict[str, pd.DataFrame], day: date, random: np.random.Generator) -> None:
+    """A day's edits: a few restaurants close or change their listing, and a few users leave or change diet."""
+    restaurants, users, orders = tables["restaurants"], tables["users"], tables["orders"]
+    for column, value in ("opening_hours", "12:00-22:00"), ("delivery_km", 4), ("diet", "mixed"):
+        restaurants.loc[random.random(len(restaurants)) < 0.005, column] = value
+    closing = (random.random(len(restaurants)) < 0.005) & restaurants.closed_at.isna()
+    restaurants.loc[closing, "closed_at"] = str(day)
+    is_later = orders.ordered_at >= pd.Timestamp(day, tz=TIMEZONE)
+    tables["orders"] = orders[~(is_later & orders.restaurant_id.isin(restaurants.restaurant_id[closing]))]
+    users.loc[random.random(len(users)) < 0.003, "diet"] = "non_veg"
+    tables["users"] = users[random.random(len(users)) > 0.003]
+
+
+def gate_alarms(nights: int = 12) -> None:
+    """Nights follow one another in one store, from the launches' eve. Every third is also run as a store's first."""
+    towns = [
+        replace(town, name=f"{kind}{n}", people=town.people // shrink, restaurants=town.restaurants // fewer)
+        for kind, town in (("O", OLDER_TOWNS[0]), ("L", NEW_TOWN))
+        for n, (shrink, fewer) in enumerate([(2, 1), (8, 3), (8, 3), (30, 6), (30, 6)])
+    ]
+    days = [LAUNCH + timedelta(n - 1) for n in range(nights)]
+    tables, random = simulate_tables(towns, LAUNCH - timedelta(21), days[-1]), np.random.default_rng(0)
+    tables["restaurants"]["closed_at"] = None
+    settings, counts, checks = Settings(), defaultdict(Counter), []
+    with tempfile.TemporaryDirectory() as scratch:
+        (source := Path(scratch, "input")).mkdir()
+        for n, day in enumerate(days):
+            churn(tables, day, random)
+            write_tables(tables | {"users": tables["users"].query(f"signed_up_at <= '{day}'")}, source)
+            for store in ["store", *[f"first{n}"] * (n % 3 == 2)]:
+                places = Folder(source), Folder(Path(scratch, store))
+                with progress.console.capture(), open_night(*places, day, settings, Asked()) as night:
+                    run_jobs((*READING, *BUILDING, "publish"), night)
+                for city, outcome in night.record.cities.items():
+                    kind = "launch" if city[0] == "L" else "older city"
+                    kind += ", later night" if store == "store" and n else ", first night"
+                    has_burst = any("burst" in warning for warning in outcome.warnings)
+                    counts[kind].update(nights=1, blocked=bool(outcome.blocking), bursts=has_burst)
+                    checks.extend(f"{city} {day} {failure.check}" for failure in outcome.blocking)
+    for kind, count in sorted(counts.items()):
+        print(f"{kind:26}{count['blocked']} of {count['nights']} blocked, {count['bursts']} with a burst reported")
+    print(*checks, sep="\n")
+
+
 if __name__ == "__main__":
-    main(*(kind(text) for kind, text in zip((int, str, date.fromisoformat), sys.argv[1:], strict=False)))
+    if sys.argv[1:2] == ["gates"]:
+        gate_alarms(*map(int, sys.argv[2:]))
+    else:
+        main(*(kind(text) for kind, text in zip((int, str, date.fromisoformat), sys.argv[1:], strict=False)))

@@ -1,34 +1,54 @@
-"""Judges each staged release from its stored bytes."""
+"""Judges each staged release from its stored bytes, and by what recent customers would get from it."""
 
 from contextlib import suppress
+from datetime import timedelta
 
 import pandas as pd
 
-from firstbite.client.release import ReleaseLoader
+from firstbite.client.release import Release, ReleaseLoader
 from firstbite.errors import StoreError
-from firstbite.gates.staged import profile_release
+from firstbite.gates.drift import profile_drift
+from firstbite.gates.replay import replay_requests
+from firstbite.gates.staged import profile_lists
+from firstbite.gates.users import profile_coverage, profile_vegetarians
 from firstbite.night import Night
-from firstbite.store.city_log import CityLog
-from firstbite.store.formats import Manifest
-from firstbite.store.releases import read_manifest
+from firstbite.store.city_log import CityLog, fallbacks
 
 TITLE = "Gate the staged releases"
 NEEDS_A_PASSING_CITY = True
 
 
 def run(night: Night) -> None:
-    loader = ReleaseLoader(night.files)
-    rows = [
-        {"city": city, **profile_release(night.files, loader, staged, _to_be_replaced(night, city))}
-        for city, staged in night.staged.items()
-    ]
+    engine, files = night.engine, night.files
+    needs_views = engine.rows("SELECT city FROM totals WHERE orders < 20")  # As in the query, which reads no others.
+    night.load_impressions(night.day if needs_views else night.day + timedelta(1))
+    engine.build("gates/recent_requests", "gates/coverage")
+    requests = engine.split("recent_requests", "city")
+    coverage = {row["city"]: row for row in engine.rows("SELECT * FROM coverage")}
+
+    loader, profiles, replaced = ReleaseLoader(files), {}, {}
+    for city, stored in night.staged.items():
+        try:
+            staged = loader.load(stored)
+            profile = profiles[city] = {"unreadable_files": 0, **profile_lists(files, staged)}
+        except StoreError as error:
+            profiles[city] = {"unreadable_files": 1, "load_error": str(error)}
+            continue
+        if live := _to_be_replaced(night, city):
+            replaced[city] = live.manifest
+            profile |= profile_drift(staged, live)
+        profile |= replay_requests(requests[city].to_pylist(), staged, live)
+        profile |= profile_coverage(staged.manifest.totals, live.manifest.totals if live else None, coverage.get(city))
+    lost = profile_vegetarians(engine, files, replaced)
+    rows = [{"city": city, **profile, **lost.get(city, {})} for city, profile in profiles.items()]
     night.fail(night.judge.failures("release", pd.DataFrame(rows)))
 
 
-def _to_be_replaced(night: Night, city: str) -> Manifest | None:
-    # A damaged live release must not stand in the way of its own repair.
+def _to_be_replaced(night: Night, city: str) -> Release | None:
+    # A damaged live release must not stand in the way of its own repair. The one that clients fall back on stands in.
     with suppress(StoreError):
         entry = CityLog(night.files, city).newest()
-        if entry and entry.live.date <= night.day:
-            return read_manifest(night.files, entry.live)
+        for release in (entry.live, *fallbacks(entry)) if entry and entry.live.date <= night.day else ():
+            with suppress(StoreError):
+                return ReleaseLoader(night.files, personal=False).load(release)
     return None

@@ -18,7 +18,10 @@ def run(night: Night) -> None:
     if night.trained is None:
         night.note("With no trained model, feeds rank by popularity and distance.")
     first_day, cities = night.day - timedelta(night.settings.popularity.history_days - 1), night.passing
-    skipped = night.unsound_days - {(city, night.day) for city in cities}  # Tonight's passed, or was overridden.
+    skipped = sorted(day for city in cities for day in night.days_left_out(city))
+    for city, day in skipped:
+        if day > night.day - timedelta(7):
+            night.note(f"{city}: {day} fails its gate, so the lists leave it out until its data is corrected.")
     build_markets(night.engine, [Vantage(city, first_day, night.day) for city in cities], skipped)
     for city, warning in burst_warnings(night.engine):
         night.warn(city, warning)

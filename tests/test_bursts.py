@@ -102,3 +102,13 @@ def test_a_day_that_failed_stays_out_of_the_lists_until_it_is_corrected(live):
         row["restaurant_id"] = f"Puri-{n % 4}"
     live.publish(day=DAY + timedelta(2))
     assert live.shares()["Puri-8"] > before + 0.01
+
+
+def test_a_day_that_was_overridden_goes_on_counting(live):
+    before = live.shares()["Puri-8"]
+    for regular in live["orders"][-400:-340]:
+        live.order("Puri-8", f"{DAY + timedelta(1)}{regular['ordered_at'][10:]}", regular["user_id"])
+    live.add_day("Puri", DAY + timedelta(2), 60)
+    live.publish("--override", "orders.top_restaurant", day=DAY + timedelta(1))
+    live.publish(day=DAY + timedelta(2))
+    assert live.shares()["Puri-8"] > before + 0.03

@@ -220,3 +220,17 @@ def test_spark_writes_the_same_report(night, tmp_path):
     assert report(night, night.store, tmp_path, "--engine", "spark").code == 0
     for file in night.store.glob("private/reports/*/*"):
         assert (tmp_path / f"{file.parent.name}-{file.name}").read_bytes() == file.read_bytes()
+
+
+@pytest.mark.parametrize(("orders", "title"), [(0, "No orders were delivered"), (2, "Next to nobody is ordering")])
+def test_a_launch_day_with_sign_ups_and_no_orders_needs_action(tmp_path, orders, title):
+    shop = Shop(tmp_path, cities=())
+    for city, launch in ("Puri", DAY), ("Soon", DAY + timedelta(1)):
+        shop.add_city(city, launch)
+        shop["users"] += [{"user_id": f"{city}{n}", "city": city, "signed_up_at": f"{DAY} 10:00"} for n in range(408)]
+    shop.order("Puri-0", f"{DAY - timedelta(3)} 13:00", "tester")
+    shop.add_day("Puri", DAY, orders)
+    shop.publish()
+    assert titles(page(shop, "Puri")) == [f"Fix: {title}"]
+    assert f"408 sign-up(s), {orders} delivered order(s)" in page(shop, "Puri")
+    assert titles(page(shop, "Soon")) == ["Nothing today."]

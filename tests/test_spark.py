@@ -65,7 +65,7 @@ def write_input(folder, day):
     orders = orders.assign(ordered_at=orders.ordered_at.dt.tz_convert(TIMEZONE).dt.tz_localize(None))
     copies = orders[:9].assign(status="cancelled"), orders[:9].assign(order_id="guest", user_id=None)
     last = orders[orders.ordered_at.dt.date == day][:1].assign(status="cancelled", request_id=None)
-    burst = [last.assign(order_id=f"burst{n}", user_id=f"burst{n}") for n in range(14)]
+    burst = [last.assign(order_id=f"burst{n}", user_id=f"burst{n}") for n in range(25)]
     tables |= {"orders": pd.concat([orders, *copies, *burst]), "impressions": pd.concat([cards, cards[:9]])}
     # Too few ids in another letter case to be refused, and a restaurant with a row for each dish.
     tables["orders"] = pd.concat([tables["orders"], orders[:1].assign(order_id="loud", user_id="LOUD")])

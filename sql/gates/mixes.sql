@@ -1,6 +1,8 @@
 -- Grain: a log, city, day and measure: a share that should hold steady from day to day, as `hits` out of `trials`.
 WITH by_restaurant AS (
-    SELECT city, day, count(*) AS people, sum(cancelled) AS cancelled, sum(guest) AS guests, sum(unplaced) AS unplaced
+    SELECT
+        city, day, count(*) AS people, sum(cancelled) AS cancelled, sum(guest) AS guests, sum(unplaced) AS unplaced,
+        sum(far) AS far
     FROM customer_days
     GROUP BY city, day, restaurant_id
 ),
@@ -8,7 +10,7 @@ WITH by_restaurant AS (
 days AS (
     SELECT
         city, day, sum(people) AS people, max(people) AS top_restaurant, sum(cancelled) AS cancelled,
-        sum(guests) AS guests, sum(unplaced) AS unplaced
+        sum(guests) AS guests, sum(unplaced) AS unplaced, sum(far) AS far
     FROM by_restaurant
     GROUP BY city, day
 ),
@@ -24,6 +26,8 @@ UNION ALL
 SELECT 'orders', city, day, 'guests', guests::BIGINT, people::BIGINT FROM days
 UNION ALL
 SELECT 'orders', city, day, 'unplaced', unplaced::BIGINT, people::BIGINT FROM days
+UNION ALL
+SELECT 'orders', city, day, 'far', far::BIGINT, people::BIGINT FROM days
 UNION ALL
 SELECT 'orders', city, day, 'top_restaurant', top_restaurant::BIGINT, people::BIGINT FROM days
 UNION ALL

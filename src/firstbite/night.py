@@ -17,6 +17,7 @@ from firstbite.engines import Engine
 from firstbite.errors import StoreError
 from firstbite.features.catalogue import Catalogue
 from firstbite.features.market import Market
+from firstbite.gates.overrides import FailedCheck, vouched_for
 from firstbite.ingest.daily.kept import KeptDay, load_impressions
 from firstbite.learn.specs import recipe
 from firstbite.learn.training import Logs, untrained_model
@@ -83,17 +84,32 @@ class Night:
         return DayProfiles(self.engine, self.settings, self.cities, self.day)
 
     @cached_property
-    def unsound_days(self) -> set[tuple[str, dt.date]]:
-        """Every city's days that fail a check, which no list or model may learn from."""
+    def failed_checks(self) -> set[FailedCheck]:
+        """Every city's days that fail a check, each with that check."""
         from firstbite.gates.profiles import unread_files
 
-        lacking, unsound = [city for city, _ in unread_files(self.engine, self.cities)], set()
+        lacking, failed = [city for city, _ in unread_files(self.engine, self.cities)], set()
         for log, days in self.day_profiles.of(self.cities).items():
-            failed = self.judge.failures(log, days, documented=False)
-            unsound |= {(row["city"], row["day"].date()) for row, one in failed if one.check != "impressions.stale"}
+            failures = self.judge.failures(log, days, documented=False)
+            failed |= {(row["city"], row["day"].date(), failure.check) for row, failure in failures}
             # Nobody knows which days an unread file held.
-            unsound |= {(row.city, row.day.date()) for row in days[days.city.isin(lacking)].itertuples()}
-        return unsound
+            unread = days[days.city.isin(lacking)]
+            failed |= {(row.city, row.day.date(), f"{log}.unreadable") for row in unread.itertuples()}
+        # With no impressions, a day's orders are as good as those of a company that keeps none.
+        return {(city, day, check) for city, day, check in failed if check != "impressions.stale"}
+
+    @cached_property
+    def unsound_days(self) -> set[tuple[str, dt.date]]:
+        """The days that no model may learn from."""
+        return {(city, day) for city, day, _ in self.failed_checks}
+
+    def days_left_out(self, city: str) -> set[tuple[str, dt.date]]:
+        """The earlier days that the city's lists leave out: the unsound ones that nobody has vouched for."""
+        if not (unsound := {(name, day) for name, day in self.unsound_days if name == city and day < self.day}):
+            return unsound
+        failed = self.failed_checks
+        doubted = failed - vouched_for(self.files, failed, city, self.day, self.asked.overrides)
+        return unsound & {(name, day) for name, day, _ in doubted}
 
     @cached_property
     def cities(self) -> dict[str, City]:

@@ -18,7 +18,7 @@ from firstbite.workspace import FOLDER, Handover, SavedTable, read_handover, res
 _CLEAN_TABLES = (
     *(table.name for table in TABLES if table is not IMPRESSIONS),
     *("attributions", "taps", "views", "visits", "kept_impressions"),
-    *("restaurant_clocks", "meal_hours", "checked_starter_lists"),
+    *("restaurant_clocks", "meal_hours", "checked_starter_lists", "customer_cities"),
 )
 _MARKET_TABLES = (
     *MARKET_TABLES,
@@ -84,7 +84,7 @@ def _begin(name: str, folder: str, night: Night) -> None:
         night.record.run_id = earlier.record.run_id
     night.record.read_in, night.record.tables = reading.record.folder, reading.record.tables
     night.record.notes, night.record.seconds = reading.record.notes, reading.record.seconds
-    night.unsound_days, night.kept_days = reading.unsound_days, reading.kept_days
+    night.failed_checks, night.kept_days = reading.failed_checks, reading.kept_days
     night.choose_cities(reading.record.cities)
     for failure in (failure for outcome in night.record.cities.values() for failure in outcome.failures):
         failure.is_overridden = failure.check in night.asked.overrides

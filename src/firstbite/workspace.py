@@ -34,7 +34,7 @@ class Handover(BaseModel):
     record: RunRecord
     forgotten: frozenset[str]
     kept_days: list[KeptDay] | None
-    unsound_days: set[tuple[str, dt.date]]
+    failed_checks: set[tuple[str, dt.date, str]]
     challenger: Attempt | None
     trained: ModelRef | None
     drafts: _Drafts
@@ -58,7 +58,7 @@ def read_handover(files: Files, path: str) -> Handover | None:
 
 
 def restore(night: Night, handover: Handover, *, every_city: bool, with_drafts: bool) -> None:
-    night.unsound_days, night.challenger = handover.unsound_days, handover.challenger
+    night.failed_checks, night.challenger = handover.failed_checks, handover.challenger
     night.trained, night.staged, night.kept_days = handover.trained, handover.staged, handover.kept_days
     start = night.start_engine
 

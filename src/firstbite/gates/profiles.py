@@ -8,6 +8,7 @@ import pandas as pd
 from firstbite.config import Settings
 from firstbite.engines import Engine
 from firstbite.gates import variation
+from firstbite.gates.coordinates import misreading
 from firstbite.store.formats import City
 from firstbite.store.runs import Failure
 
@@ -16,11 +17,15 @@ _ABANDONED_DAYS = 14  # An impression log that has been silent this long is no l
 
 
 class DayProfiles:
-    """For orders and for impressions: one row for each city and day, from the city's first event to the run's day."""
+    """For orders and for impressions: one row for each city and day, from the city's first event to the run's day.
+
+    `catalogues` has one row for each city.
+    """
 
     def __init__(self, engine: Engine, settings: Settings, cities: Mapping[str, City], day: date) -> None:
-        engine.build("gates/customer_days", "gates/activity", "gates/mixes")
+        engine.build("gates/customer_days", "gates/activity", "gates/mixes", "gates/catalogues")
         engine.drop("customer_days")
+        self.catalogues = _profile_catalogues(engine.frame("SELECT * FROM catalogues ORDER BY city"))
         self._activity = dict(list(engine.frame("SELECT * FROM activity").groupby(["log", "city"])))
         self._mixes = dict(list(engine.frame("SELECT * FROM mixes ORDER BY day").groupby(["log", "city"])))
         self._settings, self._cities, self._day = settings, cities, pd.Timestamp(day)
@@ -76,7 +81,11 @@ def unread_files(engine: Engine, cities: Iterable[str]) -> list[tuple[str, Failu
     ]
 
 
-def profile_catalogues(engine: Engine) -> pd.DataFrame:
-    engine.build("gates/catalogues")
-    cities = engine.frame("SELECT * FROM catalogues ORDER BY city")
-    return cities.assign(unusable_share=(cities.set_aside / (cities.restaurants + cities.set_aside + 10)).round(3))
+def _profile_catalogues(cities: pd.DataFrame) -> pd.DataFrame:
+    mistakes = [*map(misreading, cities.timezone, cities.lat.astype(float), cities.lon.astype(float), strict=True)]
+    return cities.assign(
+        unusable_share=(cities.set_aside / (cities.restaurants + cities.set_aside + 10)).round(3),
+        far_share=((cities.far - 1) / (cities.located + 1)).clip(lower=0).round(3),
+        mistake=mistakes,
+        is_misplaced=[int(mistake is not None) for mistake in mistakes],
+    )

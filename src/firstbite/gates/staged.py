@@ -1,26 +1,21 @@
-"""Profiles a staged release from its stored bytes, through the real client."""
+"""Checks a staged release's ready-made lists, and feeds from the real client, against the rules."""
 
 from datetime import datetime, time
 from itertools import product
 from typing import Any
 
 from firstbite.client.feed import build_feed
-from firstbite.client.release import Release, ReleaseLoader
-from firstbite.errors import StoreError
+from firstbite.client.release import Release
 from firstbite.features.request import Request
 from firstbite.store.files import Files
-from firstbite.store.formats import Manifest, ReadyList, ReadyLists, ReleaseRef, Restaurant
+from firstbite.store.formats import ReadyList, ReadyLists, Restaurant
 from firstbite.store.releases import read_document
 
 _PROBED_AREAS = 4
 
 
-def profile_release(files: Files, loader: ReleaseLoader, staged: ReleaseRef, live: Manifest | None) -> dict[str, Any]:
-    try:
-        release = loader.load(staged)
-        lists = read_document(files, release.manifest, "lists.json", ReadyLists).lists
-    except StoreError as error:
-        return {"unreadable_files": 1, "load_error": str(error)}
+def profile_lists(files: Files, release: Release) -> dict[str, Any]:
+    lists = read_document(files, release.manifest, "lists.json", ReadyLists).lists
     market = release.market
     restaurants = {one.restaurant_id: one for one in market.catalogue.restaurants}
     wanted = set(product([name or None for name in market.area_names], market.catalogue.meals, ("any", "veg")))
@@ -28,12 +23,10 @@ def profile_release(files: Files, loader: ReleaseLoader, staged: ReleaseRef, liv
     feeds = _probe(release, lists)
     shown = [(one.diet, one.restaurant_ids) for one in lists] + [(diet, ids) for diet, ids, _ in feeds]
     return {
-        "unreadable_files": 0,
         "lists_missing": len(wanted - flagged),
         "listed_restaurants": len({restaurant for one in lists for restaurant in one.restaurant_ids}),
         "rules_broken": sum(_breaks_a_rule(diet, ids, restaurants) for diet, ids in shown),
         "feeds_empty": sum(has_supply and not ids for _, ids, has_supply in feeds),
-        **(_drift(release.manifest, live) if live else {}),
     }
 
 
@@ -69,18 +62,3 @@ def _breaks_a_rule(diet: str, ids: list[str], restaurants: dict[str, Restaurant]
     diets = [restaurants[one].diet for one in ids]
     unknown = [one is None for one in diets]
     return diet == "veg" and ("non_veg" in diets or unknown != sorted(unknown))
-
-
-def _drift(staged: Manifest, live: Manifest) -> dict[str, Any]:
-    new, old = staged.totals, live.totals
-    drift: dict[str, Any] = {}
-    # The slack keeps a small city's ordinary changes from looking like a loss.
-    slacks = {"restaurants": 5, "vegetarians": 2, "diets": 5, "opening_hours": 5, "ranges": 5}
-    if (staged.date - live.date).days <= 7:  # These cover four weeks, and compare only while those mostly overlap.
-        slacks |= {"orders": 20, "views": 500}
-    for name, slack in slacks.items():
-        now, before = getattr(new, name), getattr(old, name)
-        drift |= {name: now, f"live_{name}": before, f"{name}_kept": round((now + slack) / (before + slack), 3)}
-    if new.median_price and old.median_price:
-        drift["price_ratio"] = new.median_price / old.median_price
-    return drift

@@ -15,7 +15,7 @@ import pandas as pd
 from firstbite.errors import FirstbiteError
 from firstbite.store.runs import Failure
 
-SUITES = ("orders", "impressions", "restaurants", "release")
+SUITES = ("orders", "impressions", "restaurants", "users", "release")
 _UNUSED_BACKENDS = ("boto3", "botocore", "pyspark", "sqlalchemy")
 _LOGO = "static/images/logo-long.png"
 _REMOTE_LOGO = re.compile(rb"https://great-expectations-web-assets[^\"')]*")
@@ -41,7 +41,7 @@ def _read_suite(name: str) -> list[dict[str, Any]]:
 
 def overridable_checks() -> list[str]:
     checks = [(name, one["meta"]) for name in SUITES for one in _read_suite(name)]
-    return [f"{name}.{meta['check']}" for name, meta in checks if meta.get("overridable", True)]
+    return list(dict.fromkeys(f"{name}.{meta['check']}" for name, meta in checks if meta.get("overridable", True)))
 
 
 class Judge:

@@ -12,10 +12,12 @@ _NAMED = 3  # The rest are further down the page.
 _ENOUGH_NEWCOMERS = 10
 _MATTERS = 0.2  # With enough visits any gap is certain. One under a fifth needs nobody's morning.
 _ENOUGH_CARDS = 500
+_ENOUGH_INTEREST = 20  # Sign-ups, or feed visits, of which some should have ordered.
+_FEWEST_ORDERS = 0.01  # For each of them.
 
 
 def needs_action(report: Report) -> list[Check]:
-    rules = (_restaurants, _conversion, _share, _quality, _logging) if report.city else ()
+    rules = (_orders, _restaurants, _conversion, _share, _quality, _logging) if report.city else ()
     return worst_first(check for rule in (_the_run, *rules) for check in rule(report))
 
 
@@ -43,6 +45,28 @@ def _the_run(report: Report) -> Iterator[Check]:
         is_sheet = bool(outcome.sheet_mistakes) and outcome.sheet_mistakes[0] in warning
         title, _, rest = first.partition(". ")
         yield Check(title.rstrip(":."), "fail" if is_sheet else "warn", rest, details)
+
+
+def _orders(report: Report) -> Iterator[Check]:
+    """The gates judge a day by earlier ones, so they pass a launch that never had an order."""
+    if not (today := report.today):
+        return
+    visits = report.traffic[-1].visits
+    # A few orders from many visits are a matter of conversion, where there are older cities to compare with.
+    interest = today.signups if today.orders and report.older_cities else max(today.signups, visits)
+    is_stalled = interest >= _ENOUGH_INTEREST and today.orders < _FEWEST_ORDERS * interest
+    # A blocked night has said already that the figures may be incomplete.
+    if (is_stalled and not report.outcome.blocking) or not today.orders_since_launch:
+        seen = [
+            f"{count:,} {what}" for count, what in ((today.signups, "sign-up(s)"), (visits, "feed visit(s)")) if count
+        ]
+        figures = ", ".join([*seen, f"{today.orders:,} delivered order(s)"])
+        yield Check(
+            "Next to nobody is ordering" if today.orders else "No orders were delivered",
+            "fail",
+            f"The day had {figures}. Place an order in the app yourself. If that works, ask the data team whether the "
+            "orders export has this city. If the launch was put off, correct its date.",
+        )
 
 
 def _restaurants(report: Report) -> Iterator[Check]:

@@ -35,6 +35,14 @@ class Traffic(NamedTuple):
         return cls._make(map(sum, zip(cls(), *parts, strict=True)))
 
 
+class Today(NamedTuple):
+    """A row of sql/report/report_today.sql."""
+
+    signups: int
+    orders: int
+    orders_since_launch: int
+
+
 class Series(NamedTuple):
     """A share, day by day, and the count that each day's rests on."""
 
@@ -50,6 +58,7 @@ class Report:
     starter_weeks: int
     city: City | None = None  # None where the calendar's row cannot be used, and then there is nothing more.
     is_new: bool = False
+    today: Today | None = None  # None before the launch, and on a day that was declared closed.
     older_cities: list[str] = field(default_factory=list)
     figures: Figures = field(default_factory=dict)
     older_figures: Figures = field(default_factory=dict)
@@ -98,7 +107,8 @@ def gather(
     outcomes: Mapping[str, CityOutcome],
 ) -> Iterator[Report]:
     measured, fewest = Measurements(engine, cities, day, DAYS), settings.popularity.min_people
-    engine.build("report/report_days", "report/report_restaurants")
+    engine.build("report/report_days", "report/report_restaurants", "report/report_today")
+    today = {row.pop("city"): Today(**row) for row in engine.rows("SELECT * FROM report_today")}
     traffic: dict[date, dict[str, Traffic]] = defaultdict(dict)
     for row in engine.rows("SELECT * FROM report_days"):
         traffic[row["day"]][row["city"]] = Traffic(*(row[name] for name in Traffic._fields))
@@ -110,6 +120,8 @@ def gather(
         if report.city:
             older = report.older_cities = [other for other in measured.named("older") if other != name]
             report.is_new = measured.city_group(name) == "new"
+            if day >= report.city.launch_date and day not in settings.city(name).closed_days:
+                report.today = today[name]
             report.figures = _of_several_people(measured.figures([name]), fewest)
             report.older_figures = _of_several_people(measured.figures(older), fewest) if older else {}
             days = (day - timedelta(back) for back in reversed(range(DAYS)))

@@ -87,6 +87,8 @@ class Totals(Document):
     opening_hours: int
     ranges: int
     median_price: float | None
+    customers: int | None = Field(default=None, description="The accounts that ordered in the last four weeks.")
+    known_customers: int | None = Field(default=None, description="Those of them that the users table has.")
 
 
 class Manifest(Versioned):

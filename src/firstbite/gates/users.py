@@ -1,0 +1,78 @@
+"""Profiles whether each city's vegetarians can still be known: `users` must be whole, and must join the logs."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from firstbite.engines import Engine
+from firstbite.errors import StoreError
+from firstbite.gates.drift import change_score
+from firstbite.store.files import Files
+from firstbite.store.formats import FileRef, Manifest, Totals
+from firstbite.store.parquet import from_parquet
+
+_ENOUGH = 20  # People. Fewer say nothing about a share.
+_VEGETARIANS = pa.schema(dict.fromkeys(["profiles", "user_id", "city"], pa.string()))
+
+
+def profile_users(engine: Engine) -> pd.DataFrame:
+    """From the input alone: one row a city."""
+    engine.build("gates/user_joins")
+    counts = engine.frame("SELECT * FROM user_joins ORDER BY city").set_index("city").astype(float).fillna(0)
+    known, usual = counts.known / counts.customers, counts.past_known / counts.past_customers
+    # A campaign lowers the share of known customers, and a quiet day their number. Lost ids lower both.
+    expected = np.fmin(usual * counts.customers, counts.past_known / counts.past_days)
+    veg, other = counts.vegetarians_lean / counts.vegetarians, counts.others_lean / (counts.others + 2)
+    noise = np.sqrt(0.6 / counts.vegetarians + 0.6 / (counts.others + 2))  # A person's lean varies by about 0.6.
+    shares = {
+        "respelled_share": counts.respelled / (counts.respelled + counts.joined),
+        "known_share": known,
+        "usual_known_share": usual,
+        "known_kept": (counts.known + 5) / (expected + 5),
+        "meat_excess": (veg - other - 3 * noise).where(veg > 0.2),
+    }
+    return counts[["respelled", "vegetarians"]].assign(**shares).round(3).reset_index()
+
+
+def profile_vegetarians(engine: Engine, files: Files, live: Mapping[str, Manifest]) -> dict[str, dict[str, Any]]:
+    """For each city, how many of its live release's vegetarians the staged one would not know."""
+    profiles = {city: manifest.files["profiles.parquet"] for city, manifest in live.items()}
+    engine.put("live_profiles", {"city": str, "profiles": str}, [(city, ref.sha256) for city, ref in profiles.items()])
+    tables = [_vegetarians(files, ref) for ref in dict.fromkeys(profiles.values())]
+    engine.register("live_vegetarians", pa.concat_tables([_VEGETARIANS.empty_table(), *tables]))
+    engine.build("gates/kept_vegetarians")
+    return {
+        row["city"]: {
+            "live_vegetarians": row["vegetarians"],
+            "lost_vegetarians": row["lost"],
+            "lost_vegetarians_score": change_score(row["lost"], row["vegetarians"]),
+        }
+        for row in engine.rows("SELECT * FROM kept_vegetarians")
+    }
+
+
+def _vegetarians(files: Files, profiles: FileRef) -> pa.Table:
+    try:
+        rows = from_parquet(profiles.read(files)).filter(pc.field("diet") == "veg")
+    except StoreError:  # A damaged file must not stand in the way of its own repair.
+        return _VEGETARIANS.empty_table()
+    return pa.table([pa.repeat(profiles.sha256, len(rows)), rows["user_id"], rows["city"]], _VEGETARIANS.names).cast(
+        _VEGETARIANS
+    )
+
+
+def profile_coverage(staged: Totals, live: Totals | None, signs: Mapping[str, Any] | None) -> dict[str, Any]:
+    """Whether as many customers are in `users` as should be. `signs` is the city's row of sql/gates/coverage.sql."""
+    customers, known = staged.customers or 0, staged.known_customers or 0
+    if not signs or customers < _ENOUGH or (live and live.customers is None):
+        return {}
+    if live and live.customers and live.customers >= _ENOUGH:
+        expected = (live.known_customers or 0) * min(1, customers / live.customers)
+    else:  # `users` may hold only the few who declared something, so only a join that all but fails is judged.
+        is_meant_to_join = staged.vegetarians and max(signs["known_elsewhere"], signs["idle_users"]) >= 0.5
+        expected = customers if is_meant_to_join and known < customers / 20 else 0
+    return {"customers": customers, "known_customers": known, "known_kept": round((known + 5) / (expected + 5), 3)}
