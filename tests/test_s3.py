@@ -1,16 +1,13 @@
 """Input and store on S3."""
 
-import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
-from http.client import HTTPConnection
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import boto3
 import pytest
 
-from firstbite.errors import StoreError, UnreachableError
+from faulty_s3 import faulty_network
+from firstbite.errors import AccessError, StoreError, UnreachableError
 from firstbite.store.locations import open_files
 from seed import seed
 from servers import wait_until
@@ -82,49 +79,6 @@ def test_a_server_that_is_down_means_try_later(shop, monkeypatch):
     assert (result.code, "AWS_ENDPOINT_URL" in result.err) == (4, True), result.err
 
 
-@contextmanager
-def faulty_network(server, monkeypatch, faults):
-    """A proxy in front of the real server. Each write of 1.json meets the next of the faults."""
-
-    class Proxy(BaseHTTPRequestHandler):
-        protocol_version = "HTTP/1.1"
-
-        def forward(self):
-            body, headers = self.rfile.read(int(self.headers.get("Content-Length", 0))), dict(self.headers)
-            is_commit = self.command == "PUT" and self.path.endswith("1.json")
-            fault = faults.pop(0) if faults and is_commit else None
-            if "no conditions" in faults:
-                headers.pop("If-None-Match", None)
-            status, reply = fault, b"<Error><Code>Injected</Code></Error>"
-            if "empty page" in faults and "continuation-token" not in self.path:
-                fault = status = 200
-                reply = b"<R><IsTruncated>true</IsTruncated><NextContinuationToken>a</NextContinuationToken></R>"
-            if not isinstance(fault, int):
-                upstream = HTTPConnection(server.removeprefix("http://"))
-                upstream.request(self.command, self.path.replace("continuation-token=a", ""), body, headers)
-                response = upstream.getresponse()
-                status, reply = response.status, response.read()
-            if fault == "reply lost":
-                self.close_connection = True
-                return
-            self.send_response(status)
-            self.send_header("Content-Length", str(len(reply)))
-            self.end_headers()
-            self.wfile.write(reply)
-
-        do_GET = do_PUT = forward
-
-        def log_message(self, *_):
-            pass
-
-    with ThreadingHTTPServer(("127.0.0.1", 0), Proxy) as proxy:
-        threading.Thread(target=proxy.serve_forever, args=[0.02], daemon=True).start()
-        monkeypatch.setenv("AWS_ENDPOINT_URL", f"http://127.0.0.1:{proxy.server_port}")
-        monkeypatch.setenv("AWS_MAX_ATTEMPTS", "2")
-        yield
-        proxy.shutdown()
-
-
 @pytest.mark.parametrize("faults", [["reply lost"], ["reply lost", "reply lost"], [409, 409], [503]], ids=str)
 def test_a_commit_that_arrived_counts_as_won_whatever_became_of_the_reply(bucket, s3_endpoint, monkeypatch, faults):
     with faulty_network(s3_endpoint, monkeypatch, faults):
@@ -161,3 +115,51 @@ def test_a_client_serves_on_when_s3_goes_away(live, bucket, caplog):
     boto3.Session().client("s3").delete_bucket(Bucket=name)
     time.sleep(2)
     wait_until(lambda: live.feed(client=client) == before and "is served from release" in caplog.text, 20)
+
+
+@pytest.mark.parametrize("fault", ["cut off", (400, "ExpiredToken"), (400, "TokenRefreshRequired")], ids=str)
+def test_a_read_is_tried_again_and_a_lasting_fault_means_try_later(bucket, s3_endpoint, monkeypatch, fault):
+    open_files(bucket).write("a/file", b"0123456789")
+    faults = [fault] * 2
+    with faulty_network(s3_endpoint, monkeypatch, faults, "GET .*file"):
+        assert (open_files(bucket).read("a/file"), faults) == (b"0123456789", [])
+        faults += [fault] * 2
+        with open_files(bucket).open("a/file") as stream:
+            assert (stream.read(), faults) == (b"0123456789", [])
+        faults += [fault] * 99
+        with pytest.raises(UnreachableError):
+            open_files(bucket).read("a/file")
+
+
+def test_an_expired_token_is_read_again_from_where_it_is_renewed(bucket, s3_endpoint, monkeypatch):
+    with faulty_network(s3_endpoint, monkeypatch, faults := [], "PUT|HEAD") as requests:
+        (files := open_files(bucket)).write("a", b"1")
+        monkeypatch.setenv("AWS_SESSION_TOKEN", "renewed")
+        faults += [(400, "ExpiredToken")] * 2
+        files.write("a", b"2")
+        assert ["renewed" in requests[n][1].values() for n in (1, -1)] == [False, True]
+        faults += [(400, "ExpiredToken")] * 3
+        with files.open("a") as stream:
+            assert stream.read() == b"2"
+
+
+def test_a_key_that_a_delete_left_is_tried_again_unless_it_is_forbidden(bucket, s3_endpoint, monkeypatch):
+    def left(code):
+        return f"<DeleteResult><Error><Key>a/1</Key><Code>{code}</Code></Error></DeleteResult>".encode()
+
+    open_files(bucket).write("a/1", b"")
+    faults = [left("AccessDenied"), left("InternalError"), left("SlowDown")]
+    with faulty_network(s3_endpoint, monkeypatch, faults, "POST"):
+        with pytest.raises(AccessError, match="AccessDenied"):
+            open_files(bucket).delete("a")
+        open_files(bucket).delete("a")
+        assert (faults, open_files(bucket).names("a")) == ([], [])
+
+
+def test_a_large_object_goes_up_in_parts(bucket, s3_endpoint, monkeypatch):
+    data = bytes(range(256)) * (33 << 12)
+    with faulty_network(s3_endpoint, monkeypatch, [(400, "ExpiredToken")], "PUT") as requests:
+        open_files(bucket).write("large", data)
+    assert max(int(headers.get("Content-Length", 0)) for _, headers in requests) < len(data)
+    monkeypatch.setenv("AWS_ENDPOINT_URL", s3_endpoint)
+    assert open_files(bucket).read("large") == data

@@ -1,5 +1,7 @@
 """Every expected failure, with its exit code. A message names the cause and the remedy."""
 
+import shlex
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
@@ -34,6 +36,14 @@ class StoreError(RejectedError):
     """The store cannot be read or written, or holds a damaged file."""
 
 
+class AccessError(StoreError):
+    """The store refused a request, or its disk failed. That says nothing about the file, which may be sound."""
+
+
+class MissingError(StoreError):
+    """The store answered, and has no such file."""
+
+
 class CacheLostError(NotReadyError):
     """A part of the store's cache was deleted or damaged while a run relied on it. A new run makes it again."""
 
@@ -47,7 +57,9 @@ def needs_extra(extra: str) -> Iterator[None]:
     try:
         yield
     except ModuleNotFoundError as error:
-        raise UsageError(f"This needs {error.name}. In firstbite's folder, run: pip install '.[{extra}]'") from None
+        # Naming the interpreter reaches this very environment, be it a venv or a tool of uv's.
+        install = f"uv pip install --python {shlex.quote(sys.executable)} '.[{extra}]'"
+        raise UsageError(f"This needs {error.name}. In a clone of firstbite, run: {install}") from None
 
 
 def describe(error: ValidationError) -> str:

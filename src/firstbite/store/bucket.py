@@ -3,21 +3,21 @@
 import io
 import random
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
-from functools import cached_property
+from collections.abc import Callable, Iterator
+from functools import partial
 from typing import IO, Any
 
-import boto3
-from botocore import exceptions as aws
-from botocore.config import Config
+from boto3.s3.transfer import TransferConfig
+from botocore.exceptions import ClientError
 
-from firstbite.errors import StoreError, UnreachableError, UsageError
+from firstbite.errors import StoreError, UnreachableError
 from firstbite.store.files import Files, Stamp
+from firstbite.store.s3_requests import Requests, failed_keys_error, status
 
 _CONFLICT_TRIES = 8
 _DELETE_BATCH = 1_000  # The most that one request may name.
 _READ_AHEAD = 4 << 20
+_PART_BYTES = 32 << 20  # Anything larger goes up in parts. One request may carry at most 5 GB.
 
 
 class Bucket(Files):
@@ -26,33 +26,31 @@ class Bucket(Files):
     def __init__(self, bucket: str, prefix: str) -> None:
         self._bucket, self._prefix = bucket, prefix
         self.root = f"s3://{bucket}/{prefix}".rstrip("/")
+        self._requests = Requests()
         self._is_conditional = False
 
     def __reduce__(self) -> tuple[type[Bucket], tuple[str, str]]:
         return Bucket, (self._bucket, self._prefix)
 
-    @cached_property
-    def _s3(self) -> Any:
-        # The standard mode retries timeouts, throttling and 5xx replies. AWS_MAX_ATTEMPTS sets how often.
-        return boto3.Session().client("s3", config=Config(retries={"mode": "standard"}, connect_timeout=5))
-
     def exists(self, path: str) -> bool:
         # Unlike a HEAD request, a listing tells a missing file from a missing bucket or permission.
-        # A page may be empty with more to come, as it is after many deletes.
-        keys = (one["Key"] for page in self._pages(self._key(path), MaxKeys=1) for one in page.get("Contents", []))
-        return next(keys, None) == self._key(path)
+        def first_key(s3: Any) -> str | None:
+            # A page may be empty with more to come, as it is after many deletes.
+            pages = self._pages(s3, self._key(path), MaxKeys=1)
+            return next((one["Key"] for page in pages for one in page.get("Contents", [])), None)
+
+        return self._send("list", path, first_key) == self._key(path)
 
     def read(self, path: str) -> bytes:
         return self._get(path)
 
     def open(self, path: str) -> IO[bytes]:
-        with self._explained("read", path):
-            head = self._s3.head_object(Bucket=self._bucket, Key=self._key(path))
+        head = self._send("read", path, lambda s3: s3.head_object(**self._at(path)))
         return io.BufferedReader(_Object(self, path, head["ContentLength"], head["ETag"]), _READ_AHEAD)
 
     def names(self, folder: str) -> list[str]:
         prefix, keys = self._inside(folder), []
-        for page in self._pages(prefix, Delimiter="/"):
+        for page in self._send("list", folder, lambda s3: list(self._pages(s3, prefix, Delimiter="/"))):
             keys += [one["Key"] for one in page.get("Contents", [])]
             keys += [one["Prefix"] for one in page.get("CommonPrefixes", [])]
         names = {key.removeprefix(prefix).rstrip("/") for key in keys}
@@ -62,15 +60,18 @@ class Bucket(Files):
         key, inside = self._key(path), self._inside(path)
         return {
             one["Key"].removeprefix(self._inside("")): Stamp(one["Size"], one["ETag"], one["LastModified"].timestamp())
-            for page in self._pages(key if path else inside)
+            for page in self._send("list", path, lambda s3: list(self._pages(s3, key if path else inside)))
             for one in page.get("Contents", [])
             # A console marks a folder with an empty object whose key ends in a slash.
             if (one["Key"] == key or one["Key"].startswith(inside)) and not one["Key"].endswith("/")
         }
 
     def write(self, path: str, data: bytes) -> None:
-        with self._explained("write", path):
-            self._s3.put_object(Bucket=self._bucket, Key=self._key(path), Body=data)
+        if len(data) <= _PART_BYTES:
+            self._send("write", path, lambda s3: s3.put_object(**self._at(path), Body=data))
+        else:
+            parts = TransferConfig(multipart_threshold=_PART_BYTES, multipart_chunksize=_PART_BYTES, max_concurrency=4)
+            self._send("write", path, lambda s3: s3.upload_fileobj(io.BytesIO(data), **self._at(path), Config=parts))
 
     def create(self, path: str, data: bytes) -> bool:
         self._require_conditional_writes(path)
@@ -85,37 +86,47 @@ class Bucket(Files):
     def delete(self, path: str) -> None:
         keys = [{"Key": self._key(found)} for found in self.walk(path)]
         for start in range(0, len(keys), _DELETE_BATCH):
-            with self._explained("delete", path):
-                batch = {"Objects": keys[start : start + _DELETE_BATCH], "Quiet": True}
-                reply = self._s3.delete_objects(Bucket=self._bucket, Delete=batch)
-            if failed := reply.get("Errors"):  # The request as a whole succeeds even so.
-                raise StoreError(f"Cannot delete {failed[0]['Key']}: {failed[0]['Code']}. Check the permissions.")
+            self._send("delete", path, partial(self._delete_keys, keys[start : start + _DELETE_BATCH]))
+
+    def _delete_keys(self, keys: list[dict[str, str]], s3: Any) -> None:
+        reply = s3.delete_objects(Bucket=self._bucket, Delete={"Objects": keys, "Quiet": True})
+        # The request as a whole succeeds even so.
+        if failed := [one for one in reply.get("Errors", []) if one["Code"] != "NoSuchKey"]:
+            keys[:] = [{"Key": one["Key"]} for one in failed]  # For the next try.
+            raise failed_keys_error(failed)
 
     def _key(self, path: str) -> str:
         return f"{self._prefix}/{path}".strip("/")
 
+    def _at(self, path: str) -> dict[str, str]:
+        return {"Bucket": self._bucket, "Key": self._key(path)}
+
     def _inside(self, folder: str) -> str:
         return f"{self._key(folder)}/".lstrip("/")
 
-    def _get(self, path: str, **options: str) -> bytes:
-        with self._explained("read", path):
-            return bytes(self._s3.get_object(Bucket=self._bucket, Key=self._key(path), **options)["Body"].read())
+    def _send[Reply](self, verb: str, path: str, request: Callable[[Any], Reply]) -> Reply:
+        return self._requests.send(request, f"Cannot {verb} {self.where(path)}")
 
-    def _pages(self, prefix: str, **options: object) -> Iterator[dict[str, Any]]:
-        with self._explained("list", prefix.removeprefix(self._prefix).strip("/")):
-            yield from self._s3.get_paginator("list_objects_v2").paginate(Bucket=self._bucket, Prefix=prefix, **options)
+    def _get(self, path: str, **options: str) -> bytes:
+        return self._send("read", path, lambda s3: bytes(s3.get_object(**self._at(path), **options)["Body"].read()))
+
+    def _pages(self, s3: Any, prefix: str, **options: object) -> Iterator[dict[str, Any]]:
+        yield from s3.get_paginator("list_objects_v2").paginate(Bucket=self._bucket, Prefix=prefix, **options)
 
     def _put_if_absent(self, path: str, data: bytes) -> bool:
+        def put(s3: Any) -> int:
+            try:
+                s3.put_object(**self._at(path), Body=data, IfNoneMatch="*")
+            except ClientError as error:
+                if status(error) not in (409, 412):
+                    raise
+                return status(error)
+            return 200
+
         for attempt in range(_CONFLICT_TRIES):
-            with self._explained("write", path):
-                try:
-                    self._s3.put_object(Bucket=self._bucket, Key=self._key(path), Body=data, IfNoneMatch="*")
-                    return True
-                except aws.ClientError as error:
-                    if _status(error) == 412:
-                        return False
-                    if _status(error) != 409:  # Another write to the key is under way, and may still fail.
-                        raise
+            # 409 says that another write to the key is under way, and that one may still fail.
+            if (answer := self._send("write", path, put)) != 409:
+                return answer == 200
             time.sleep(random.uniform(0, 0.05 * 2**attempt))
         raise UnreachableError(f"Cannot write {self.where(path)}: other writes keep getting in the way. Try again.")
 
@@ -125,29 +136,6 @@ class Bucket(Files):
         if not self._is_conditional and self._put_if_absent(probe, b"") and self._put_if_absent(probe, b""):
             raise StoreError(f"The server of {self.root} ignores If-None-Match, so it cannot hold a store. Upgrade it.")
         self._is_conditional = True
-
-    @contextmanager
-    def _explained(self, verb: str, path: str) -> Iterator[None]:
-        cannot = f"Cannot {verb} {self.where(path)}"
-        try:
-            yield
-        except aws.ClientError as error:
-            code = error.response["Error"]["Code"]
-            if code == "NoSuchBucket":
-                raise UsageError(f"{cannot}: there is no such bucket. Check its name, or create it.") from error
-            if _status(error) == 412:
-                raise UnreachableError(f"{cannot}: it was replaced while being read. Try again.") from error
-            if _status(error) >= 500 or _status(error) == 429 or code == "RequestTimeout":
-                raise UnreachableError(f"{cannot}: the server answers {code}. Try again later.") from error
-            raise StoreError(f"{cannot}: {code}. Check its path and permissions.") from error
-        except (aws.ConnectionError, aws.HTTPClientError, aws.IncompleteReadError) as error:
-            raise UnreachableError(f"{cannot}: {error}. Check AWS_ENDPOINT_URL, or try again later.") from error
-        except aws.BotoCoreError as error:
-            raise UsageError(f"{cannot}: {error}. Check the URL, and AWS's keys or profile.") from error
-
-
-def _status(error: Any) -> int:
-    return int(error.response["ResponseMetadata"]["HTTPStatusCode"])
 
 
 class _Object(io.RawIOBase):
