@@ -6,11 +6,13 @@ import shutil
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import cached_property
 from pathlib import Path
 from typing import IO
 
-from firstbite.errors import StoreError
+from firstbite.errors import AccessError, MissingError
 from firstbite.store.files import Files, Stamp
+from firstbite.store.modes import PREFIXES, Modes
 
 _REDRAFTS = 3
 
@@ -19,6 +21,7 @@ class Folder(Files):
     def __init__(self, root: str | os.PathLike[str]) -> None:
         self.path = Path(root).expanduser().absolute()
         self.root = str(self.path)
+        self._prepared: set[Path] = set()  # Folders that are known to be on the disk, with the right mode.
 
     def exists(self, path: str) -> bool:
         return os.access(f"{self.root}/{path}", os.F_OK)
@@ -66,45 +69,94 @@ class Folder(Files):
                     if error.errno not in (errno.ENOENT, errno.ENOTEMPTY):
                         raise
 
+    @cached_property
+    def _modes(self) -> Modes:
+        (modes := Modes(self.path)).restore()
+        return modes
+
     def _put(self, path: str, data: bytes, *, replace: bool) -> bool:
         with self._explained("write", path):
             # `forget` deletes drafts, since it cannot tell a killed write's from one that is under way.
             for _ in range(_REDRAFTS):
                 with suppress(FileNotFoundError):
-                    return _put_by_draft(self.path / path, data, replace=replace)
-            return _put_by_draft(self.path / path, data, replace=replace)
+                    return self._put_by_draft(path, data, replace=replace)
+                self._prepared.clear()
+            return self._put_by_draft(path, data, replace=replace)
+
+    def _put_by_draft(self, path: str, data: bytes, *, replace: bool) -> bool:
+        """False if the file is there and may not be replaced."""
+        target, is_in_store = self.path / path, path.partition("/")[0] in PREFIXES and "/" in path
+        _make_root(self.path, is_store=is_in_store)
+        modes = self._modes if is_in_store else None
+        for folder in reversed(target.parents[: path.count("/")]):
+            if folder not in self._prepared:  # One that exists may be a killed or racing run's, and not yet synced.
+                is_new = not folder.is_dir()
+                folder.mkdir(0o700 if modes else 0o777, exist_ok=True)
+                if modes:
+                    modes.apply(folder, is_new=is_new)
+                _sync(folder.parent)
+                self._prepared.add(folder)
+        draft = target.with_name(f".{uuid.uuid4().hex}")
+        try:
+            with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, 0o600 if modes else 0o666)) as file:
+                if modes:
+                    modes.apply(draft)
+                file.write(data)
+                file.flush()
+                os.fsync(file.fileno())
+                written = os.fstat(file.fileno())
+            if replace:
+                draft.replace(target)
+            is_put = replace or _link(draft, target, written)
+        finally:
+            with suppress(OSError):  # A draft that stays is harmless, and a commit that was made must not seem lost.
+                draft.unlink()
+        _sync(target.parent)
+        return is_put
 
     @contextmanager
     def _explained(self, verb: str, path: str) -> Iterator[None]:
         try:
             yield
         except OSError as error:
-            raise StoreError(
+            kind = MissingError if verb == "read" and isinstance(error, FileNotFoundError) else AccessError
+            raise kind(
                 f"Cannot {verb} {self.path / path}: {error.strerror}. Check its path, permissions and free space."
             ) from error
 
 
-def _put_by_draft(target: Path, data: bytes, *, replace: bool) -> bool:
-    """False if the file is there and may not be replaced."""
-    draft, is_put = target.parent / f".{uuid.uuid4().hex}", True
-    target.parent.mkdir(parents=True, exist_ok=True)
+def _make_root(folder: Path, *, is_store: bool) -> None:
+    """Feed services must be able to reach public/. A folder that someone else made keeps the mode they gave it."""
+    if not folder.is_dir():
+        _make_root(folder.parent, is_store=is_store)
+        folder.mkdir(exist_ok=True)
+        if is_store:
+            with suppress(PermissionError):
+                folder.chmod(folder.stat().st_mode | 0o055)
+        _sync(folder.parent)
+
+
+def _link(draft: Path, target: Path, written: os.stat_result) -> bool:
     try:
-        with draft.open("wb") as file:
-            file.write(data)
-            file.flush()
-            os.fsync(file.fileno())
-        (os.replace if replace else os.link)(draft, target)
-    except FileExistsError:
-        is_put = False
-    finally:
-        draft.unlink(missing_ok=True)
-    # The new name must outlive a power cut too, or a log entry could point at nothing.
-    descriptor = os.open(target.parent, os.O_RDONLY)
+        os.link(draft, target)
+    except OSError as error:
+        # NFS sends a request again if the reply is lost, and then reports the second one's failure. See link(2).
+        with suppress(FileNotFoundError):
+            if os.path.samestat(written, target.stat()):
+                return True
+        if isinstance(error, FileExistsError):
+            return False
+        raise
+    return True
+
+
+def _sync(folder: Path) -> None:
+    """A new name must outlive a power cut too, or a log entry could point at nothing."""
+    descriptor = os.open(folder, os.O_RDONLY)
     try:
         os.fsync(descriptor)
     finally:
         os.close(descriptor)
-    return is_put
 
 
 def _unless_gone(error: OSError) -> None:
