@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 import subprocess
 import sys
 import urllib.request
@@ -147,3 +148,79 @@ def test_the_steps_run_on_spark_and_a_workers_refusal_keeps_its_message(live):
     live["orders"][5]["order_id"] = "9.91E+15"
     result = live.run("--engine", "spark")
     assert (result.code, "row 7: order_id looks like 9.91E+15" in result.err) == (3, True), result.err
+
+
+def run_apart(shop, *options, settings="", **env):
+    """A process has one JVM, so other settings need a process of their own."""
+    command = [sys.executable, "-m", "firstbite", "run", "--input", shop.input, "--store", shop.store, "--date", DAY]
+    env = os.environ | {"PYSPARK_SUBMIT_ARGS": f"{settings} {SMALL_DATA}", "SPARK_LOCAL_IP": "127.0.0.1"} | env
+    options = "--engine", "spark", *options
+    return subprocess.Popen([*map(str, command), *options], env=env, stderr=subprocess.PIPE, text=True, process_group=0)
+
+
+@pytest.mark.parametrize("version", [None, "1.8.0_402", "11.0.22"])
+def test_a_missing_or_old_java_is_not_taken_for_late_input(shop, tmp_path, monkeypatch, version):
+    monkeypatch.setenv("JAVA_HOME", str(tmp_path))
+    if version:
+        (java := tmp_path / "bin/java").parent.mkdir()
+        java.write_text(f"#!/bin/sh\necho 'openjdk version \"{version}\"' >&2")
+        java.chmod(0o755)
+    result = shop.run("--engine", "spark")
+    assert (result.code, "needs Java 17" in result.err) == (2, True), result.err
+    assert "is not like local" in shop.run("--engine", "spark", "--spark-master", "host:7077").err
+
+
+@pytest.mark.system
+def test_no_checkpoint_outlives_its_engine_and_forget_deletes_a_killed_runs(live, tmp_path):
+    (temporary := tmp_path / "tmp").mkdir()
+    settings = f"--conf 'spark.checkpoint.dir={tmp_path}/check points'"
+
+    def left():
+        return [path for top in (temporary, tmp_path / "check points") for path in top.rglob("*") if path.is_file()]
+
+    with run_apart(live, settings=settings, TMPDIR=str(temporary)) as killed:
+        wait_until(lambda: list(tmp_path.glob("check points/**/part-*")), 300)
+        os.killpg(killed.pid, signal.SIGKILL)
+    assert list(temporary.glob("*/files/blockmgr-*"))
+    assert cli("forget", "--store", live.store, "--user", "someone").code == 0
+    assert left() == []
+
+    with run_apart(live, "--city", "Nowhere", settings=settings, TMPDIR=str(temporary)) as ended:
+        assert "has no 'Nowhere'" in ended.communicate()[1]
+    assert left() == []
+
+
+@pytest.mark.system
+def test_a_cluster_with_no_workers_says_so_and_ends(shop, tmp_path):
+    settings = "--conf spark.ui.enabled=false --conf spark.firstbite.executorWaitSeconds=12"
+    with (
+        spark_cluster(tmp_path, workers=0) as (master, _),
+        run_apart(shop.write(), "--spark-master", master, settings=settings) as process,
+    ):
+        said = process.communicate()[1]
+    assert (process.returncode, "Waiting for a free worker" in said, "No worker of" in said) == (4, True, True), said
+
+
+@pytest.mark.system
+def test_a_job_waits_its_turn_on_a_busy_cluster(tmp_path):
+    job = """
+import sys, time
+from datetime import date
+from firstbite.config import Settings
+from firstbite.engines.spark import SparkEngine
+print(SparkEngine(date.today(), Settings(), sys.argv[1]).map(abs, [-1]), flush=True)
+sys.stdin.read()
+"""
+
+    def start(master, seconds):
+        settings = f"--conf spark.ui.enabled=false --conf spark.firstbite.executorWaitSeconds={seconds} {SMALL_DATA}"
+        env = os.environ | {"PYSPARK_SUBMIT_ARGS": settings, "SPARK_LOCAL_IP": "127.0.0.1"}
+        pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
+        return subprocess.Popen([sys.executable, "-c", job, master], env=env, text=True, **pipes)
+
+    with spark_cluster(tmp_path, workers=1) as (master, _), start(master, 120) as first:
+        assert first.stdout.readline() == "[1]\n"
+        with start(master, 3) as second:
+            assert any("Waiting for a free worker" in line for line in second.stderr)
+            first.communicate()
+            assert second.communicate()[0] == "[1]\n"

@@ -5,12 +5,14 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import date
 from importlib.resources import files
+from pathlib import Path
 from typing import Any, Self
 
 import pandas as pd
 import pyarrow as pa
 
 from firstbite.config import Settings
+from firstbite.scratch import default_parent
 
 _ARROW_TYPES = {str: pa.string(), int: pa.int32(), float: pa.float64(), date: pa.date32(), bool: pa.bool_()}
 
@@ -41,6 +43,10 @@ class Engine(ABC):
 
     @abstractmethod
     def close(self) -> None: ...
+
+    def scratch_parents(self) -> list[Path]:
+        """The folders in which it makes scratch folders."""
+        return [default_parent()]
 
     def start_over(self, day: date) -> None:
         """For another day's run, which must make every table again. It is quicker than a new engine."""

@@ -1,5 +1,7 @@
 """Runs the SQL on DuckDB, in this process."""
 
+import errno
+import os
 import re
 import uuid
 from collections import defaultdict
@@ -13,11 +15,12 @@ from pathlib import Path
 import duckdb
 import numpy as np
 import pyarrow as pa
-from loky import ProcessPoolExecutor, cpu_count
+from loky import ProcessPoolExecutor
 
 from firstbite.config import Settings
 from firstbite.engines import Engine
-from firstbite.errors import RejectedError
+from firstbite.errors import FirstbiteError, RejectedError
+from firstbite.limits import usable_cores, usable_memory
 from firstbite.scratch import scratch_folder
 
 # Spark has these two built in, and they are the only safe way to change zones on both engines.
@@ -28,15 +31,16 @@ CREATE MACRO to_utc_timestamp(moment, zone) AS timezone(zone, moment)::TIMESTAMP
 _MOST_WORKERS = 8  # Each holds a piece of the input, or a city.
 _ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
 _ROWS_A_FETCH = 500_000
-_MEMORY_LIMIT = """
-SELECT least(
-    parse_formatted_bytes(current_setting('memory_limit')), 800e6::BIGINT * greatest(2, current_setting('threads'))
-)
-"""
+_BYTES_A_THREAD = 800_000_000
+_DISK_IS_FULL = (*map(os.strerror, (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)), "max_temp_directory_size")
 
 
 def connect(**config: str) -> duckdb.DuckDBPyConnection:
-    connection = duckdb.connect(config={"autoinstall_known_extensions": False, **config})
+    # Left alone, DuckDB takes four fifths of the memory before it spills to disk. The models and Arrow need room too.
+    memory = min(usable_memory() // 2, _BYTES_A_THREAD * max(2, usable_cores()))
+    threads = min(usable_cores(), max(2, 4 * memory // _BYTES_A_THREAD))  # Each needs memory that cannot spill.
+    limits = {"memory_limit": f"{memory} bytes", "threads": str(threads)}
+    connection = duckdb.connect(config={"autoinstall_known_extensions": False, **limits, **config})
     return connection.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false;" + _SPARK_FUNCTIONS)
 
 
@@ -52,9 +56,6 @@ class DuckEngine(Engine):
         self.connection.execute("SET preserve_insertion_order = false")  # As on Spark.
         self._kinds: dict[str, str] = {}
         self._spooled: dict[str, dict[object, list[Path]]] = defaultdict(dict)  # The last load of each name.
-        # Left alone, DuckDB fills most of the machine before it spills to disk.
-        (limit,) = self.connection.sql(_MEMORY_LIMIT).fetchall()[0]
-        self.connection.execute(f"SET memory_limit = '{limit} bytes'")
 
     def close(self) -> None:
         self.connection.close()
@@ -72,7 +73,8 @@ class DuckEngine(Engine):
 
     def view(self, name: str, query: str) -> None:
         self._make_way(name, "VIEW")
-        self.connection.execute(f"CREATE VIEW {name} AS\n{self._filled(query)}")
+        with _explained(name):
+            self.connection.execute(f"CREATE VIEW {name} AS\n{self._filled(query)}")
 
     def _filled(self, query: str) -> str:
         """A view cannot have parameters. These are our own dates and numbers, and DuckDB itself spells them."""
@@ -97,7 +99,7 @@ class DuckEngine(Engine):
     def map[Item, Result](
         self, work: Callable[[Item], Result], items: Sequence[Item], *, in_processes: bool = False
     ) -> list[Result]:
-        cores = min(_MOST_WORKERS, cpu_count())
+        cores = min(_MOST_WORKERS, usable_cores())
         if in_processes:
             # The timeout ends the workers of a run that was killed.
             with ProcessPoolExecutor(cores, timeout=30, env=_ONE_THREAD) as processes:
@@ -123,7 +125,8 @@ class DuckEngine(Engine):
         new = [item for item in items if item not in spooled]
         spooled.update(zip(new, self.map(spool, new), strict=True))
         if paths := [str(path) for item in items for path in spooled[item]]:
-            self.connection.read_parquet(paths, hive_partitioning=False).create_view(name)
+            with _explained(name):
+                self.connection.read_parquet(paths, hive_partitioning=False).create_view(name)
         else:
             self.register(name, schema.empty_table())
 
@@ -148,10 +151,17 @@ def _explained(work: str) -> Iterator[None]:
     try:
         yield
     except (duckdb.IOException, duckdb.OutOfMemoryException) as error:
-        raise RejectedError(
-            f"DuckDB ran out of room for {work}: {str(error).splitlines()[0]}. "
-            "Point TMPDIR at a larger disk, or use --engine spark."
-        ) from error
+        cause = str(error).splitlines()[0]
+        if any(words in str(error) for words in _DISK_IS_FULL):
+            remedy = "Point TMPDIR at a larger disk, or use --engine spark."
+            raise RejectedError(f"DuckDB ran out of disk for {work}: {cause}. {remedy}") from error
+        if isinstance(error, duckdb.OutOfMemoryException):
+            remedy = "Give the machine or the container more, or use --engine spark."
+            raise RejectedError(f"DuckDB ran out of memory for {work}: {cause}. {remedy}") from error
+        remedy = "Check that nothing cleans or locks TMPDIR, and run it again."
+        if os.strerror(errno.EMFILE) in cause:
+            remedy = "Raise `ulimit -n`, and run it again."
+        raise FirstbiteError(f"DuckDB could not use a file for {work}: {cause}. {remedy}") from error
 
 
 def _on_group[Result](work: Callable[[pa.Table], Result], rows: pa.Table, places: pa.Array) -> Result:

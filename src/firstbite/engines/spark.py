@@ -1,23 +1,24 @@
 """Runs the SQL on PySpark, in this process or on a cluster whose workers have firstbite installed."""
 
-import os
 import pickle
 import sys
-import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack
 from datetime import date
-from typing import Any
+from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 from pyspark.errors import PySparkException
-from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import DataFrame
 from pyspark.sql.pandas.types import from_arrow_schema
 
 from firstbite.config import Settings
 from firstbite.engines import Engine
 from firstbite.engines.dialect import to_spark
-from firstbite.errors import FirstbiteError, UnreachableError
+from firstbite.engines.spark_cluster import executors_required
+from firstbite.engines.spark_session import checkpoint_parent, checkpoints, start_session
+from firstbite.errors import FirstbiteError
 
 # What results depend on. Everything else is for spark-defaults.conf.
 _SQL_SETTINGS = {
@@ -25,28 +26,6 @@ _SQL_SETTINGS = {
     "spark.sql.ansi.enabled": "true",
     "spark.sql.decimalOperations.allowPrecisionLoss": "false",
 }
-_ON_ONE_MACHINE = {
-    "spark.driver.host": "127.0.0.1",
-    "spark.driver.bindAddress": "127.0.0.1",
-    "spark.ui.enabled": "false",
-    "spark.sql.shuffle.partitions": str(os.cpu_count()),
-}
-
-
-def _start(master: str) -> SparkSession:
-    os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
-    os.environ.setdefault("SPARK_DRIVER_MEMORY", "4g")
-    warnings.filterwarnings("ignore", "PySpark does not yet fully support pandas")  # Only Arrow crosses over.
-    settings: dict[str, Any] = {"spark.ui.showConsoleProgress": "false", "spark.log.level": "ERROR"}
-    if master.startswith("local"):
-        settings |= _ON_ONE_MACHINE
-        os.environ.setdefault("SPARK_LOCAL_IP", "127.0.0.1")
-    try:
-        return SparkSession.builder.appName("firstbite").master(master).config(map=settings).getOrCreate()
-    except Exception as error:  # Py4J passes on whatever the JVM threw.
-        raise UnreachableError(
-            f"Spark did not start on {master}. It needs Java 17 or later, and a master that answers. {str(error)[:300]}"
-        ) from error
 
 
 class SparkEngine(Engine):
@@ -55,13 +34,19 @@ class SparkEngine(Engine):
     def __init__(self, day: date, settings: Settings, master: str) -> None:
         super().__init__(day, settings)
         # Starting Spark takes many seconds, so a process does it once. Each engine has its own table names.
-        self._spark = _start(master).newSession()
+        self._spark = start_session(master).newSession()
         for name, value in _SQL_SETTINGS.items():
             self._spark.conf.set(name, value)
+        self._context, self._resources = self._spark.sparkContext, ExitStack()
+        self._checkpoints = self._resources.enter_context(checkpoints(self._context))
 
     def close(self) -> None:
         """Spark drops a table's blocks once nothing refers to it."""
         del self._spark
+        self._resources.close()
+
+    def scratch_parents(self) -> list[Path]:
+        return [*super().scratch_parents(), *filter(None, [checkpoint_parent(self._context)])]
 
     def table(self, name: str, query: str) -> None:
         self._keep(name, self._sql(query))
@@ -76,20 +61,22 @@ class SparkEngine(Engine):
         self._spark.catalog.dropTempView(name)
 
     def fetch(self, query: str, **parameters: object) -> pa.Table:
-        return _as_on_duckdb(self._sql(query, **parameters).toArrow())
+        with executors_required(self._context):
+            return _as_on_duckdb(self._sql(query, **parameters).toArrow())
 
     def map[Item, Result](
         self, work: Callable[[Item], Result], items: Sequence[Item], *, in_processes: bool = False
     ) -> list[Result]:
-        tasks = self._spark.sparkContext.parallelize(items, max(1, len(items)))
-        return _results(tasks.map(lambda item: _attempt(work, item)).collect())
+        tasks = self._context.parallelize(items, max(1, len(items)))
+        with executors_required(self._context):
+            return _results(tasks.map(lambda item: _attempt(work, item)).collect())
 
     def load[Item](
         self, name: str, schema: pa.Schema, produce: Callable[[Item], Iterable[bytes]], items: Sequence[Item]
     ) -> None:
         if not items:
             return self.register(name, schema.empty_table())
-        shared = self._spark.sparkContext.broadcast(list(items))
+        shared = self._context.broadcast(list(items))
         zoned = pa.schema(
             field.with_type(pa.timestamp("us", "UTC")) if pa.types.is_timestamp(field.type) else field
             for field in schema
@@ -101,7 +88,7 @@ class SparkEngine(Engine):
                     for batch in pq.ParquetFile(pa.BufferReader(data)).iter_batches(columns=schema.names):
                         yield batch.cast(zoned)
 
-        tasks = min(len(items), 4 * self._spark.sparkContext.defaultParallelism)
+        tasks = min(len(items), 4 * self._context.defaultParallelism)
         return self._keep(
             name, self._spark.range(len(items), numPartitions=tasks).mapInArrow(read, from_arrow_schema(zoned))
         )
@@ -110,7 +97,8 @@ class SparkEngine(Engine):
         def apply(rows: pa.Table) -> pa.Table:
             return pa.table({"result": [pickle.dumps(_attempt(work, _as_on_duckdb(rows)))]})
 
-        found = self._sql(query).groupBy(*keys).applyInArrow(apply, "result binary").collect()
+        with executors_required(self._context):
+            found = self._sql(query).groupBy(*keys).applyInArrow(apply, "result binary").collect()
         return _results([pickle.loads(row.result) for row in found])
 
     def _sql(self, query: str, **parameters: object) -> DataFrame:
@@ -118,9 +106,11 @@ class SparkEngine(Engine):
 
     def _keep(self, name: str, rows: DataFrame) -> None:
         """Cuts the plan here. Otherwise each query would carry, and might run again, all those before it."""
-        is_durable = self._spark.sparkContext.getCheckpointDir()  # Such tables outlive a lost executor.
+        if self._checkpoints:  # Such tables outlive a lost executor. The engines of a process share the one setting.
+            self._context.setCheckpointDir(self._checkpoints)
         try:
-            (rows.checkpoint() if is_durable else rows.localCheckpoint()).createOrReplaceTempView(name)
+            with executors_required(self._context):
+                (rows.checkpoint() if self._checkpoints else rows.localCheckpoint()).createOrReplaceTempView(name)
         except PySparkException as error:
             raise _ours(error) or error from None
 
