@@ -1,10 +1,15 @@
+import hashlib
 import io
 import os
+import shutil
+import subprocess
+import sys
 from datetime import timedelta
 
 import pyarrow.parquet as pq
 import pytest
 
+from faulty_s3 import faulty_network
 from firstbite.cli.inputs import open_input
 from firstbite.errors import NotReadyError
 from firstbite.night import Asked
@@ -113,3 +118,69 @@ def test_a_write_that_is_under_way_gets_through_and_a_killed_ones_draft_goes(tmp
     monkeypatch.setattr(os, "fsync", forget_meanwhile)
     files.write(f"{folder}/_sums.json", b"{}")
     assert list(files.walk(folder)) == [f"{folder}/_sums.json"]
+
+
+def test_whatever_s3_refuses_no_release_is_lost(live, bucket, s3_endpoint, monkeypatch):
+    seed(bucket.removeprefix("s3://"), live.input.parent)
+    live.store, user = f"{bucket}/store", live["orders"][0]["user_id"]
+    before = live.status()["releases"], set(open_files(live.store).walk("personal"))
+    for requests, fault in [
+        ("PUT .*/(public|personal)/", (403, "AccessDenied")),
+        ("PUT .*/public/releases/", (400, "InvalidRequest")),
+        ("PUT .*/personal/releases/", b""),  # It says yes, and stores nothing.
+        ("PUT .*/public/log/", (403, "AccessDenied")),
+        ("GET .*/personal/", (403, "AccessDenied")),
+        ("GET .*/manifest", (404, "NoSuchKey")),
+    ]:
+        with monkeypatch.context() as patch, faulty_network(s3_endpoint, patch, [fault] * 999, requests):
+            result = cli("forget", "--store", live.store, "--user", user)
+        assert (result.code, "not forgotten yet" in result.err) == (3, True), requests
+        assert (live.status()["releases"], live.status()["problems"]) == (before[0], [])
+        assert before[1] <= set(open_files(live.store).walk("personal"))
+    assert "2 releases were replaced" in cli("forget", "--store", live.store, "--user", user).out
+
+
+def test_a_damaged_file_is_named_and_not_deleted(live):
+    part = next(live.store.glob("private/tables/orders/*/*/*.parquet"))
+    part.write_bytes(part.read_bytes()[:-9])
+    histories = live.release_folder(prefix="personal") / "histories.parquet"
+    (live.release_folder() / "lists.json").unlink()
+    user = live["orders"][0]["user_id"]
+    result = cli("forget", "--store", live.store, "--user", user)
+    assert (result.code, str(part) in result.err, part.exists()) == (3, True, True)
+    users = set(pq.read_table(histories)["user_id"].to_pylist())
+    assert (user in users, len(users) > 100) == (False, True)
+
+
+def test_an_id_cannot_be_guessed_from_its_mark_and_a_bare_digest_still_holds(shop, tmp_path):
+    shop.publish()
+    old, new = GONE, STAYS
+    other = shutil.copytree(shop.store, tmp_path / "other")
+    for store in (shop.store, other):
+        assert cli("forget", "--store", store, "--user", new).code == 0
+    marks = shop.store / "private/forgotten"
+    assert not {path.name[-64:] for path in marks.iterdir()} & {path.name[-64:] for path in other.rglob("*")}
+
+    (marks / (bare := hashlib.sha256(old.encode()).hexdigest())).touch()
+    shop.publish()
+    assert (len(list(marks.iterdir())), list(marks.glob(f"*{bare}*")), traces(shop, bare)) == (2, [], [])
+    histories = pq.read_table(shop.release_folder(prefix="personal") / "histories.parquet")
+    assert not {old, new} & set(histories["user_id"].to_pylist())
+
+    (shop.store / "private/keys/forgotten").unlink()
+    for result in (shop.run(), cli("forget", "--store", shop.store, "--user", "another")):
+        assert (result.code, "Restore it from a backup" in result.err) == (3, True)
+
+
+def test_a_run_that_was_just_killed_loses_its_scratch_files_whatever_its_tmpdir(live, tmp_path):
+    killed = """
+import os, sys
+sys.addaudithook(lambda event, values: event == "os.rename" and "set_aside" in str(values) and os._exit(9))
+import firstbite.__main__
+"""
+    (temporary := tmp_path / "tmp").mkdir()
+    command = [sys.executable, "-c", killed, "run", "--input", live.input, "--store", live.store, "--date", str(DAY)]
+    assert subprocess.run(command, env=os.environ | {"TMPDIR": str(temporary)}).returncode == 9
+    assert list(temporary.rglob("*.parquet"))
+    assert cli("forget", "--store", live.store, "--user", live["orders"][0]["user_id"]).code == 0
+    assert list(temporary.iterdir()) == []

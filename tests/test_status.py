@@ -1,7 +1,8 @@
 """`status` as a probe."""
 
 import json
-from datetime import UTC, datetime, timedelta
+import shutil
+from datetime import UTC, date, datetime, timedelta
 
 import shop as shops
 from shop import Shop, cli
@@ -28,3 +29,20 @@ def test_it_fails_on_a_damaged_release_and_on_none(live, tmp_path):
     result = cli("status", "--store", live.store, "--max-release-hours", 1e9)
     assert (result.code, "checksum" in result.err) == (3, True)
     assert cli("status", "--store", tmp_path / "nothing").code == 4
+
+
+def test_it_fails_from_the_launch_day_of_a_city_that_never_published(live):
+    def probe():
+        return cli("status", "--store", live.store, "--json", "--max-release-hours", 1e9)
+
+    live.add_city("Cuttack", date(2200, 1, 1))
+    live.publish("--city", "Puri")
+    assert probe().json()["unpublished"] == {"Cuttack": []}
+
+    live["cities"][1]["launch_date"] = shops.DAY + timedelta(1)
+    live["cities"].append({"city": "Konark", "timezone": "Nowhere", "launch_date": "soon"})
+    live.publish("--city", "Puri")
+    shutil.rmtree(live.store / "private")  # A probe may have no access to it.
+    result = probe()
+    assert (result.code, "Cuttack: It launched on 2027-03-21" in result.err) == (3, True)
+    assert [len(problems) for problems in json.loads(result.out)["unpublished"].values()] == [1, 1]

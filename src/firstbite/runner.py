@@ -16,10 +16,11 @@ from firstbite.errors import FirstbiteError, UsageError, needs_extra
 from firstbite.night import Asked, Night
 from firstbite.store.erase import erase
 from firstbite.store.files import Files
-from firstbite.store.forgotten import forgotten
+from firstbite.store.forgotten import forgotten, key_bare_digests
 from firstbite.store.runs import RunRecord
+from firstbite.store.scratch_places import record_scratch_places
 
-READING = ("ingest", "validate")
+READING = ("ingest", "launches", "validate")
 TRAINING = ("train", "portability", "promote")
 BUILDING = ("popularity", "starters", "explore", "stage", "gate")
 CLOSING = ("publish", "archive", "report")
@@ -33,14 +34,22 @@ def open_night(input_folder: Files, files: Files, day: date, settings: Settings,
 
         if unknown := sorted(set(asked.overrides) - set(known := overridable_checks())):
             raise UsageError(f"{', '.join(unknown)} cannot be overridden. These can: {', '.join(known)}.")
+    key_bare_digests(files)
     with ExitStack() as resources:
+
+        def start() -> Engine:
+            engine = resources.enter_context(start_engine(day, settings, asked.spark_master))
+            if files.names(""):  # A mistyped command should not leave a new store behind.
+                record_scratch_places(files, engine.scratch_parents())
+            return engine
+
         yield Night(
             input_folder,
             files,
             day,
             settings,
             asked,
-            start_engine=lambda: resources.enter_context(start_engine(day, settings, asked.spark_master)),
+            start_engine=start,
             resources=resources,
             record=RunRecord(date=day),
             forgotten=forgotten(files),

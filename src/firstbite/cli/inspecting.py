@@ -8,12 +8,11 @@ import typer
 
 from firstbite.cli import options
 from firstbite.errors import RejectedError, UsageError
-from firstbite.store.city_log import CityLog, fallbacks, published_cities, require_cities
+from firstbite.store.city_log import CityLog, fallbacks, require_cities
 from firstbite.store.diff import diff_releases
 from firstbite.store.formats import LogEntry, ReleaseRef
 from firstbite.store.locations import open_files
-from firstbite.store.runs import recent_runs
-from firstbite.store.status import MAX_MODEL_DAYS, MAX_RELEASE_HOURS, Probe, city_status, last_nights
+from firstbite.store.status import MAX_MODEL_DAYS, MAX_RELEASE_HOURS, Probe, store_status
 
 commands = typer.Typer()
 
@@ -32,16 +31,13 @@ def status(
     as_json: options.Json = False,
     _config: options.UnusedConfig = None,
 ) -> None:
-    """Show what is live in each city, and what is wrong. Exits 3 if a release or a model is too old, or damaged."""
+    """Show what is live in each city, and what is wrong. Exits 3 if a release is missing, too old or damaged."""
     files, probe = open_files(store), Probe(datetime.now(UTC), max_release_hours, max_model_days)
-    runs = last_nights(recent_runs(files), published := published_cities(files))
-    names = {*published, *runs} or require_cities(files)
-    cities = {city: city_status(files, city, runs.get(city), probe) for city in sorted(names)}
-    _print_status(cities, as_json=as_json)
+    if cities := store_status(files, probe):
+        _print_status(cities, as_json=as_json)
+    require_cities(files)
     if alarms := [f"{city}: {alarm}" for city, one in cities.items() for alarm in one["alarms"]]:
         raise RejectedError(" ".join([*alarms[:5], "The runbook in docs/operating.md says what to do."]))
-    if not published:
-        require_cities(files)
 
 
 def _print_status(cities: dict[str, dict[str, Any]], *, as_json: bool) -> None:

@@ -7,12 +7,13 @@ import typer
 
 from firstbite import progress
 from firstbite.cli import options
-from firstbite.errors import StoreError, UsageError
+from firstbite.errors import StoreError, UnreachableError, UsageError
 from firstbite.store import prune as pruning
 from firstbite.store.city_log import CityLog, require_cities
 from firstbite.store.files import Files
-from firstbite.store.forgotten import add_forgotten
+from firstbite.store.forgotten import add_forgotten, key_bare_digests
 from firstbite.store.locations import open_files
+from firstbite.store.model_log import ModelLog
 from firstbite.store.releases import read_manifest, read_restaurants
 from firstbite.store.restaurants import identify
 
@@ -79,6 +80,7 @@ def forget(
 ) -> None:
     """Remove a person from the store for good. Later runs skip their rows in the input."""
     from firstbite.store.erase import erase
+    from firstbite.store.scratch_places import delete_abandoned_scratch
 
     files = open_files(store)
     if not files.names("public") and not files.names("private"):
@@ -87,13 +89,35 @@ def forget(
         raise UsageError("--user is empty. Give the person's user_id.")
     for one in user:
         add_forgotten(files, one.strip())
-    erased = erase(files)
+    key_bare_digests(files)
+    delete_abandoned_scratch(files)
+    try:
+        erased = erase(files)
+    except (StoreError, UnreachableError) as error:
+        raise type(error)(f"{error} They are not forgotten yet: run `firstbite forget` again.") from error
+    if erased.unreadable:
+        raise StoreError(
+            f"These files are damaged, and may still hold them: {', '.join(map(files.where, erased.unreadable))}. "
+            "Restore each from a backup, or delete it. Then run `firstbite forget` again."
+        )
     print(f"Forgotten: {erased.table_rows:,} rows left the tables, and {erased.releases:,} releases were replaced.")
     if erased.damaged:
         damaged = ", ".join(sorted(erased.damaged))
         progress.say(f"Warning: these releases were damaged, and have no successor: {damaged}.")
     elif not erased.table_rows and not erased.releases:
         progress.say("Warning: the store held nothing about them. Check the id, unless they were forgotten before.")
+
+
+@commands.command()
+def repair(store: options.Store, _config: options.UnusedConfig = None) -> None:
+    """Write a whole log entry after each damaged one, from what can still be read."""
+    files = open_files(store)
+    for city in require_cities(files):
+        log = CityLog(files, city)
+        entry = log.repair() or log.current()
+        held, blocked = ", held" * entry.held, ", ".join(entry.blocked) or "nothing"
+        print(f"{entry.city}: {entry.live.release_id} is live{held}; blocked: {blocked}")
+    ModelLog(files).repair()
 
 
 @commands.command()

@@ -14,14 +14,16 @@ from firstbite.client.feed import Feed, build_feed, impression_rows
 from firstbite.client.release import Release, ReleaseLoader
 from firstbite.errors import UsageError, describe
 from firstbite.features.request import Request
+from firstbite.forks import PerProcess
 from firstbite.store.city_log import CityLog, published_cities
+from firstbite.store.files import city_key
 from firstbite.store.locations import open_files
 
 MAX_TOP = 1_000
 
 
 class Client:
-    """Ranks feeds from a store's live releases. One client serves all cities, and threads may share it.
+    """Ranks feeds from a store's live releases. One client serves all cities, in any thread or forked process.
 
     `date` reads that day's releases in place of the live ones. With `personal=False` it reads only public/,
     so it knows no stored diet or history, and requests must carry them.
@@ -32,7 +34,7 @@ class Client:
         self._loader = ReleaseLoader(self._files, personal=personal)
         self._date = date
         self._cities: dict[str, CityFollower] = {}
-        self._lock = threading.Lock()
+        self._lock = PerProcess(threading.Lock)
 
     def feed(self, request: Mapping[str, Any], top: int = 10, *, explore: bool = True) -> Feed:
         if not 1 <= top <= MAX_TOP:
@@ -60,9 +62,9 @@ class Client:
             self._city(city).refresh()
 
     def _city(self, name: str) -> CityFollower:
-        key = name.lower()
+        key = city_key(name)
         if key not in self._cities:
-            with self._lock:
+            with self._lock.get():
                 if key not in self._cities:
                     self._cities[key] = CityFollower(CityLog.find(self._files, name), self._loader, self._date)
         return self._cities[key]

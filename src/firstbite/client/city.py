@@ -11,8 +11,10 @@ import numpy as np
 from firstbite.client.release import Release, ReleaseLoader
 from firstbite.errors import FirstbiteError, StoreError
 from firstbite.features.arrays import Array
-from firstbite.store.city_log import CityLog, fallbacks, release_of
+from firstbite.forks import PerProcess
+from firstbite.store.city_log import CityLog
 from firstbite.store.formats import LogEntry
+from firstbite.store.log_entries import fallbacks, release_of
 
 logger = logging.getLogger("firstbite")
 _RETRY_SECONDS = 5.0
@@ -40,10 +42,14 @@ class Serving:
 class CityFollower:
     def __init__(self, log: CityLog, loader: ReleaseLoader, pinned: date | None) -> None:
         self._log, self._loader, self._pinned = log, loader, pinned
-        self._lock = threading.Lock()
-        self._number = log.read()[0]
+        self._lock = PerProcess(threading.Lock)
+        head = log.read()
+        self._number = head.number
         self._failed_number, self._due, self._polled = 0, 0.0, time.monotonic()
-        self._serving = self._first_good(log.current())
+        self._entry = head.entry or log.current()
+        self._serving = self._first_good(self._entry)
+        if head.damage:
+            self._warn(StoreError(head.damage), self._serving.release)
 
     def serving(self) -> Serving:
         """Looking for the log's next entry costs one system call, so a block holds from the very next feed.
@@ -56,19 +62,19 @@ class CityFollower:
             return self._serving
         has_news = number + 1 != self._failed_number and files.exists(self._log.path(number + 1))
         # While one thread loads, the others go on serving.
-        if (has_news or time.monotonic() >= self._due) and self._lock.acquire(blocking=False):
+        if (has_news or time.monotonic() >= self._due) and self._lock.get().acquire(blocking=False):
             try:
                 self._follow()
             finally:
-                self._lock.release()
+                self._lock.get().release()
         return self._serving
 
     def refresh(self) -> None:
-        with self._lock:
+        with self._lock.get():
             self._follow()
 
     def _poll(self, seconds: float) -> None:
-        if (idle := time.monotonic() - self._polled) < seconds or not self._lock.acquire(blocking=False):
+        if (idle := time.monotonic() - self._polled) < seconds or not self._lock.get().acquire(blocking=False):
             return
         self._polled = time.monotonic()
         look = threading.Thread(target=self._look, name="firstbite", daemon=True)
@@ -83,20 +89,25 @@ class CityFollower:
         except FirstbiteError as error:
             self._warn(error, self._serving.release)
         finally:
-            self._lock.release()
+            self._lock.get().release()
 
     def _follow(self) -> None:
         try:
+            self._due = 0.0  # A process that is forked before this ends must do the work itself.
             self._failed_number = self._number + 1
-            number, entry = self._log.read()
+            number, entry, damage, _ = self._log.read()
             if entry is None:
-                raise StoreError(f"The log of {self._log.city} is gone from the store.")
-            self._number, self._failed_number = number, 0
+                raise StoreError(damage or f"The log of {self._log.city} is gone from the store.")
+            if damage and number == self._number:  # What was read before the damage is better than what is left.
+                entry = self._entry
+            self._entry, self._number, self._failed_number = entry, number, 0
             # Blocks and closures hold even if the new release turns out to be damaged.
             self._serving = Serving.of(self._serving.release, entry)
             wanted = release_of(entry, self._pinned) if self._pinned else entry.live
             if wanted.release_id != self._serving.release.manifest.release_id:
                 self._serving = Serving.of(self._loader.load(wanted), entry)
+            if damage:
+                raise StoreError(damage)
             self._due = time.monotonic() + _RELIST_SECONDS
         except FirstbiteError as error:
             self._due = time.monotonic() + _RETRY_SECONDS

@@ -1,22 +1,30 @@
 """What may happen to a city's live release. Each change is one new entry in the city's log."""
 
+import logging
 from collections.abc import Callable, Mapping
 from datetime import UTC, date, datetime
 from typing import Any
 from urllib.parse import unquote
 
-from firstbite.errors import NotReadyError, UsageError
-from firstbite.store.files import Files, folder_name
+from firstbite.errors import NotReadyError, StoreError, UsageError
+from firstbite.store.files import Files, city_key, folder_name
 from firstbite.store.formats import LogEntry, ReleaseRef
-from firstbite.store.log import Log
+from firstbite.store.log import Head, Log
+from firstbite.store.log_entries import fallbacks, merged, newest_first, release_of, rolled_back, salvaged
 from firstbite.words import choose
 
+__all__ = ["CityLog", "fallbacks", "newest_first", "published_cities", "release_of", "require_cities"]
+
+logger = logging.getLogger("firstbite")
 _FOLDER = "public/log"
 _NEWEST_KEPT = 7  # However many old dates a backfill publishes, there is always something to roll back to.
+_COPY = "a copy of the entry under another spelling of the city"
 
 
 def published_cities(files: Files) -> list[str]:
-    return [unquote(name) for name in files.names(_FOLDER) if files.names(f"{_FOLDER}/{name}")]
+    """Each city once, as its log spells it. Compare names by `city_key`."""
+    names = [unquote(name) for name in files.names(_FOLDER) if files.names(f"{_FOLDER}/{name}")]
+    return sorted({city_key(name): name for name in reversed(names)}.values())
 
 
 def require_cities(files: Files) -> list[str]:
@@ -25,39 +33,64 @@ def require_cities(files: Files) -> list[str]:
     raise NotReadyError(f"{files.root} holds no release. Check the path, or publish one with `firstbite run`.")
 
 
-def newest_first(releases: list[ReleaseRef]) -> list[ReleaseRef]:
-    """By date, and within a date the one published last."""
-    return sorted(releases, key=lambda release: release.date)[::-1]
+class _Spelling(Log[LogEntry]):
+    """The log in one folder."""
+
+    def __init__(self, files: Files, name: str) -> None:
+        super().__init__(files, f"{_FOLDER}/{name}", LogEntry)
+
+    def _salvage(self, before: LogEntry | None, fields: dict[str, Any]) -> LogEntry | None:
+        return before and salvaged(before, fields)
 
 
-def fallbacks(entry: LogEntry) -> list[ReleaseRef]:
-    """The releases behind the live one, nearest first."""
-    ordered = newest_first(entry.releases)
-    return [release for release in ordered[ordered.index(entry.live) + 1 :] if not release.rolled_back]
+class CityLog(_Spelling):
+    """A city keeps the log that it first published to, however the calendar comes to spell its name.
 
+    Version 0.1 began a log for each spelling. The first of those takes in the others' state, and they then get a copy
+    of each entry, since a feed service may be following any of them.
+    """
 
-def release_of(entry: LogEntry, day: date) -> ReleaseRef:
-    if entry.live.date == day:
-        return entry.live
-    for release in sorted(newest_first(entry.releases), key=lambda release: release.rolled_back):
-        if release.date == day:
-            return release
-    kept = sorted(release.date for release in entry.releases)
-    raise NotReadyError(f"{entry.city} has no release for {day}; those kept run from {kept[0]} to {kept[-1]}.")
-
-
-class CityLog(Log[LogEntry]):
     def __init__(self, files: Files, city: str) -> None:
-        super().__init__(files, f"{_FOLDER}/{folder_name(city)}", LogEntry)
-        self.city = city
+        names = [name for name in files.names(_FOLDER) if city_key(unquote(name)) == city_key(city)]
+        if len(names) > 1:
+            names = [name for name in names if files.names(f"{_FOLDER}/{name}")]
+        super().__init__(files, names[0] if names else folder_name(city))
+        self.city, self._others = city, [_Spelling(files, name) for name in names[1:]]
 
     @classmethod
     def find(cls, files: Files, city: str) -> CityLog:
-        """The log of a city that has been published, whatever the letter case of its name."""
-        return cls(files, choose(city, require_cities(files), "The store"))
+        """The log of a city that has been published."""
+        cities = {city_key(name): name for name in require_cities(files)}
+        return cls(files, cities.get(city_key(city)) or choose(city, cities.values(), "The store"))
+
+    def read(self) -> Head[LogEntry]:
+        others = [other.read() for other in self._others]
+        head = super().read()
+        if apart := [other.entry for other in others if other.entry and other.entry.note != _COPY]:
+            head = head._replace(entry=merged([head.entry, *apart] if head.entry else apart), is_stored=False)
+        return head._replace(damage=next((one.damage for one in (head, *others) if one.damage), None))
+
+    def commit(self, decide: Callable[[LogEntry | None], LogEntry]) -> LogEntry:
+        damage = self.read().damage
+        entry = super().commit(decide)
+        if damage:
+            blocked = ", ".join(entry.blocked) or "nothing"
+            message = "A damaged entry in the log of %s was replaced. Check that this is right: %s is blocked, and %s."
+            logger.warning(message, self.city, blocked, "it is held" if entry.held else "it is not held")
+        for other in self._others:
+            other.commit(self._copy)
+        return entry
+
+    def _copy(self, last_copy: LogEntry | None) -> LogEntry:
+        # Read after the last copy was, so that a slower writer cannot put an older state after a newer one.
+        copy = self._existing(super().read().entry).model_copy(update={"note": _COPY})
+        return last_copy if last_copy is not None and last_copy == copy else copy
 
     def current(self) -> LogEntry:
-        return self._existing(self.newest())
+        head = self.read()
+        if head.damage and not head.entry:
+            raise StoreError(head.damage)
+        return self._existing(head.entry)
 
     def publish(self, release: ReleaseRef, closures: Mapping[str, datetime], keep: int, note: str = "") -> LogEntry:
         """Records the release. It goes live unless the city is held or a later date is live."""
@@ -78,6 +111,7 @@ class CityLog(Log[LogEntry]):
                 entry,
                 "publish",
                 note,
+                city=self.city if is_current else entry.city,
                 live=live,
                 releases=[kept for kept in releases if kept in spared],
                 closures=dict(closures) if is_current else entry.closures,
@@ -95,9 +129,7 @@ class CityLog(Log[LogEntry]):
         def changes(entry: LogEntry) -> dict[str, Any]:
             if not fallbacks(entry):
                 raise UsageError(f"{self.city} has no release before {entry.live.release_id} to go back to.")
-            marked = entry.live.model_copy(update={"rolled_back": True})
-            releases = [marked if release == entry.live else release for release in entry.releases]
-            return {"live": fallbacks(entry)[0], "held": True, "releases": releases}
+            return rolled_back(entry)
 
         return self._change("rollback", changes)
 
@@ -123,8 +155,8 @@ class CityLog(Log[LogEntry]):
             successors = {release.release_id: successor(release) for release in entry.releases}
             live = successors[entry.live.release_id]
             # Two releases that differed in one person alone have the same successor.
-            merged = {release.release_id: release for release in successors.values()} | {live.release_id: live}
-            return {"live": live, "releases": list(merged.values())}
+            distinct = {release.release_id: release for release in successors.values()} | {live.release_id: live}
+            return {"live": live, "releases": list(distinct.values())}
 
         return self._change("publish", changes, "erased a person")
 

@@ -1,6 +1,7 @@
 """Erases the forgotten from the store. This is the one exception to immutability.
 
-Each release that holds them gets a scrubbed successor, which takes its place in the log. Then the originals go.
+Each release that holds them gets a scrubbed successor, which is read back and then takes its place in the log. Only
+then do the originals go. Any failure of the store stops the work where it is.
 """
 
 from dataclasses import dataclass, field
@@ -8,11 +9,11 @@ from dataclasses import dataclass, field
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from firstbite.errors import StoreError
+from firstbite.errors import MissingError
 from firstbite.store.city_log import CityLog, published_cities
 from firstbite.store.files import Files
 from firstbite.store.forgotten import digest, forgotten
-from firstbite.store.formats import FileRef, ReleaseRef
+from firstbite.store.formats import FileRef, Manifest, ReleaseRef, parse
 from firstbite.store.parquet import from_parquet, to_parquet
 from firstbite.store.releases import read_manifest, stage_release, write_profiles
 
@@ -23,7 +24,8 @@ _COPIES = ("private/cache", "private/work")  # Made from the input again wheneve
 class Erased:
     releases: int = 0
     table_rows: int = 0
-    damaged: set[str] = field(default_factory=set)  # Releases that could only lose their personal files.
+    damaged: set[str] = field(default_factory=set)  # Releases that have no successor, and were scrubbed where they lie.
+    unreadable: list[str] = field(default_factory=list)  # Damaged files, which may still hold the forgotten.
 
 
 def erase(files: Files) -> Erased:
@@ -34,90 +36,107 @@ def erase(files: Files) -> Erased:
     for folder in _COPIES:
         files.delete(folder)
     for path in files.walk("private/tables"):
-        eraser.scrub_table(path)
+        eraser.erased.table_rows += eraser.scrub_file(path)
     eraser.delete_originals()
     return eraser.erased
 
 
+class _DamagedError(Exception):
+    """A file of a release is proven to be gone, or to have other bytes than it had."""
+
+
 class _Eraser:
     def __init__(self, files: Files) -> None:
-        self._files, self._digests, self.erased = files, forgotten(files), Erased()
+        self._files, self._forgotten, self.erased = files, forgotten(files), Erased()
         self._is_forgotten: dict[str, bool] = {}
         self._profiles: dict[str, FileRef] = {}
-        self._clean: set[str] = set()
         self._replaced: set[str] = set()  # The originals' manifests.
 
     def successor(self, release: ReleaseRef) -> ReleaseRef:
         try:
             return self._successor(release)
-        except StoreError as error:
-            if isinstance(error.__cause__, OSError) and not isinstance(error.__cause__, FileNotFoundError):
-                raise  # A full disk says nothing about the release.
+        except _DamagedError:
             self.erased.damaged.add(release.release_id)
             return release
 
     def _successor(self, release: ReleaseRef) -> ReleaseRef:
-        manifest = read_manifest(self._files, release)
+        manifest = parse(Manifest, self._original(release.manifest), release.manifest.path)
         refs = dict(manifest.files)
         old_profiles = refs.pop("profiles.parquet")
         profiles = self._scrubbed_profiles(old_profiles)
-        personal = {name: ref.read(self._files) for name, ref in refs.items() if ref.path.startswith("personal/")}
+        personal = {name: self._original(ref) for name, ref in refs.items() if ref.path.startswith("personal/")}
         scrubbed = {name: self._scrub(data) for name, data in personal.items()}
-        successor = release
-        if scrubbed != personal or profiles != old_profiles:
-            staged = stage_release(
-                self._files,
-                city=manifest.city,
-                day=manifest.date,
-                totals=manifest.totals,
-                model=manifest.model,
-                profiles=profiles,
-                public={name: ref.read(self._files) for name, ref in refs.items() if name not in personal},
-                personal=scrubbed,
-            )
-            successor = staged.model_copy(update={"rolled_back": release.rolled_back})
-            self._replaced.add(release.manifest.path)
-            self.erased.releases = len(self._replaced)
-        self._clean |= {ref.path for ref in read_manifest(self._files, successor).files.values()}
-        return successor
+        if scrubbed == personal and profiles == old_profiles:
+            return release
+        staged = stage_release(
+            self._files,
+            city=manifest.city,
+            day=manifest.date,
+            totals=manifest.totals,
+            model=manifest.model,
+            profiles=profiles,
+            public={name: self._original(ref) for name, ref in refs.items() if name not in personal},
+            personal=scrubbed,
+        )
+        for file in read_manifest(self._files, staged).files.values():
+            file.read(self._files)
+        self._replaced.add(release.manifest.path)
+        self.erased.releases = len(self._replaced)
+        return staged.model_copy(update={"rolled_back": release.rolled_back})
+
+    def _original(self, file: FileRef) -> bytes:
+        for _ in range(2):  # One bad read is no proof.
+            try:
+                if FileRef.of(file.path, data := self._files.read(file.path)).sha256 == file.sha256:
+                    return data
+            except MissingError:
+                if self._files.exists(file.path):
+                    raise
+        raise _DamagedError
 
     def _scrubbed_profiles(self, profiles: FileRef) -> FileRef:
         if profiles.path not in self._profiles:
-            scrubbed = self._scrub(data := profiles.read(self._files))
+            scrubbed = self._scrub(data := self._original(profiles))
             self._profiles[profiles.path] = profiles if scrubbed == data else write_profiles(self._files, scrubbed)
         return self._profiles[profiles.path]
 
-    def scrub_table(self, path: str) -> None:
-        if not path.endswith((".parquet", ".json")):  # A draft. A write that is still under way makes another.
-            self._files.delete(path)
-        elif path.endswith(".parquet") and (rows := self._read(path)) is not None:
-            kept = self._without_them(rows)
-            if len(kept) < len(rows):
-                # Without its checksum, the next night writes the part afresh.
-                self._files.write(path, to_parquet(kept.replace_schema_metadata()))
-                self.erased.table_rows += len(rows) - len(kept)
+    def scrub_file(self, path: str) -> int:
+        """Returns how many rows it took out."""
+        if (rows := self._read(path)) is None or len(kept := self._without_them(rows)) == len(rows):
+            return 0
+        # Without its checksum, the next night writes the part afresh.
+        self._files.write(path, to_parquet(kept.replace_schema_metadata()))
+        return len(rows) - len(kept)
 
     def delete_originals(self) -> None:
         """With them goes every other personal file that holds the forgotten, such as those of a blocked release."""
-        for path in self._files.walk("personal").keys() - self._clean:
-            if (rows := self._read(path)) is not None and len(self._without_them(rows)) < len(rows):
+        stored = self._files.walk("personal")
+        # Read afresh: a run may have published an original meanwhile. It needs the files, to erase them itself.
+        kept = [one for city in published_cities(self._files) for one in CityLog(self._files, city).current().releases]
+        sound = [read_manifest(self._files, one) for one in kept if one.release_id not in self.erased.damaged]
+        for path in sorted(stored.keys() - {file.path for manifest in sound for file in manifest.files.values()}):
+            folder = path.split("/")[-2]
+            if folder in self.erased.damaged or (folder == "profiles" and self.erased.damaged):
+                self.scrub_file(path)
+            elif (rows := self._read(path)) is not None and len(self._without_them(rows)) < len(rows):
                 self._files.delete(path)
-        logs = (CityLog(self._files, city).current() for city in published_cities(self._files))
-        # A run may have published an original again meanwhile.
-        for path in self._replaced - {release.manifest.path for entry in logs for release in entry.releases}:
+        for path in self._replaced - {release.manifest.path for release in kept}:
             folder = path.rpartition("/")[0]
             self._files.delete(folder)
             self._files.delete(folder.replace("public/", "personal/", 1))
 
     def _read(self, path: str) -> pa.Table | None:
-        """A file that cannot be read cannot be shown to be clean, so it goes."""
-        if not self._files.exists(path):
-            return None
-        try:
-            return from_parquet(self._files.read(path))
-        except pa.ArrowException, OSError:
+        if path.rpartition("/")[2].startswith("."):  # A draft. A write that is still under way makes another.
             self._files.delete(path)
-            return None
+        elif path.endswith(".parquet"):
+            try:
+                return from_parquet(self._files.read(path))
+            except MissingError:
+                if self._files.exists(path):  # Or else another run has just pruned it.
+                    raise
+            except pa.ArrowException, OSError:
+                self.erased.unreadable.append(path)
+        return None
 
     def _scrub(self, data: bytes) -> bytes:
         kept = self._without_them(rows := from_parquet(data))
@@ -127,6 +146,7 @@ class _Eraser:
         if "user_id" not in rows.column_names:
             return rows
         users = rows["user_id"].drop_null().unique().to_pylist()
-        self._is_forgotten |= {user: digest(user) in self._digests for user in users if user not in self._is_forgotten}
+        new = (user for user in users if user not in self._is_forgotten)
+        self._is_forgotten |= {user: digest(user) in self._forgotten for user in new}
         theirs = pa.array([user for user in users if self._is_forgotten[user]], pa.string())
         return rows.filter(pc.invert(pc.is_in(rows["user_id"], theirs)))

@@ -1,5 +1,6 @@
 """The few file operations that the input and the store need, wherever they are. A file is seen whole or not at all."""
 
+import unicodedata
 from abc import ABC, abstractmethod
 from typing import IO, NamedTuple
 from urllib.parse import quote
@@ -8,6 +9,13 @@ from urllib.parse import quote
 def folder_name(city: str) -> str:
     """A city's name as one path segment. Percent-decoding gives the name back."""
     return quote(city, safe="").replace(".", "%2E")
+
+
+def city_key(city: str) -> str:
+    """The same for spellings that differ only in letter case, in spaces, or in how their accents are encoded."""
+    # Going through upper case, and dropping the dot that is left, makes one letter of Turkish's four i's.
+    folded = unicodedata.normalize("NFD", city).upper().casefold().replace("i\u0307", "i")
+    return " ".join(folded.split())
 
 
 class Stamp(NamedTuple):

@@ -2,6 +2,7 @@
 
 import time
 
+from firstbite.errors import StoreError
 from firstbite.store import reports, runs
 from firstbite.store.city_log import CityLog, published_cities
 from firstbite.store.files import Files
@@ -37,8 +38,12 @@ def prune(files: Files, grace_hours: float = GRACE_HOURS, *, dry_run: bool = Fal
 
 
 def _paths_in_use(files: Files) -> set[str]:
-    used = [file for attempt in ModelLog(files).attempts() if attempt.model for file in attempt.model.files.values()]
-    for city in published_cities(files):
-        for release in CityLog(files, city).current().releases:
+    models, cities = ModelLog(files), [CityLog(files, city) for city in published_cities(files)]
+    for log in (models, *cities):
+        if damage := log.read().damage:  # The entry may have been all that refers to a release or a model.
+            raise StoreError(damage)
+    used = [file for attempt in models.attempts() if attempt.model for file in attempt.model.files.values()]
+    for city in cities:
+        for release in city.current().releases:
             used += [release.manifest, *all_files(read_manifest(files, release))]
     return {file.path for file in used}

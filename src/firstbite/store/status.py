@@ -2,16 +2,17 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from datetime import datetime, time, timedelta
+from datetime import date, datetime, time, timedelta
 from typing import Any
 from zoneinfo import ZoneInfo
 
 from firstbite.errors import StoreError
-from firstbite.store.city_log import CityLog
-from firstbite.store.files import Files
+from firstbite.store.city_log import CityLog, published_cities
+from firstbite.store.files import Files, city_key
 from firstbite.store.formats import Manifest
+from firstbite.store.launches import Launch, read_launches
 from firstbite.store.releases import read_manifest, verify
-from firstbite.store.runs import RunRecord
+from firstbite.store.runs import RunRecord, recent_runs
 
 # A daily schedule may start almost a day after a city's midnight, and the next one a day after that.
 MAX_RELEASE_HOURS = 52.0
@@ -34,28 +35,57 @@ class Probe:
             alarms.append(f"The model's last day was {days:,} days ago, and the limit is {self.model_days}.")
         return alarms
 
+    def unpublished(self, launch: Launch | None, last_day: date) -> list[str]:
+        """The alarms of a city with no release. `last_day` is the newest date that any night has run for."""
+        remedy = "it has no release, so it has no feeds. Run its night, and mend what blocks it."
+        if not launch or not launch.launch_date:
+            return [f"Its launch date is not known, and {remedy}"]
+        today = max(self.now.astimezone(ZoneInfo(launch.timezone or "UTC")).date(), last_day + timedelta(1))
+        return [f"It launched on {launch.launch_date}, but {remedy}"] if launch.launch_date <= today else []
+
 
 def last_nights(runs: Iterable[RunRecord], published: Iterable[str]) -> dict[str, RunRecord]:
-    """Each city's newest nightly run. It reads no further back than it must, but does see all of the last night."""
+    """The newest nightly run for each `city_key`. It sees all of the last night, and no further back than it must."""
     found: dict[str, RunRecord] = {}
-    wanted, newest = set(published), None
+    wanted, newest = set(map(city_key, published)), None
     for run in (run for run in runs if run.kind == "night"):
         newest = newest or run.date
         if run.date != newest and wanted <= found.keys():
             break
         # A run that failed before it read the calendar failed for every city.
-        for city in run.cities or wanted:
+        for city in map(city_key, run.cities or wanted):
             if city in wanted or run.date == newest:
                 found.setdefault(city, run)
     return found
 
 
-def city_status(files: Files, city: str, last: RunRecord | None, probe: Probe) -> dict[str, Any]:
+def store_status(files: Files, probe: Probe) -> dict[str, dict[str, Any]]:
+    """For each city that has published, is in the calendar, or was in the last night."""
+    published, launches = published_cities(files), read_launches(files)
+    runs = last_nights(recent_runs(files), published)
+    tried = [city for run in runs.values() for city in run.cities if runs.get(city_key(city)) is run]
+    calendar = {city_key(launch.city): launch for launch in launches}
+    # A city that has left the calendar and never published is of no more concern.
+    names = {city_key(city): city for city in (*published, *([one.city for one in launches] or tried))}
+    cities = {key: _city_status(files, name, runs.get(key), probe) for key, name in sorted(names.items())}
+    days = [run.date for run in runs.values()] + [
+        date.fromisoformat(one["date"]) for one in cities.values() if one["date"]
+    ]
+    for key, status in cities.items():
+        if not status["release_id"] and not status["alarms"]:
+            status["alarms"] = probe.unpublished(calendar.get(key), max(days, default=date.min))
+            status["problems"] += status["alarms"]
+    return {names[key]: status for key, status in cities.items()}
+
+
+def _city_status(files: Files, city: str, last: RunRecord | None, probe: Probe) -> dict[str, Any]:
     """`alarms` are the problems that make the probe fail."""
     status: dict[str, Any] = {"release_id": None, "date": None, "exploration_share": None, "held": False}
     alarms = []
     try:
-        if entry := CityLog(files, city).newest():
+        head = CityLog(files, city).read()
+        alarms += [head.damage] if head.damage else []
+        if entry := head.entry:
             live = entry.live
             status |= {"release_id": live.release_id, "date": str(live.date), "held": entry.held}
             status |= {"blocked_restaurants": entry.blocked, "releases": [kept.release_id for kept in entry.releases]}
@@ -72,9 +102,10 @@ def city_status(files: Files, city: str, last: RunRecord | None, probe: Probe) -
         alarms.append(str(error))
 
     problems = list(alarms)
+    outcomes = {city_key(name): outcome for name, outcome in last.cities.items()} if last else {}
     if last and last.error:
         problems.append(f"The run for {last.date} failed: {last.error}")
-    elif last and (outcome := last.cities.get(city)):
+    elif last and (outcome := outcomes.get(city_key(city))):
         problems += [f"The run for {last.date} was blocked: {one.message}" for one in outcome.blocking]
         problems += [*outcome.warnings, *outcome.exploration_warnings]
     return status | {"problems": problems, "alarms": alarms}
