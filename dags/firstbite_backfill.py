@@ -10,6 +10,8 @@ import firstbite_cli as cli
 from airflow.sdk import Param, dag, get_current_context, task
 from airflow.sdk.exceptions import AirflowFailException, AirflowSkipException
 
+_TIMEOUT = 4 * cli.TASK_TIMEOUT
+_DEFAULTS = cli.DEFAULTS | {"dagrun_timeout": 5 * _TIMEOUT}  # Time for every try.
 _FORM = {
     "city": Param(type="string", minLength=1, title="City", description="As the launch calendar names it."),
     "from": Param(type="string", format="date", title="First day"),
@@ -19,7 +21,7 @@ _FORM = {
 }
 
 
-@task
+@task(execution_timeout=_TIMEOUT)
 def backfill(params: dict[str, Any]) -> dict[str, Any]:
     """Days that are done are not built again, so a retry goes on from where the last try stopped."""
     reply = cli.firstbite("backfill", using=cli.BUILDING, json=True, **{name: params[name] for name in _FORM})
@@ -47,7 +49,7 @@ def announce(outcome: dict[str, Any]) -> None:
 
 
 # Each form makes a run of its own. Airflow's built-in backfill would take a second city's dates for done.
-@dag(schedule=None, params=_FORM, doc_md=__doc__, max_active_runs=4, **cli.DEFAULTS)
+@dag(schedule=None, params=_FORM, doc_md=__doc__, max_active_runs=4, **_DEFAULTS)
 def firstbite_backfill() -> None:
     outcome = backfill()
     result(outcome)

@@ -5,25 +5,29 @@ The settings are Airflow Variables, read when a task runs. docs/airflow.md lists
 
 import os
 import shlex
-import subprocess
-import sys
-import tempfile
-from collections import deque
 from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any
 
-from airflow.sdk import Asset, CronTriggerTimetable, PokeReturnValue, Variable, get_current_context
-from airflow.sdk.exceptions import AirflowFailException
+from firstbite_process import run_command
+
+try:
+    from airflow.sdk import Asset, CronTriggerTimetable, PokeReturnValue, Variable, get_current_context
+    from airflow.sdk.exceptions import AirflowFailException
+except ImportError as error:
+    raise ImportError("firstbite's DAGs need Airflow 3.2 or later. Upgrade Airflow.") from error
 
 RELEASE = Asset("firstbite_release")
 NOT_THERE_YET = 4
 _WILL_FAIL_AGAIN = (2, 3)
+# Airflow has no timeout of its own, so a hung task would hold its run's place for ever. A sensor has it for each look.
+TASK_TIMEOUT = timedelta(minutes=float(os.environ.get("FIRSTBITE_TASK_TIMEOUT_MINUTES") or 180))
 
 DEFAULTS: dict[str, Any] = {
     "catchup": False,  # After an outage, the latest missed run still happens. It covers the days before it.
     "tags": ["firstbite"],
-    "default_args": {"retries": 3, "retry_delay": timedelta(minutes=10)},
+    "default_args": {"retries": 3, "retry_delay": timedelta(minutes=10), "execution_timeout": TASK_TIMEOUT},
+    "dagrun_timeout": max(timedelta(hours=23), 4 * TASK_TIMEOUT),  # A night makes way for the next.
 }
 # It gives up its slot between looks. Cities look one at a time, because the first reads the input for all of them.
 WAITING: dict[str, Any] = {
@@ -76,28 +80,12 @@ def firstbite(*words: str, using: tuple[str, ...], **options: object) -> Reply:
             flag = f"--{name.replace('_', '-')}"
             command.append(flag if value is True else f"{flag}={value}")
     print("Running:", shlex.join(command), flush=True)
-    return _run(command)
-
-
-def _run(command: list[str]) -> Reply:
-    lines: deque[str] = deque(maxlen=40)
-    with tempfile.TemporaryFile("w+", encoding="utf-8") as output:
-        try:
-            process = subprocess.Popen(
-                command, stdout=output, stderr=subprocess.PIPE, encoding="utf-8", errors="replace"
-            )
-        except FileNotFoundError:
-            raise AirflowFailException(f"There is no {command[0]}. Set the Variable firstbite_command.") from None
-        try:
-            for line in process.stderr or ():
-                sys.stdout.write(line)
-                lines.append(line)
-            process.wait()
-        finally:
-            process.kill()  # When Airflow stops the task, the work must stop too.
-        output.seek(0)
-        _, found, reason = (last_lines := "".join(lines)).partition("Error: ")
-        return Reply(process.returncode, output.read(), (reason if found else last_lines).strip())
+    try:
+        code, output, last_lines = run_command(command)
+    except (FileNotFoundError, PermissionError) as error:
+        raise AirflowFailException(f"Cannot start {command[0]}. Set the Variable firstbite_command.") from error
+    _, found, reason = last_lines.partition("Error: ")
+    return Reply(code, output, (reason if found else last_lines).strip())
 
 
 READING = ("input", "config")

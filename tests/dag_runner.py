@@ -33,7 +33,20 @@ def parse():
         last_automated_data_interval=last_run, restriction=TimeRestriction(None, None, weekly.catchup)
     )
     wait = (due.run_after - now).total_seconds() / 86_400
-    reply(dags=sorted(bag.dags), errors=bag.import_errors, imported=imported, days_to_the_next_weekly_run=wait)
+    hours = {
+        name: [
+            limit and limit / timedelta(hours=1)
+            for limit in (dag.dagrun_timeout, *(one.execution_timeout for one in dag.tasks))
+        ]
+        for name, dag in bag.dags.items()
+    }
+    reply(
+        timeouts=hours,
+        dags=sorted(bag.dags),
+        errors=bag.import_errors,
+        imported=imported,
+        days_to_the_next_weekly_run=wait,
+    )
     return bag.dags
 
 

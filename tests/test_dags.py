@@ -57,6 +57,11 @@ def test_parsing_reads_no_data_and_imports_nothing_heavy(airflow):
     assert not (airflow.home / "store").exists()
 
 
+def test_every_run_and_task_has_a_timeout_and_a_hung_night_makes_way_for_the_next(airflow):
+    assert all(all(hours) for hours in airflow.parsed["timeouts"].values())
+    assert max(airflow.parsed["timeouts"]["firstbite_nightly"]) < 24
+
+
 def test_after_an_outage_the_latest_missed_week_still_runs(airflow):
     assert 0 <= airflow.parsed["days_to_the_next_weekly_run"] + 7 <= 7
 
