@@ -60,6 +60,7 @@ def test_users_are_found_under_any_ending(read, files):
     [
         ({"users_2027-03-20.csv": VEGETARIAN}, "users_2027-03-20.csv looks like the users table"),
         ({"users.csv": "user_id\n", "Customers/a.csv": "id,is_veg\n1,1\n"}, "Customers/a.csv looks like the users"),
+        ({"users.json": ""}, "users.json is empty"),
         ({"users.xls": b"\xd0\xcf"}, "users.xls is in a format that is not read"),
         ({"orders/a.csv": FIRST, "orders/b.avro": b"Obj"}, "b.avro is in a format that is not read"),
         ({"orders/a.csv": FIRST, "orders/2027-03-04.csv": ""}, "is empty"),

@@ -1,6 +1,7 @@
 """Reads JSON lines, or one JSON array of objects."""
 
 import json
+import os
 from collections.abc import Iterator
 from itertools import islice
 from typing import IO
@@ -32,6 +33,8 @@ def read_json(text: IO[str], header: Header) -> Iterator[Cells]:
         seen.update(keys[place] for place in header.found(keys).values())
     if has_keys:  # Any one line may leave out a key.
         header.places(sorted(seen))
+    elif not header.table.event_time and not text.seek(0, os.SEEK_END):  # A log may have a quiet day.
+        raise header.empty_file()
 
 
 def json_records(text: IO[str], where: str) -> Iterator[object]:
