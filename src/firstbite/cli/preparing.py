@@ -58,7 +58,7 @@ def check(
     from firstbite.ingest.fates import LATER
     from firstbite.night import Asked
     from firstbite.rehearsal import READ, SHEET, rehearse
-    from firstbite.runner import READING
+    from firstbite.runner import READING, run_jobs
 
     source, settings = open_input(input_folder, config)
     if day is None:  # Read every row, whatever its date.
@@ -66,9 +66,11 @@ def check(
             update={"popularity": settings.popularity.model_copy(update={"history_days": 100_000})}
         )
     asked = Asked(is_check=True, spark_master=options.master(engine, spark_master))
-    jobs = (*(READING if day else READ), *SHEET)
     try:
-        with rehearse(jobs, source, day or _last_day(source, settings), settings, asked) as night:
+        with rehearse(READING if day else READ, source, day or _last_day(source, settings), settings, asked) as night:
+            if day is None:  # The gates would judge every day until the last date that there can be.
+                night.unsound_days = set()
+            run_jobs(SHEET, night)
             record, log_findings = night.record, check_log(night.engine, night.cities, settings.experiments)
             if day is None:
                 night.fail(({"city": city}, failure) for city, failure in unread_files(night.engine, night.cities))
