@@ -1,6 +1,7 @@
 """Judges each staged release from its stored bytes, and by what recent customers would get from it."""
 
 from contextlib import suppress
+from dataclasses import asdict
 from datetime import timedelta
 
 import pandas as pd
@@ -10,7 +11,7 @@ from firstbite.errors import StoreError
 from firstbite.gates.drift import profile_drift
 from firstbite.gates.replay import replay_requests
 from firstbite.gates.staged import profile_lists
-from firstbite.gates.users import profile_coverage, profile_vegetarians
+from firstbite.gates.users import profile_coverage
 from firstbite.night import Night
 from firstbite.store.city_log import CityLog, fallbacks
 
@@ -26,7 +27,7 @@ def run(night: Night) -> None:
     requests = engine.split("recent_requests", "city")
     coverage = {row["city"]: row for row in engine.rows("SELECT * FROM coverage")}
 
-    loader, profiles, replaced = ReleaseLoader(files), {}, {}
+    loader, profiles = ReleaseLoader(files), {}
     for city, stored in night.staged.items():
         try:
             staged = loader.load(stored)
@@ -35,12 +36,12 @@ def run(night: Night) -> None:
             profiles[city] = {"unreadable_files": 1, "load_error": str(error)}
             continue
         if live := _to_be_replaced(night, city):
-            replaced[city] = live.manifest
             profile |= profile_drift(staged, live)
+            if loss := night.lost_vegetarians.get(city):
+                profile |= asdict(loss) | {"lost_vegetarians_score": loss.score}
         profile |= replay_requests(requests[city].to_pylist(), staged, live)
         profile |= profile_coverage(staged.manifest.totals, live.manifest.totals if live else None, coverage.get(city))
-    lost = profile_vegetarians(engine, files, replaced)
-    rows = [{"city": city, **profile, **lost.get(city, {})} for city, profile in profiles.items()]
+    rows = [{"city": city, **profile} for city, profile in profiles.items()]
     night.fail(night.judge.failures("release", pd.DataFrame(rows)))
 
 

@@ -3,6 +3,7 @@
 from firstbite.assemble.contents import personal_contents, public_contents
 from firstbite.assemble.lists import build_lists
 from firstbite.assemble.user_lists import build_user_lists
+from firstbite.gates.vegetarians import count_losses, with_lost_vegetarians
 from firstbite.night import Night
 from firstbite.store.formats import Totals
 from firstbite.store.parquet import to_parquet
@@ -23,6 +24,10 @@ def run(night: Night) -> None:
 
     write_schemas(files)
     model = night.trained or write_model(files, night.model.contents(), None)
+    night.lost_vegetarians = count_losses(engine, files, night.cities, profiles)
+    meant = night.drafts if "release.vegetarians_lost" in night.asked.overrides else ()
+    doubted = {city: loss for city, loss in night.lost_vegetarians.items() if city not in meant}
+    profiles = with_lost_vegetarians(engine, profiles, doubted)
     stored_profiles = write_profiles(files, to_parquet(profiles))
     for (city, draft), own_lists, own_user_lists in zip(night.drafts.items(), lists, user_lists, strict=True):
         night.staged[city] = stage_release(

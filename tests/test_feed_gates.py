@@ -125,6 +125,15 @@ def test_a_wrong_feed_does_not_replace_a_right_one(served, name):
     assert set(served.feed(user_id=vegetarian)) == {f"Puri-{n}" for n in range(0, 12, 2)} - MEAT
 
 
+def test_a_blocked_citys_vegetarians_stay_veg_where_they_travel(served):
+    vegetarian = next(row["user_id"] for row in of_puri(served, "users")[::-1] if row["diet"] == "veg")
+    lose_users(served)
+    served.publish("--city", "Cuttack")
+    assert "Cuttack-2" not in served.feed(city="Cuttack", user_id=vegetarian)
+    served.publish("--override", "release.vegetarians_lost", "--override", "release.users_not_joined")
+    assert "Cuttack-2" in served.feed(city="Cuttack", user_id=vegetarian)
+
+
 def test_ordinary_changes_pass(served):
     served.restaurant("Puri-0")["opening_hours"] = "19:00-23:00"
     served.restaurant("Puri-1")["delivery_km"] = 0.01

@@ -16,6 +16,7 @@ from firstbite.aggregate.vantages import Vantage
 from firstbite.cli.inputs import open_input
 from firstbite.experiments.analysis import analyse
 from firstbite.experiments.log_check import check_log
+from firstbite.gates.vegetarians import count_losses
 from firstbite.learn.plan import Window
 from firstbite.night import Asked
 from firstbite.runner import BUILDING, READING, open_night, run_jobs
@@ -65,13 +66,16 @@ def write_input(folder, day):
     tables["actions"] = pd.concat([tables["actions"], taps.assign(kind="open")])
     orders = orders.assign(ordered_at=orders.ordered_at.dt.tz_convert(TIMEZONE).dt.tz_localize(None))
     copies = orders[:9].assign(status="cancelled"), orders[:9].assign(order_id="guest", user_id=None)
-    last = orders[orders.ordered_at.dt.date == day][:1].assign(status="cancelled", request_id=None)
-    burst = [last.assign(order_id=f"burst{n}", user_id=f"burst{n}") for n in range(25)]
+    is_quiet = orders.groupby("restaurant_id").order_id.transform("size") < 4
+    last = orders[is_quiet & (orders.ordered_at.dt.date == day)][:1].assign(status="cancelled", request_id=None)
+    burst = [last.assign(order_id=f"burst{n}", user_id=f"burst{n}") for n in range(16)]
     tables |= {"orders": pd.concat([orders, *copies, *burst]), "impressions": pd.concat([cards, cards[:9]])}
     # Too few ids in another letter case to be refused, and a restaurant with a row for each dish.
     tables["orders"] = pd.concat([tables["orders"], orders[:1].assign(order_id="loud", user_id="LOUD")])
     tables["users"] = pd.concat([tables["users"], tables["users"][:1].assign(user_id="loud", diet=None)])
     tables["restaurants"] = pd.concat([tables["restaurants"], tables["restaurants"][:1].assign(menu_text="Tea")])
+    is_closed = tables["restaurants"].restaurant_id == orders.restaurant_id.iloc[-1]
+    tables["restaurants"]["closed_at"] = is_closed.map({True: str(LAUNCH - timedelta(2)), False: None})
     write_tables(tables | {"starter_lists": pd.DataFrame(STARTER_LISTS)}, folder)
     experiment = f"[experiments.e]\nfirst_day = {LAUNCH}\narms.a = {{}}\narms.b = {{}}"
     (folder / "firstbite.toml").write_text(f"[popularity]\nmin_people = 2\ndaily_view_cap = 30\n{experiment}")
@@ -90,6 +94,8 @@ def test_every_sql_file_and_query_gives_equal_rows_on_both_engines(tmp_path):
         night.engine = engine
         run_jobs((*READING, *BUILDING, "publish", "report"), night)
         assert night.record.exit_code == 0
+        assert count_losses(engine, night.files, night.cities, engine.fetch("SELECT * FROM profiles LIMIT 0"))
+        engine.build("gates/still_trading")
         past = Vantage("Pune", LAUNCH - timedelta(9), LAUNCH, hidden=tuple(night.catalogues["Pune"].ids[:9]))
         night.unsound_days.add(("Pune", LAUNCH))
         assert night.logs.days()

@@ -17,7 +17,7 @@ served AS (
         e.city, e.restaurant_id, e.local_at, e.area, e.lat, e.lon,
         coalesce('user ' || e.user_id, 'guest ' || e.event_id) AS person,
         md5(e.event_id || e.restaurant_id) AS lot,
-        coalesce(e.happened_at > r.closed_at + INTERVAL 1 DAY, false) AS was_closed
+        coalesce(e.happened_at > r.closed_at + INTERVAL 1 DAY AND NOT r.is_delisted, false) AS was_closed
     FROM events AS e
     INNER JOIN cities AS c ON e.city = c.city AND e.day >= c.launch_date
     INNER JOIN restaurants AS r ON e.restaurant_id = r.restaurant_id

@@ -32,6 +32,7 @@ from firstbite.words import choose
 if TYPE_CHECKING:
     from firstbite.gates.profiles import DayProfiles
     from firstbite.gates.suites import Judge
+    from firstbite.gates.vegetarians import Loss
 
 
 @dataclass(frozen=True)
@@ -65,6 +66,7 @@ class Night:
     trained: ModelRef | None = None  # The model of tonight's releases.
     drafts: dict[str, Draft] = field(default_factory=dict)
     staged: dict[str, ReleaseRef] = field(default_factory=dict)
+    lost_vegetarians: dict[str, Loss] = field(default_factory=dict)
 
     # The engine and the judge take seconds to start, and some steps need neither.
     @cached_property

@@ -5,18 +5,11 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
-import pyarrow.compute as pc
 
 from firstbite.engines import Engine
-from firstbite.errors import StoreError
-from firstbite.gates.drift import change_score
-from firstbite.store.files import Files
-from firstbite.store.formats import FileRef, Manifest, Totals
-from firstbite.store.parquet import from_parquet
+from firstbite.store.formats import Totals
 
 _ENOUGH = 20  # People. Fewer say nothing about a share.
-_VEGETARIANS = pa.schema(dict.fromkeys(["profiles", "user_id", "city"], pa.string()))
 
 
 def profile_users(engine: Engine) -> pd.DataFrame:
@@ -36,33 +29,6 @@ def profile_users(engine: Engine) -> pd.DataFrame:
         "meat_excess": (veg - other - 3 * noise).where(veg > 0.2),
     }
     return counts[["respelled", "vegetarians"]].assign(**shares).round(3).reset_index()
-
-
-def profile_vegetarians(engine: Engine, files: Files, live: Mapping[str, Manifest]) -> dict[str, dict[str, Any]]:
-    """For each city, how many of its live release's vegetarians the staged one would not know."""
-    profiles = {city: manifest.files["profiles.parquet"] for city, manifest in live.items()}
-    engine.put("live_profiles", {"city": str, "profiles": str}, [(city, ref.sha256) for city, ref in profiles.items()])
-    tables = [_vegetarians(files, ref) for ref in dict.fromkeys(profiles.values())]
-    engine.register("live_vegetarians", pa.concat_tables([_VEGETARIANS.empty_table(), *tables]))
-    engine.build("gates/kept_vegetarians")
-    return {
-        row["city"]: {
-            "live_vegetarians": row["vegetarians"],
-            "lost_vegetarians": row["lost"],
-            "lost_vegetarians_score": change_score(row["lost"], row["vegetarians"]),
-        }
-        for row in engine.rows("SELECT * FROM kept_vegetarians")
-    }
-
-
-def _vegetarians(files: Files, profiles: FileRef) -> pa.Table:
-    try:
-        rows = from_parquet(profiles.read(files)).filter(pc.field("diet") == "veg")
-    except StoreError:  # A damaged file must not stand in the way of its own repair.
-        return _VEGETARIANS.empty_table()
-    return pa.table([pa.repeat(profiles.sha256, len(rows)), rows["user_id"], rows["city"]], _VEGETARIANS.names).cast(
-        _VEGETARIANS
-    )
 
 
 def profile_coverage(staged: Totals, live: Totals | None, signs: Mapping[str, Any] | None) -> dict[str, Any]:
