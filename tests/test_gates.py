@@ -1,3 +1,4 @@
+import shutil
 from datetime import timedelta
 
 import numpy as np
@@ -118,12 +119,17 @@ def test_ordinary_ups_and_downs_pass(mean, tmp_path):
     assert len(Judge(tmp_path).failures("orders", profile, documented=False)) <= 2
 
 
+def lose_the_history(shop):
+    shop["orders"] = today(shop)
+    shutil.rmtree(shop.store / "private/tables/orders")
+
+
 @pytest.mark.parametrize(
     ("check", "fault"),
     [
         ("release.prices", lambda shop: [row.update(price=row["price"] * 100) for row in shop["restaurants"]]),
         ("release.diets_lost", lambda shop: change(shop["restaurants"], diet=None)),
-        ("release.orders_lost", lambda shop: shop.__setitem__("orders", today(shop))),
+        ("release.orders_lost", lose_the_history),
         ("release.restaurants_lost", lambda shop: change(shop["restaurants"][6:], closed_at=EVE)),
     ],
 )

@@ -122,6 +122,17 @@ def test_a_late_update_reaches_an_order_that_only_the_store_has(tmp_path):
     assert [row["order_id"] for row in orders if row["status"] == "cancelled"] == [old["order_id"]]
 
 
+def test_a_city_that_was_quiet_for_the_whole_window_keeps_its_history(tmp_path):
+    shop = Shop(tmp_path, days=2, daily=5)
+    shop.add_city("Konark", DAY - timedelta(9))
+    shop.order("Konark-0", back(5, "T13:00"), "u")
+    take_in(shop)
+    shop["orders"].pop()
+    with DuckEngine(DAY, Settings()) as engine:
+        load_input(engine, Folder(shop.write().input), Settings(), DAY, cache=Folder(shop.store))
+        assert engine.rows("SELECT user_id FROM orders WHERE city = 'Konark'") == [{"user_id": "u"}]
+
+
 def test_a_city_keeps_its_history_when_its_letter_case_changes(tmp_path):
     shop = logged_shop(tmp_path)
     take_in(shop)

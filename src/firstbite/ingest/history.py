@@ -53,9 +53,12 @@ def lacking_days(engine: Engine, store: Files, table: Table, exported_days: str,
     exported: dict[str, dict[date, Extent]] = defaultdict(dict)
     for row in engine.rows(exported_days):
         exported[row["city"].lower()][row["day"]] = Extent(row["n"], row["first_at"])
+    first = min((own for days in exported.values() for own in days), default=date.min)
     return [
         piece
         for city in sorted(row["city"].lower() for row in engine.rows("SELECT city FROM cities"))
+        # A city may have been quiet since the export's first day. If not, the gates must see that it has no rows.
+        if exported[city] or all(own < first for own in stored[city])
         for own in _lacking(stored[city], exported[city], day)
         for piece in stored[city][own]
     ]
