@@ -5,6 +5,7 @@ import os
 import signal
 import subprocess
 import sys
+import time
 import urllib.request
 from datetime import timedelta
 from pathlib import Path
@@ -210,7 +211,7 @@ def test_a_cluster_with_no_workers_says_so_and_ends(shop, tmp_path):
 @pytest.mark.system
 def test_a_job_waits_its_turn_on_a_busy_cluster(tmp_path):
     job = """
-import sys, time
+import sys
 from datetime import date
 from firstbite.config import Settings
 from firstbite.engines.spark import SparkEngine
@@ -226,7 +227,8 @@ sys.stdin.read()
 
     with spark_cluster(tmp_path, workers=1) as (master, _), start(master, 120) as first:
         assert first.stdout.readline() == "[1]\n"
-        with start(master, 3) as second:
+        with start(master, 25) as second:
             assert any("Waiting for a free worker" in line for line in second.stderr)
+            time.sleep(20)  # Past its limit.
             first.communicate()
             assert second.communicate()[0] == "[1]\n"

@@ -22,17 +22,19 @@ def executors_required(context: Any) -> Iterator[None]:
     done, starved = threading.Event(), threading.Event()
 
     def watch() -> None:
-        waited = 0
+        waited, has_its_turn = 0, False
         while not done.wait(1):
             if _has_executors(context) or not context.statusTracker().getActiveJobsIds():
-                waited = 0
+                waited, has_its_turn = 0, False
                 continue
-            waited += 1
             if waited % 60 == _SAY_AFTER_SECONDS:
                 progress.say(f"Waiting for a free worker on {context.master}.")
-            if waited % limit == 0 and not _is_busy(context):
-                starved.set()
-                context.cancelAllJobs()
+            if waited % limit == 0:
+                if has_its_turn:  # And has had it since the last look, which is time enough to start an executor.
+                    starved.set()
+                    context.cancelAllJobs()
+                has_its_turn = not _is_busy(context)
+            waited += 1
 
     threading.Thread(target=watch, name="firstbite", daemon=True).start()
     try:
@@ -53,15 +55,17 @@ def _has_executors(context: Any) -> bool:
 
 
 def _is_busy(context: Any) -> bool:
-    """Whether a standalone cluster is at work for others. It serves in turn, as it does the cities of one night."""
+    """Whether a standalone cluster has workers, and an earlier application, such as another city's, to serve first."""
     for address in context.master.removeprefix("spark://").split(",") if context.master.startswith("spark:") else ():
         with suppress(Exception):  # Spark has no public way to ask. With no answer, the limit holds.
-            if any(worker.isAlive() and worker.coresUsed() for worker in _workers(context, f"spark://{address}")):
+            state = _master_state(context, f"spark://{address}")
+            # The reply leaves out which cores are in use. An application's id starts with the time that it came.
+            if len(state.workers()) and any(app.id() < context.applicationId for app in state.activeApps()):
                 return True
     return False
 
 
-def _workers(context: Any, master: str) -> list[Any]:
+def _master_state(context: Any, master: str) -> Any:
     jvm, settings = context._jvm, context._jsc.sc().conf()
     spark, is_client = jvm.org.apache.spark, True
     secret_file = getattr(spark.SecurityManager, "$lessinit$greater$default$3")()  # Scala's name for a default.
@@ -70,6 +74,6 @@ def _workers(context: Any, master: str) -> list[Any]:
     try:
         question = getattr(getattr(spark.deploy, "DeployMessages$RequestMasterState$"), "MODULE$")
         endpoint = rpc.setupEndpointRef(spark.rpc.RpcAddress.fromSparkURL(master), "Master")
-        return list(endpoint.askSync(question, jvm.scala.reflect.ClassTag.Any()).workers())
+        return endpoint.askSync(question, jvm.scala.reflect.ClassTag.Any())
     finally:
         rpc.shutdown()

@@ -39,8 +39,8 @@ def prune(files: Files, grace_hours: float = GRACE_HOURS, *, dry_run: bool = Fal
 
 def _paths_in_use(files: Files) -> set[str]:
     models, cities = ModelLog(files), [CityLog(files, city) for city in published_cities(files)]
-    for log in (models, *cities):
-        if damage := log.read().damage:  # The entry may have been all that refers to a release or a model.
+    for damage in (models.read().damage, *(city.read().damage for city in cities)):
+        if damage:  # The entry may have been all that refers to a release or a model.
             raise StoreError(damage)
     used = [file for attempt in models.attempts() if attempt.model for file in attempt.model.files.values()]
     for city in cities:
