@@ -69,7 +69,7 @@ def cut_off(hourly: pd.DataFrame) -> pd.DataFrame:
     day, part = np.nonzero((share >= 0.15) & (seen <= 0.1 * share * today) & (today > 0) & (past > 0))
     # The hours' shares vary from day to day, so a baseline of any size is worth only so many customers.
     trust = np.minimum(past[day, 0], 150)
-    chances = np.zeros(seen.shape)
+    chances: Array = np.zeros(seen.shape)
     a, b = share[day, part] * trust, (1 - share[day, part]) * trust
     chances[day, part] = np.log(stats.betabinom.cdf(seen[day, part], today[day, 0], a, b) + 1e-300)
     worst = chances.argmin(axis=1)
