@@ -12,7 +12,7 @@ from faulty_s3 import faulty_network
 from firstbite.store.locations import open_files
 from servers import wait_until
 
-pytestmark = pytest.mark.filterwarnings("ignore:.*use of fork")
+pytestmark = pytest.mark.filterwarnings("ignore:.*use of fork", "ignore:os.fork.. was called")
 
 
 def in_child(work):
