@@ -2,7 +2,7 @@
 
     uv run python benchmarks/ablation.py CASES
 
-CASES holds the Muscat and Phoenix cases. Only their input/ folders are read, never their answers.
+CASES holds the Muscat, Phoenix and Beijing cases. Only their input/ folders are read, never their answers.
 """
 
 import sys
@@ -16,7 +16,7 @@ import pandas as pd
 from firstbite.config import Settings
 from firstbite.learn.plan import Window, draw_restaurants
 from firstbite.learn.promotion import ndcg
-from firstbite.learn.training import Daily, Logs, fit_model
+from firstbite.learn.training import Daily, Logs, fit_model, untrained_model
 from firstbite.measure.holdout import last_days, rank_orders
 from firstbite.measure.ranking import mean_and_error, rankings
 from firstbite.night import Asked
@@ -31,10 +31,6 @@ SWITCHES = ("cohorts", "content", "embeddings", "early_signals", "blend", "cold_
 VARIANTS: dict[str, dict[str, object]] = {
     "default": {},
     **{f"{name} {'off' if getattr(DEFAULT, name) else 'on'}": {name: not getattr(DEFAULT, name)} for name in SWITCHES},
-    **{
-        f"cold_warm on, no {part}": {"cold_warm": True, "cold_warm_parts": {part: False}}
-        for part in ("gate", "distillation", "auxiliary")
-    },
     "the blend alone, k = 5": {"ranker": False, "blend": True, "blend_k": 5},
 }
 
@@ -44,6 +40,7 @@ def measure(
 ) -> Iterator[pd.Series]:
     examples = logs.gather(daily, absent)
     models = {name: fit_model(examples, Settings.model_validate({"models": own})) for name, own in VARIANTS.items()}
+    models["no trained model"] = untrained_model(Settings())
     for title, windows in tests.items():
         orders = rank_orders(logs, models, windows)
         gains = pd.DataFrame({name: ndcg(orders[name].to_numpy()) for name in rankings(orders)})
@@ -60,7 +57,7 @@ def measure(
 
 
 def columns(cases: Path, simulated: Path) -> Iterator[pd.Series]:
-    settings, asked = Settings.model_validate({"models": {"cohorts": True}}), Asked(is_check=True)
+    settings, asked = Settings.model_validate({"models": {"embeddings": True}}), Asked(is_check=True)
     with rehearse(READING, Folder(simulated), LAUNCH + timedelta(20), settings, asked) as night:
         before, windows = last_days(night.logs, 7)
         new = windows.pop(NEW_TOWN.name)
@@ -78,6 +75,9 @@ def columns(cases: Path, simulated: Path) -> Iterator[pd.Series]:
         window, hidden = windows["Muscat"], draw_restaurants(night.catalogues["Muscat"].ids, "held out")
         yield from measure(night.logs, before, {"Muscat": [window]})
         yield from measure(night.logs, before, {"Muscat, unseen restaurants": [window.hiding(hidden)]}, hidden)
+    with rehearse(READING, Folder(cases / "beijing" / "input"), date(2021, 3, 9), settings, asked) as night:
+        before, windows = last_days(night.logs, 1)
+        yield from measure(night.logs, before, {"Beijing": [windows["Beijing"]]})
 
 
 if __name__ == "__main__":

@@ -1,6 +1,8 @@
 """Runs the product's own exploration policy and draw on made-up restaurants whose true order rates are known.
 
-uv run python benchmarks/bandits.py [RUNS]
+    uv run python benchmarks/bandits.py [RUNS]
+
+The policy is "thompson" unless another is named. The default, "posterior", needs a request, so launch.py measures it.
 """
 
 import sys
@@ -10,7 +12,7 @@ import numpy as np
 
 from firstbite.config import Exploration
 from firstbite.explore.draw import pick, roll
-from firstbite.explore.policy import chances_of_being_best, merit_weights, slot_weights, views_owed
+from firstbite.explore.policy import chances_of_being_best, floor_weights, merit_weights, slot_weights, views_owed
 from firstbite.features.arrays import Array
 
 TWENTY = np.array([0.02] * 8 + [0.04] * 8 + [0.08] * 4)
@@ -29,9 +31,8 @@ def play(world: World, plan: Exploration, seed: int, *, draws_each_slot: bool = 
     random, (orders, views) = np.random.default_rng(seed), np.zeros((2, len(world.rates)))
     for day in range(world.batches):
         merit = merit_weights(plan, orders, views, world.guess, prior_orders=2)
-        weights = slot_weights(
-            merit, views_owed(plan, views, np.full(len(views), day)), world.slots, day >= plan.floor_days
-        )
+        owed = views_owed(plan, views, np.full(len(views), day))
+        weights = slot_weights(merit, floor_weights(owed, world.slots, day >= plan.floor_days))
         if draws_each_slot:
             picks = [pick(weights, 1, roll(f"{seed}-{day}-{slot}", None))[0][0] for slot in range(world.slots)]
             shown = np.bincount(picks, minlength=len(views))
@@ -43,7 +44,8 @@ def play(world: World, plan: Exploration, seed: int, *, draws_each_slot: bool = 
 
 
 def plan(**settings: object) -> Exploration:
-    return Exploration.model_validate({"floor_views": 0, "sharpness": 1, "prior_views": 25} | settings)
+    recipe = {"policy": "thompson", "floor_views": 0, "sharpness": 1, "prior_views": 25}
+    return Exploration.model_validate(recipe | settings)
 
 
 def article(runs: int) -> None:
@@ -86,8 +88,8 @@ def other_worlds(runs: int) -> None:
         "rates ten times lower": World(TWENTY / 10, np.full(20, 0.004), 600, 28),
         "sixty restaurants": World(spread, np.full(60, 0.035), 600, 28),
     }
-    policies = {f"sharpness {n}": Exploration(sharpness=n) for n in (1, 2, 4, 8, 16)}
-    policies |= {"sharpness 4, no floor": Exploration(floor_views=0), "the article's recipe": plan()}
+    policies = {f"sharpness {n}": Exploration(policy="thompson", sharpness=n) for n in (1, 2, 4, 8, 16)}
+    policies |= {"sharpness 4, no floor": Exploration(policy="thompson", floor_views=0), "the article's recipe": plan()}
     print(f"\n| orders (reached 200 views in 14 days) | {' | '.join(worlds)} |\n|{' --- |' * (len(worlds) + 1)}")
     for name, policy in policies.items():
         cells = []

@@ -145,6 +145,19 @@ def training() -> None:
         two_nights(f"{market.orders:,} orders, with training", market, "--config", _defaults())
 
 
+def catalogue() -> None:
+    """One city of 100,000 restaurants, each with a menu of twelve dishes out of 5,000."""
+    source = input_of(Marketplace(40_000, 45, 1, 100_000, has_huge_city=False))
+    listed = duckdb.sql(f"SELECT COLUMNS(lambda c: c <> 'menu_text') FROM '{source}/restaurants.parquet'").df()
+    dish = "translate((hash(restaurant_id, n) % 5000 * 7919)::TEXT, '0123456789', 'aeikmnorst')"
+    menus = duckdb.from_df(listed).select(
+        f"*, array_to_string(list_transform(range(12), lambda n: {dish}), ', ') AS menu_text"
+    )
+    menus.to_parquet(str(source / "restaurants.parquet"))
+    run("100,000 restaurants, with training", source, store := fresh("store"), LAST_DAY, "--config", _defaults())
+    print_jobs(store)
+
+
 def commands() -> None:
     source, store = input_of(TENTH), fresh("store")
     for day in (EVE, LAST_DAY):
@@ -226,7 +239,8 @@ def dags() -> None:
 
 
 BENCHMARKS = {
-    one.__name__: one for one in (builds, history, ten_times, backfill, cities, csv, spark, training, commands, dags)
+    one.__name__: one
+    for one in (builds, history, ten_times, backfill, cities, csv, spark, training, catalogue, commands, dags)
 }
 
 if __name__ == "__main__":

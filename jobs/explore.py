@@ -4,6 +4,8 @@ from collections.abc import Iterator
 from datetime import timedelta
 
 from firstbite.experiments.declared import put_arms, unknown_cities
+from firstbite.explore.draw import POSITIONS
+from firstbite.features.arrays import numbers, scatter
 from firstbite.launch.newcomers import plan_city
 from firstbite.night import Night
 from firstbite.store.formats import Newcomers
@@ -20,15 +22,15 @@ def run(night: Night) -> None:
     put_arms(night.engine, experiments, night.drafts)
     night.engine.build("release/newcomers", "release/traffic")
     rows = night.engine.split("newcomers")
-    traffic = {row["city"]: row for row in night.engine.rows("SELECT * FROM traffic")}
+    traffic = night.engine.split("traffic", "city")
     for name, draft in night.drafts.items():
-        city, recent = night.cities[name], traffic.get(name, {})
-        draft.newcomers = plan_city(
-            city, served, experiments, rows[draft.vantage], draft.model.scorers.guess, recent.get("daily_cards")
-        )
+        city, recent = night.cities[name], traffic[name]
+        at = numbers(recent, "position").astype(int) - 1
+        cards = scatter((POSITIONS,), (at,), numbers(recent, "daily_cards")) if len(recent) else None
+        draft.newcomers = plan_city(city, served, experiments, rows[draft.vantage], draft.model.scorers.guess, cards)
 
         for one in draft.newcomers.experiments:
-            if one.first_day <= night.day and not recent.get("has_arms"):
+            if one.first_day <= night.day and not any(recent["has_arms"].to_pylist()):
                 night.warn(name, f"The experiment {one.name} has begun, but no recent impression names an arm.")
         for warning in _warnings(draft.newcomers):
             night.record.cities[name].exploration_warnings.append(warning)

@@ -1,13 +1,12 @@
 """Judges each staged release from its stored bytes, and by what recent customers would get from it."""
 
-from contextlib import suppress
 from dataclasses import asdict
 from datetime import timedelta
 
 import pandas as pd
 
 from firstbite.client.release import Release, ReleaseLoader
-from firstbite.errors import StoreError
+from firstbite.errors import StoreError, passing_over_damage
 from firstbite.gates.drift import profile_drift
 from firstbite.gates.replay import replay_requests
 from firstbite.gates.staged import profile_lists
@@ -47,9 +46,9 @@ def run(night: Night) -> None:
 
 def _to_be_replaced(night: Night, city: str) -> Release | None:
     # A damaged live release must not stand in the way of its own repair. The one that clients fall back on stands in.
-    with suppress(StoreError):
+    with passing_over_damage():
         entry = CityLog(night.files, city).newest()
         for release in (entry.live, *fallbacks(entry)) if entry and entry.live.date <= night.day else ():
-            with suppress(StoreError):
+            with passing_over_damage():
                 return ReleaseLoader(night.files, personal=False).load(release)
     return None

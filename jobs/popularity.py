@@ -2,7 +2,7 @@
 
 from datetime import timedelta
 
-from firstbite.aggregate.vantages import Vantage, build_markets
+from firstbite.aggregate.vantages import Vantage, build_markets, build_people
 from firstbite.gates.bursts import burst_warnings
 from firstbite.night import Night
 from firstbite.store.runs import Failure
@@ -25,6 +25,7 @@ def run(night: Night) -> None:
     build_markets(night.engine, [Vantage(city, first_day, night.day) for city in cities], skipped)
     for city, warning in burst_warnings(night.engine):
         night.warn(city, warning)
+    build_people(night.engine, "release/askers")
     night.open_drafts()
     for city in cities:
         if city not in night.drafts:

@@ -1,4 +1,4 @@
-"""Tries the challenger as a launch would meet it: in a city with no history, and no weights of its own."""
+"""Tries the challenger as a launch would meet it: in a city with little history, and no weights of its own."""
 
 from firstbite.launch.portability import compare_at_launch
 from firstbite.night import Night
@@ -9,5 +9,5 @@ NEEDS_A_PASSING_CITY = True
 
 def run(night: Night) -> None:
     if challenger := night.challenger:
-        found = compare_at_launch(night.logs, night.load(challenger.model), night.load(night.live_model()))
+        found = compare_at_launch(night.logs, night.load(challenger.model), night.rivals())
         night.challenger = challenger.model_copy(update={"comparisons": [*challenger.comparisons, *found]})

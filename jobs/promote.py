@@ -1,20 +1,25 @@
-"""Makes the challenger live if it held up in every comparison. Otherwise the old model stays."""
+"""Makes the challenger live if it held up. Otherwise the old model stays."""
 
+from itertools import groupby
+from operator import attrgetter
+
+from firstbite.learn.promotion import goes_live
 from firstbite.night import Night
 from firstbite.store.model_log import ModelLog
 
 TITLE = "Promote or keep"
 NEEDS_A_PASSING_CITY = True
+_rival = attrgetter("against")
 
 
 def run(night: Night) -> None:
     if not (challenger := night.challenger):
         return
-    holds_up = all(one.holds_up for one in challenger.comparisons)
+    holds_up = goes_live(challenger.comparisons)
     ModelLog(night.files).record(challenger if holds_up else challenger.model_copy(update={"model": None}))
-    figures = "; ".join(
-        f"{one.group} {one.challenger:.3f} against {one.live:.3f} ({one.examples:,} orders)"
-        for one in challenger.comparisons
-    )
+    figures = [
+        f"NDCG@10 on held-out days, and its lead over {rival}: {'; '.join(map(str, own))}."
+        for rival, own in groupby(sorted(challenger.comparisons, key=_rival, reverse=True), _rival)
+    ]
     verdict = "goes live" if holds_up else "does not hold up, so the old one stays"
-    night.note(f"The new model {verdict}. NDCG@10 on held-out days: {figures}.")
+    night.note(" ".join([f"The new model {verdict}.", *figures]))

@@ -16,7 +16,7 @@ NEEDS_A_PASSING_CITY = True
 def run(night: Night) -> None:
     engine, files = night.engine, night.files
     drafts = list(night.drafts.values())
-    lists = build_lists(engine, drafts, night.settings.popularity.list_depth)
+    lists = [build_lists(draft, night.settings.popularity.list_depth) for draft in drafts]
     engine.build("market/profiles", "release/totals")
     totals = {row["city"]: Totals.model_validate(row) for row in engine.rows("SELECT * FROM totals")}
     profiles = engine.fetch("SELECT * FROM profiles ORDER BY user_id").combine_chunks()

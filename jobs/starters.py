@@ -1,10 +1,9 @@
 """Reads the starter sheet. A city whose rows have a mistake keeps the lists of its live release."""
 
-from contextlib import suppress
 from datetime import timedelta
 
 from firstbite.assemble.draft import Draft
-from firstbite.errors import StoreError
+from firstbite.errors import passing_over_damage
 from firstbite.explore.starters import Starters
 from firstbite.launch.starter_sheet import read_sheet, rows_of
 from firstbite.night import Night
@@ -43,7 +42,7 @@ def run(night: Night) -> None:
 
 
 def _last_good(night: Night, city: str) -> list[StarterRow]:
-    with suppress(StoreError):
+    with passing_over_damage():
         if entry := CityLog(night.files, city).newest():
             return read_document(
                 night.files, read_manifest(night.files, entry.live), "starters.json", StarterLists

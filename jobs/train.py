@@ -24,10 +24,10 @@ def run(night: Night) -> None:
         return
 
     night.note(f"Training on {examples.size:,} orders from {', '.join(examples.city_weights)}.")
-    challenger, live = fit_model(examples, settings), night.load(night.live_model())
+    challenger = fit_model(examples, settings)
     night.challenger = Attempt(
         trained_through=night.day,
         recipe=recipe(settings),
         model=write_model(night.files, challenger.contents(), night.day),
-        comparisons=compare(challenger, live, examples.held_out, ranker_spec(settings.models).promotion),
+        comparisons=compare(challenger, night.rivals(), examples.held_out, ranker_spec(settings.models).promotion),
     )

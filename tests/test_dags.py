@@ -69,6 +69,9 @@ def test_after_an_outage_the_latest_missed_week_still_runs(airflow):
 def test_a_rejected_city_fails_at_once_and_stops_no_other(airflow, tmp_path):
     shop = Shop(tmp_path, (ODD_CITY, "Puri"))
     shop["cities"][0]["timezone"] = "America/Lima"
+    for row in shop["restaurants"] + shop["orders"]:
+        if row["restaurant_id"].startswith(ODD_CITY):
+            row.update(lat=row["lat"] - 32.4, lon=row["lon"] - 162.85)
     for row in [row for row in shop["orders"] if row["restaurant_id"][:4] == "Puri" and str(DAY) in row["ordered_at"]][
         :30
     ]:

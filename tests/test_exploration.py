@@ -10,7 +10,14 @@ from scipy import stats
 
 from firstbite.config import Exploration
 from firstbite.explore.draw import Dice, pick
-from firstbite.explore.policy import chances_of_being_best, merit_weights, slot_weights, views_owed
+from firstbite.explore.policy import (
+    chances_of_being_best,
+    chances_of_best_draw,
+    floor_weights,
+    merit_weights,
+    slot_weights,
+    views_owed,
+)
 from firstbite.store.formats import City
 from shop import DAY, Shop, cli, ids, request
 
@@ -73,7 +80,9 @@ def test_feeds_keep_to_the_plan_of_the_requests_own_day(day_zero, days, share):
     served = feeds(day_zero, 1500, at=f"{LAUNCH + timedelta(days)}T13:00")
     places = [[n for n, item in enumerate(feed) if item["source"] in ("explore", "random")] for feed in served]
     assert np.mean([len(own) for own in places]) / 10 == pytest.approx(share, abs=0.005)
-    assert all(len(own) <= 2 and 0 not in own and all(b - a > 1 for a, b in pairwise(own)) for own in places)
+    assert all(
+        len(own) <= 2 and min(own, default=9) >= 5 and all(b - a > 1 for a, b in pairwise(own)) for own in places
+    )
     assert all(len({item["restaurant_id"] for item in feed}) == 10 for feed in served)
 
 
@@ -86,8 +95,9 @@ def test_day_zero_feeds_are_full_and_varied_and_their_propensities_are_true(day_
     counts, logged = Counter(item["restaurant_id"] for item in explored), {}
     for item in explored:
         assert logged.setdefault(item["restaurant_id"], item["propensity"]) == pytest.approx(item["propensity"])
-    assert sum(logged.values()) == pytest.approx(1)
-    assert stats.chisquare(list(counts.values()), [logged[one] * len(explored) for one in counts]).pvalue > 0.001
+    assert sum(logged.values()) == pytest.approx(1, abs=3 / len(explored))  # The rest is too unlikely to have come up.
+    due = [logged[one] * len(explored) for one in counts]
+    assert stats.chisquare(list(counts.values()), due, sum_check=False).pvalue > 0.001
 
     sliced = [item for feed in served for item in feed if item["source"] == "random"]
     assert len(sliced) == pytest.approx(400, abs=60)
@@ -112,12 +122,14 @@ def test_a_short_feed_is_the_start_of_a_long_one(day_zero):
     assert {item["source"] for item in day_zero.feed(request(), explore=False)["items"]} == {"popular"}
 
 
-def test_tastes_tilt_the_draw(day_zero):
-    def chinese_share(**fields):
-        explored = [item for feed in feeds(day_zero, 300, **fields) for item in feed if item["source"] == "explore"]
-        return np.mean([int(item["restaurant_id"][5:]) % 4 == 3 for item in explored])
+def test_a_slot_goes_to_what_suits_the_request(day_zero):
+    def explored(**fields):
+        slots = [item for feed in feeds(day_zero, 100, **fields) for item in feed if item["source"] == "explore"]
+        return np.array([int(item["restaurant_id"][5:]) for item in slots])
 
-    assert chinese_share(favourite_cuisines=["Chinese"]) > 1.5 * chinese_share()
+    # Odd numbers are in the South. The North has nine Odia places, and a feed shows eight of them anyway.
+    assert (explored(area="South") % 2).mean() > 0.95 > 0.05 > (explored() % 2).mean()
+    assert (explored(favourite_cuisines=["Odia"]) % 4 == 2).mean() > 0.45
 
 
 @given(st.lists(st.floats(1e-6, 1), min_size=1, max_size=6), st.integers(1, 5))
@@ -141,6 +153,13 @@ def test_the_weights_are_those_of_thompson_sampling():
     assert chances_of_being_best(alpha, beta) == pytest.approx(wins, abs=0.005)
 
 
+def test_a_requests_weights_are_those_of_a_posterior_draw():
+    random = np.random.default_rng(0)
+    mean, spread = random.normal(0, 0.5, 10), random.uniform(0, 0.6, 10)
+    wins = np.bincount(random.normal(mean, spread + 0.1, (200_000, 10)).argmax(1), minlength=10) / 200_000
+    assert chances_of_best_draw(mean, spread) == pytest.approx(wins, abs=0.02)
+
+
 def test_the_baselines_and_a_guess_of_zero():
     orders, views, guess = np.array([8.0, 1, 0]), np.array([100.0, 100, 100]), np.array([0, 0.04, 0.04])
     greedy = merit_weights(Exploration(policy="epsilon_greedy", epsilon=0.3), orders, views, guess, 1)
@@ -154,15 +173,15 @@ def test_the_floor_gets_every_restaurant_its_views_and_the_best_the_rest():
     orders, views = np.zeros((2, 20))
     for day in range(14):
         merit = merit_weights(plan, orders, views, np.full(20, 0.04), 2)
-        weights = slot_weights(merit, views_owed(plan, views, np.full(20, day)), 600)
+        weights = slot_weights(merit, floor_weights(views_owed(plan, views, np.full(20, day)), 600))
         shown = random.multinomial(600, weights / weights.sum())
         views, orders = views + shown, orders + random.binomial(shown, rates)
     assert views.min() >= 200
     assert views[-1] > 3000
 
 
-def test_a_floor_that_traffic_cannot_pay_for_leaves_half_the_slots_to_merit():
-    assert slot_weights(np.array([1.0, 0]), np.array([0, 900.0]), slots=100) == pytest.approx([0.5, 0.5])
+def test_a_floor_that_traffic_cannot_pay_for_leaves_most_slots_to_merit():
+    assert slot_weights(np.array([1.0, 0]), floor_weights(np.array([0, 900.0]), slots=100)) == pytest.approx([0.9, 0.1])
 
 
 def test_pauses_and_graduation(tmp_path):
@@ -217,6 +236,6 @@ def test_views_teach_the_weights_but_pending_ones_and_a_scrapers_do_not(tmp_path
 def test_debts_that_cannot_be_met_do_not_starve_a_restaurant_that_is_still_in_time():
     merit, is_overdue = np.full(101, 1 / 101), np.arange(101) > 0
     owed = np.where(is_overdue, 150, 17)
-    assert 200 * slot_weights(merit, owed, 200, is_overdue)[0] >= 17
+    assert 200 * slot_weights(merit, floor_weights(owed, 200, is_overdue))[0] >= 17
     # Where traffic can pay, the overdue are still paid.
-    assert 20_000 * slot_weights(merit, owed, 20_000, is_overdue)[1] >= 150
+    assert 20_000 * slot_weights(merit, floor_weights(owed, 20_000, is_overdue))[1] >= 150

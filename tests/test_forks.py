@@ -1,16 +1,21 @@
 """A client that is made before a fork, as under gunicorn's preload."""
 
+import json
 import os
 import signal
+import subprocess
 import sys
 import threading
 import traceback
+from pathlib import Path
 
 import pytest
 
+import old_store
 from faulty_s3 import faulty_network
 from firstbite.store.locations import open_files
 from servers import wait_until
+from shop import request
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*use of fork", "ignore:os.fork.. was called")
 
@@ -56,3 +61,21 @@ def test_a_child_forked_while_a_thread_reads_the_log_sees_a_block(live, is_loade
     thread.join()
     assert is_seen
     wait_until(lambda: "Puri-0" not in live.feed(client=client), 5)
+
+
+@pytest.mark.parametrize("warm_up", ["feed", "none"])
+def test_a_child_serves_and_loads_trees_after_its_parent_has_loaded_some(tmp_path, warm_up):
+    now, later = old_store.unpack(tmp_path / "now"), old_store.unpack(tmp_path / "later")
+    assert later.command("rollback").code == 0  # To a release with another model.
+    before = now.client().feed(request())
+    # In a process of its own, since other tests start OpenMP's threads in this one. One core would start none.
+    service = [sys.executable, Path(__file__).with_name("preloaded_service.py"), now.store, later.store]
+    env = os.environ | {"OMP_NUM_THREADS": "4"}
+    result = subprocess.run(
+        [*service, json.dumps(request()), warm_up], env=env, capture_output=True, text=True, timeout=120
+    )
+    assert result.returncode == 0, result.stderr
+    kept, reloaded = map(json.loads, result.stdout.splitlines())
+    assert len({kept.pop("trees"), reloaded.pop("trees")} - {None}) == 2
+    assert kept == before != reloaded
+    assert reloaded == later.client().feed(request())

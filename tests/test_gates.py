@@ -1,3 +1,4 @@
+import json
 import shutil
 from datetime import timedelta
 
@@ -182,4 +183,4 @@ def test_a_bad_calendar_row_blocks_only_its_city(shop):
     result = shop.run()
     assert result.code == 3
     assert "Cuttack: cities.csv, row 3: timezone is not a name such as Asia/Kolkata" in result.err
-    assert list(cli("status", "--store", shop.store, "--json").json()["cities"]) == ["Puri"]
+    assert list(json.loads(cli("status", "--store", shop.store, "--json").out)["cities"]) == ["Puri"]

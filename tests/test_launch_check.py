@@ -105,7 +105,7 @@ def test_preview_and_explain(shop):
         "Puri-4": "is not in the live release",
         "Puri-6": "Its diet is unknown",
         "Puri-7": "It is blocked",
-        "Puri-9": "of the exploration slots",
+        "Puri-9": "may take an exploration slot",
         shop.feed(at=f"{LAUNCH}T08:00", diet="veg")[0]: "is shown: it ranks 1",
         "Pizza Hose 9": "Did you mean Pizza House 9?",
     }

@@ -167,7 +167,7 @@ def swapped(row, **changes):
 
 FAULTS = {
     "Sound": (lambda row: row, lambda order: order, None),
-    "Dropped": (lambda row: row["source"] != "explore" and row, lambda order: order, "Exploration has 1."),
+    "Dropped": (lambda row: row["source"] != "explore" and row, lambda order: order, "Exploration has 0."),
     "Tapped": (lambda row: row["position"] > 1 and row, lambda order: order, "no card at position 1"),
     "Paged": (lambda row: row | {"position": (row["position"] - 1) % 5 + 1}, lambda order: order, "two cards at one"),
     "Mute": (lambda row: row | {"propensity": None}, lambda order: order, "exploration slots have no propensity"),

@@ -122,7 +122,7 @@ def test_the_hand_over_is_the_local_orders_against_the_pretend_ones(night):
     )
     parts = {row["group"]: row for row in sheet(night, HOSTILE_CITY, section="hand_over", area="South")}
     # Older orders count for a little less.
-    assert 0.7 * lunches / (0.7 * lunches + 50) < float(parts["lunch"]["value"]) <= lunches / (lunches + 50)
+    assert 0.7 * lunches / (0.7 * lunches + 10) < float(parts["lunch"]["value"]) <= lunches / (lunches + 10)
     assert (parts["dinner"]["value"], parts["dinner"]["note"]) == ("", "no starter list")
 
 

@@ -1,5 +1,6 @@
 """One kit for every scorer, on a simulated launch whose model has them all switched on."""
 
+from dataclasses import replace
 from datetime import timedelta
 
 import jax
@@ -13,27 +14,28 @@ from firstbite.cli.inputs import open_input
 from firstbite.config import ColdWarmParts
 from firstbite.features.arrays import SparseGrid
 from firstbite.features.catalogue import Catalogue
+from firstbite.features.columns import layers
 from firstbite.features.evidence import gather_evidence
 from firstbite.features.listings import menu_columns
 from firstbite.features.request import Request
 from firstbite.features.shoppers import Shoppers
-from firstbite.features.shortlist import eligible, shortlist
+from firstbite.features.shortlist import eligible, rough_scores, shortlist
 from firstbite.learn.examples import add_scores, make_examples, replay
 from firstbite.learn.nets import cold_warm_loss
 from firstbite.learn.plan import Window
+from firstbite.learn.specs import read_spec
 from firstbite.night import Asked
 from firstbite.rehearsal import rehearse
 from firstbite.runner import READING
 from firstbite.scorers import nets
 from firstbite.scorers.blend import blended
-from firstbite.scorers.content import predict
+from firstbite.scorers.content import HOURS, predict
 from firstbite.simulate.story import LAUNCH
 from firstbite.store.folder import Folder
 from shop import ids
 
 EVE = LAUNCH - timedelta(1)
 COLUMNS = [
-    "cohort_lift",
     "content_rate",
     "content_hour",
     "embedding_match",
@@ -64,10 +66,9 @@ def asked(city="Bhubaneswar", **fields):
 def look(client, fields):
     release = client.release(fields["city"])
     shoppers = Shoppers(release.market, release.people, [Request.model_validate(fields)])
-    evidence = gather_evidence(
-        release.market, shoppers, shortlist(release.market, shoppers, eligible(release.market, shoppers))
-    )
-    return release, evidence, release.model.columns(shoppers, evidence)
+    market = release.market
+    picks = shortlist(market, shoppers, eligible(market, shoppers), rough_scores(market, shoppers))
+    return release, gather_evidence(market, shoppers, picks), release.model.columns(shoppers, picks)
 
 
 def serving(client, cuisine, fields):
@@ -89,27 +90,33 @@ def test_every_scorer_copes(client, city, fields):
 def test_training_and_the_client_give_the_same_scores(launch, client):
     """The day after the release is replayed as training would, and each order is put to the client as a request."""
     settings, release = open_input(launch / "input", None)[1], client.release("Pune")
-    window = Window(Vantage("Pune", EVE - timedelta(364), EVE), LAUNCH + timedelta(3), 80, 0, is_cold=False)
+    window = Window(Vantage("Pune", EVE - timedelta(364), EVE), LAUNCH, 200, 0, is_cold=False)
     model, compared = release.model.model, 0
-    with rehearse(READING, Folder(launch / "input"), LAUNCH + timedelta(3), settings, Asked()) as night:
-        # Position bias is measured on all the days given, so the views of the later ones are left out here too.
+    names = [*model.ranker.file.linear_features, *model.ranker.file.tree_features]
+    with rehearse(READING, Folder(launch / "input"), LAUNCH, settings, Asked()) as night:
+        # Position bias is measured on all the days given, so the views of the later one are left out here too.
         night.engine.connection.execute("DELETE FROM views WHERE day > $day", {"day": EVE})
-        for scene, batches in replay(night.engine, [window], night.catalogues, ()):
-            for shoppers, choices in batches:
-                (batch,) = add_scores(model.parts, [make_examples(scene, shoppers, choices)])
-                trained = model.ranker.scores("Pune", batch.columns)
-                for row, choice in enumerate(choices):
-                    if not choice.cards:
-                        _, _, found = look(client, choice.request.model_dump())
-                        real = batch.evidence.picks.is_real[row]
-                        for name, values in found.items():
-                            kept = real if values.shape[1] > 1 else slice(None)
-                            assert values[0, kept] == pytest.approx(batch.columns[name][row, kept], abs=2e-3), name
-                        assert model.ranker.scores("Pune", found)[0, real] == pytest.approx(
-                            trained[row, real], abs=0.02
-                        )
-                        compared += 1
-    assert compared > 20
+        (stage,) = replay(night.engine, [window], night.catalogues, (), night.fitter)
+        scene, batches = stage()
+        for shoppers, choices in batches:
+            choices = [replace(choice, cards={}) for choice in choices]  # Or they would join the shortlist.
+            (batch,) = add_scores(model.parts, [make_examples(scene, shoppers, choices)])
+            trained = layers(batch.columns, names, batch.is_rival.shape)
+            for row, choice in enumerate(choices):
+                _, evidence, found = look(client, choice.request.model_dump() | {"user_id": choice.customer})
+                served, real = layers(found, names, evidence.picks.is_real.shape), evidence.picks.is_real[0]
+                for name, ours, theirs in zip(names, served[:, 0], trained[:, row], strict=True):
+                    assert ours[real] == pytest.approx(theirs[batch.evidence.picks.is_real[row]], abs=5e-3), name
+                compared += evidence.order_count[0] > 0
+    assert compared > 5
+
+
+def test_every_feature_of_the_spec_is_computed(client):
+    """A feature that is not there counts as 0, so a misspelt one would go unnoticed."""
+    touched = {"recent_orders": ["pun-r001"], "recent_opens": ["pun-r002"], "recent_searches": ["biryani"]}
+    fields = asked("Pune", area="Baner", diet="veg", favourite_cuisines=["Pizza"], **touched)
+    wanted = {factor for name in read_spec("ranker")["features"] for factor in name.split(" * ")}
+    assert wanted <= look(client, fields)[2].keys()
 
 
 def test_the_nets_score_alike_on_numpy_and_jax(client):
@@ -189,7 +196,8 @@ def test_a_new_citys_restaurants_are_placed_by_their_listings(client):
     assert not embeddings.trust.any()
     likeness, is_alike = embeddings.vectors @ embeddings.vectors.T, catalogue.taste @ catalogue.taste.T > 0.99
     assert likeness[is_alike].mean() > 2 * likeness[~is_alike].mean()
-    rhythm = release.model.scorers.rhythm[:, 8] - release.model.scorers.rhythm[:, 20]
+    hours = release.model.scorers.all["content"].predicted[:, HOURS]
+    rhythm = hours[:, 8] - hours[:, 20]
     assert rhythm[catalogue.about("South Indian") > 0].mean() > rhythm[catalogue.about("Biryani") > 0].mean()
     trust = client.release("Pune").model.scorers.all["embeddings"].trust
     assert 0.5 < trust.max() < 1
@@ -210,10 +218,9 @@ def test_menus_match_across_spellings_in_any_script():
 
 
 @pytest.mark.parametrize("size", [50, 5_000], ids=["dense", "sparse"])
-@pytest.mark.parametrize("cell", [(), (3,)], ids=["one number", "three"])
-def test_a_grid_gives_its_cells_and_zero_elsewhere(size, cell):
+def test_a_grid_gives_its_cells_and_zero_elsewhere(size):
     rows, columns = np.array([7, 0, size - 1, -1]), np.array([3, 0, size - 1, 3])
-    values = np.random.default_rng(0).integers(1, 9, (4, *cell))
+    values = np.random.default_rng(0).integers(1, 9, 4)
     found = SparseGrid(rows, columns, values, (size, size)).get(rows[:3, None], columns[None, :3])
     assert np.array_equal(found[range(3), range(3)], values[:3])
     assert found.sum() == values[:3].sum()

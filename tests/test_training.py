@@ -9,7 +9,7 @@ import pytest
 from firstbite.config import Settings
 from firstbite.learn.choice_model import Groups, fit_linear
 from firstbite.learn.plan import city_weights
-from firstbite.learn.promotion import compare
+from firstbite.learn.promotion import AT_LAUNCH, compare, goes_live, judge
 from firstbite.learn.specs import ranker_spec
 from firstbite.learn.training import fit_model, untrained_model
 from firstbite.night import Asked
@@ -68,9 +68,48 @@ def test_helping_old_users_does_not_excuse_hurting_new_ones(shop):
         held_out[n] = replace(batch, evidence=evidence)
         batch.columns["biased"] = batch.is_chosen * np.where(is_new, -1.0, 1)[:, None]
     challenger = Model(Ranker(RankerFile(linear_features=["biased"], shared_weights=[1])))
-    everyone, new = compare(challenger, untrained_model(SETTINGS), held_out, SPEC.promotion)
+    everyone, new = compare(challenger, {"no model": untrained_model(SETTINGS)}, held_out, SPEC.promotion)
     assert everyone.challenger > everyone.live
     assert (everyone.holds_up, new.holds_up) == (True, False)
+
+
+def verdict(lead, group="all users", against="the live model", orders=150, seed=0):
+    """Two models that put a third of the orders in different places."""
+    random = np.random.default_rng(seed)
+    old = random.random(orders)
+    new = old + lead + random.normal(0, 0.3, orders) * (random.random(orders) < 0.35)
+    return judge(group, against, new, old, np.ones(orders), np.arange(orders) // 2, SPEC.promotion)
+
+
+def test_an_equal_challenger_is_seldom_refused_and_a_worse_one_is():
+    assert np.mean([verdict(0, seed=seed).holds_up for seed in range(500)]) > 0.98
+    assert not any(verdict(-0.03, orders=2000, seed=seed).holds_up for seed in range(50))
+
+
+def test_a_model_that_loses_to_none_at_launch_stays_out_unless_the_live_one_is_worse():
+    behind_none = verdict(-0.03, AT_LAUNCH, "no model", 1000)
+    assert not goes_live([verdict(0.05), verdict(0, AT_LAUNCH, orders=1000), behind_none])
+    assert goes_live([verdict(0.05), verdict(0.05, AT_LAUNCH, orders=1000), behind_none])
+
+
+def test_examples_follow_the_data_where_a_few_people_order_a_lot(shop):
+    for n, row in enumerate(shop["orders"]):
+        row["user_id"] = f"regular{n % 11}"
+    assert gather(shop).size > 0.9 * 23 * 60
+
+
+def test_training_sees_the_visits_opens_but_not_the_one_that_is_part_of_ordering(shop):
+    for row in shop["orders"]:
+        for minute, opened in (("10", "Puri-11"), ("14", row["restaurant_id"])):
+            at = f"{row['ordered_at'][:14]}{minute}:00"
+            shop["actions"].append({"user_id": row["user_id"], "acted_at": at, "kind": "open", "restaurant_id": opened})
+    for batch in gather(shop).train:
+        opened, is_other = (
+            batch.columns["just_opened"] > 0,
+            batch.evidence.picks.restaurant != batch.market.catalogue.index["Puri-11"],
+        )
+        assert opened[~is_other].mean() > 0.95
+        assert not opened[is_other].any()
 
 
 def test_features_know_nothing_of_their_own_day_or_later(shop):
@@ -122,7 +161,7 @@ def test_a_new_citys_weight_grows_with_its_orders_and_levels_off():
 
 
 def test_a_model_that_is_off_is_not_trained(shop):
-    shop.settings = "[models]\nembeddings = false\ncohorts = false\nblend_k = 5"
+    shop.settings = "[models]\ncohorts = false\nblend_k = 5"
     shop.publish()
     model = shop.client().release("Puri").model.model
     assert "embeddings" not in model.parts
@@ -171,6 +210,6 @@ def test_many_cities_take_the_rounds_in_turn_and_all_are_learned_from(tmp_path):
     shop = Shop(tmp_path, [f"City{n}" for n in range(9)], days=14, daily=12)
     examples = gather(shop)
     rounds = [(scene.window.vantage.city, scene.window.round) for scene in examples.scenes if not scene.window.is_cold]
-    assert len(rounds) == 9 + 3 * 8
-    assert {number for _, number in rounds} == set(range(-1, 8))
+    assert len(rounds) == 9 + 3 * 6
+    assert {number for _, number in rounds} == set(range(-1, 6))
     assert len(fit_model(examples, SETTINGS).ranker.file.city_weights) == 9

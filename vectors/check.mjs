@@ -2,10 +2,9 @@
 import { deepStrictEqual, equal } from "node:assert";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
-import { fileURLToPath } from "node:url";
 import { feed, load, userHash } from "./reader.mjs";
 
-const folder = process.argv[2] ?? fileURLToPath(new URL(".", import.meta.url));
+const folder = process.argv[2] ?? import.meta.dirname;
 const lines = (name) => readFileSync(join(folder, name), "utf8").trim().split("\n").map((line) => JSON.parse(line));
 
 const [hashes, feeds] = [lines("hashes.jsonl"), lines("feeds.jsonl")];

@@ -8,7 +8,7 @@ import shutil
 import sys
 from collections.abc import Iterator
 from datetime import date, timedelta
-from itertools import product
+from itertools import count, islice, product
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -21,8 +21,11 @@ from firstbite.client.city import Serving
 from firstbite.client.feed import lay_out
 from firstbite.client.release import ReleaseLoader
 from firstbite.explore.arms import user_hash
+from firstbite.explore.draw import POSITIONS, roll
+from firstbite.explore.slots import Merit
+from firstbite.features.chains import spread
 from firstbite.features.shoppers import Shoppers
-from firstbite.features.shortlist import eligible
+from firstbite.features.shortlist import eligible, tiers
 from firstbite.store.city_log import CityLog
 from firstbite.store.folder import Folder
 from firstbite.store.formats import ReadyLists
@@ -30,48 +33,58 @@ from firstbite.store.releases import read_document
 
 CITY, DAY = "St. John's", date(2027, 3, 11)  # A name to escape, and the clocks change three days later.
 USERS = ["7", "007", "9007199254740993", "ପଖାଳ", "a:b", "😀"]
+# Five branches of one chain, however it is spelt, and two chains that go by their names. Two make no chain.
+CHAINS = {18: "Café Uno", 19: "CAFÉ-UNO", 20: "café uno", 21: "Café Uno", 22: "Café Uno", 2: "Pair", 10: "Pair"}
+NAMES = {11: "Wok", 14: "Wok", 16: "Wok!", 22: "Wok", 9: "Hut", 15: "Hut", 25: "Hut"}
+ALL = 26
 SETTINGS = """
 [exploration]
 random_share = 0.1
+first_slot = 5
 
 [experiments.bolder]
 first_day = 2027-03-20
 last_day = 2027-03-26
 arms.control = { weight = 2 }
+arms.early = { exploration = { first_slot = 2 } }
 arms.bold = { exploration = { cap = 0.5, weekly_shares = [0.45, 0.45, 0.45], log_candidates = true } }
 arms.off = { exploration = { cap = 0 } }
 """
 
 
 def publish(folder: Path, store: Path) -> None:
-    """Eighteen restaurants, a few of them odd. One is blocked, and one closes after the live release was built."""
+    """Twenty-six restaurants, a few of them odd. One is blocked, and one closes after the live release was built."""
     restaurants = pd.DataFrame(
         {
             "restaurant_id": f"r{n:02}",
             "city": CITY,
+            "name": NAMES.get(n),
+            "chain": CHAINS.get(n),
             "area": ["Old Town", "Harbour"][n % 2],
             "cuisines": ["Fish", "Pizza", "Curry", "Bakery"][n % 4],
             "diet": None if n in (6, 9) else ["veg", "mixed", "non_veg", "mixed"][n % 4],
             "lat": [47.5, 47.6][n % 2],
             "lon": round(-52.7 + n / 1000, 3),
-            "opening_hours": {0: "18:00-02:00", 3: "Mon-Fri 08:00-15:00"}.get(n),
+            "opening_hours": {0: "18:00-02:00", 3: "Mon-Fri 08:00-15:00", 23: "ask the cook", 24: "ask the cook"}.get(
+                n
+            ),
             "delivery_km": {1: 5, 16: 5}.get(n),
             "listed_at": {4: "2027-03-12 12:00"}.get(n),
             "closed_at": {5: "2027-03-12 14:00"}.get(n),
         }
-        for n in range(18)
+        for n in range(ALL)
     )
-    sold = [0, 0, 0, 1, 1, 2, 3, 5, 7, 7, 8, 10, 11, 13, 15, 17]
+    sold = [0, 0, 0, 1, 1, 2, 3, 5, 7, 7, 8, 10, 11, 13, 15, 17, 18, 18, 19, 20, 20, 21, 23]
     orders = pd.DataFrame(
         {
             "order_id": f"o{n}",
             "user_id": f"u{n}",
-            "restaurant_id": f"r{sold[n % 16]:02}",
+            "restaurant_id": f"r{sold[n % len(sold)]:02}",
             "ordered_at": f"{DAY - timedelta(n % 3)} {[9, 13, 13, 20, 20][n % 5]}:30",
-            "area": ["Old Town", "Harbour"][sold[n % 16] % 2],
-            "status": "cancelled" if sold[n % 16] == 17 else "delivered",
+            "area": ["Old Town", "Harbour"][sold[n % len(sold)] % 2],
+            "status": "cancelled" if sold[n % len(sold)] == 17 else "delivered",
         }
-        for n in range(240)
+        for n in range(345)
     )
     cities = pd.DataFrame({"city": [CITY], "timezone": "America/St_Johns", "launch_date": DAY - timedelta(2)})
     starters = pd.DataFrame({"city": [CITY], "area": "Old Town", "meal": "breakfast", "restaurant": "r12"})
@@ -94,20 +107,31 @@ def publish(folder: Path, store: Path) -> None:
 
 def cases(draws: int) -> Iterator[tuple[str, dict[str, object], int]]:
     for area, hour, diet in product(("Old Town", " harbour ", "Atlantis"), ("01", "08", "20"), (None, "veg")):
-        yield "lists", {"at": f"2027-03-15T{hour}:00:00-02:30", "area": area, "diet": diet}, 18
+        yield "lists", {"at": f"2027-03-15T{hour}:00:00-02:30", "area": area, "diet": diet}, ALL
     for lat in 47.5, 47.6:
-        yield "range", {"area": "Harbour", "lat": lat, "lon": -52.7}, 18
+        yield "range", {"area": "Harbour", "lat": lat, "lon": -52.7}, ALL
     for at in "12T11:59", "12T12:00", "12T14:00", "13T11:59", "13T12:00":
-        yield "blocks and closures", {"at": f"2027-03-{at}:00-03:30"}, 18
+        yield "blocks and closures", {"at": f"2027-03-{at}:00-03:30"}, ALL
     for at in "14T05:29", "14T05:30", "14T07:29", "14T07:30":
-        yield "the clocks change", {"at": f"2027-03-{at}:00Z"}, 18
+        yield "the clocks change", {"at": f"2027-03-{at}:00Z"}, ALL
     for candidates in [], ["r07", "r10"], ["r02", "r10", "r12", "r14", "unknown"]:
         yield "candidates", {"candidates": candidates}, 10
+    for candidates in ["r18", "r19", "r20", "r21"], ["r10", "r12", "r18", "r19", "r20", "r21", "r23"]:
+        yield "a chain, and little else", {"candidates": candidates}, 10
+    for diet in None, "veg":
+        yield "unreadable hours", {"candidates": ["r09", "r12", "r13", "r23", "r24", "r25"], "diet": diet}, 10
+    # A short feed shows everything anyway, so only the random slot comes into it.
+    with_random_slot = (name for n in count() if roll(name := f"short{n}", None).slots < 0.1)
+    for length in range(1, 10):
+        few = ["r01", "r02", "r06", "r09", "r10", "r12", "r13", "r15", "r25"][:length]
+        yield "slots in a short feed", {"request_id": next(with_random_slot), "candidates": few}, 10
     for n in range(draws):
         at = f"{DAY + timedelta([1, 2, 6, 20, 60][n % 5])}T17:00:00Z"
         yield "the draw", {"at": at, "diet": "veg" if n % 3 == 0 else None}, 4 if n % 7 == 0 else 10
     for user in [*USERS, None, *(f"u{n}" for n in range(draws // 4))]:
         yield "arms", {"at": "2027-03-22T17:00:00Z", "user_id": user}, 10
+    for _ in range(8):
+        yield "an arm's own first_slot", {"at": "2027-03-22T17:00:00Z", "user_id": "a:b"}, 10
     for at in "20T02:29", "20T02:30", "27T02:29", "27T02:30":
         yield "an experiment's first and last day", {"at": f"2027-03-{at}:00Z", "user_id": "7"}, 10
 
@@ -118,18 +142,13 @@ def expected_feed(serving: Serving, lists: ReadyLists, asked: dict[str, object],
     shoppers, index = Shoppers(market, release.people, [request]), market.catalogue.index
     allowed = eligible(market, shoppers)[0] & (serving.out_from > shoppers.at[0])
     area, meal = market.area_names[shoppers.area[0]] or None, list(market.catalogue.meals)[shoppers.meal[0]]
-    own = next(one for one in lists.lists if (one.area, one.meal, one.diet) == (area, meal, request.diet or "any"))
-    ranked = {index[one]: "starter" if one in own.starters else "popular" for one in own.restaurant_ids}
-    ranked = {place: source for place, source in ranked.items() if allowed[place]}
-    treatment = release.treatment(shoppers)
-    slots = treatment.explorer.slots(shoppers, None, allowed, np.array(list(ranked), int))
-    items = lay_out(market.catalogue, ranked.items(), slots, top, is_veg=shoppers.is_veg[0])
-    return {
-        "request_id": request.request_id,
-        "release_id": release.manifest.release_id,
-        **treatment.labels,
-        "items": items,
-    }
+    diet = "veg" if shoppers.is_veg[0] else "any"
+    own = next(one for one in lists.lists if (one.area, one.meal, one.diet) == (area, meal, diet))
+    ranked = [index[one] for one in own.restaurant_ids if allowed[index[one]]]
+    tier, chain = tiers(market, shoppers.is_veg)[0], market.catalogue.chain
+    merit = Merit(np.fromiter(islice(spread(ranked, chain, tier), POSITIONS), int), allowed, tier, chain, None)
+    is_starter = market.catalogue.mask(own.starters)
+    return lay_out(release, release.treatment(shoppers), shoppers, ranked, merit, is_starter, top, is_personal=False)
 
 
 def write_lines(path: Path, rows: list[dict[str, object]]) -> None:
@@ -142,7 +161,8 @@ def main(target: Path = Path(__file__).parent, draws: int = 40) -> None:
         publish(Path(folder), Path(store))
         files = Folder(store)
         log = CityLog.find(files, CITY)
-        number, entry = log.read()
+        head = log.read()
+        number, entry = head.number, head.entry
         serving = Serving.of(ReleaseLoader(files, personal=False).load(entry.live), entry)
         manifest = serving.release.manifest
         lists = read_document(files, manifest, "lists.json", ReadyLists)

@@ -1,9 +1,12 @@
-// Serves feeds from a firstbite store's ready-made lists, with nothing but Node.js. docs/serving.md gives the steps.
+// Serves feeds from a firstbite store's ready-made lists, with nothing but Node.js 26. docs/serving.md gives the steps.
 import { createHash } from "node:crypto";
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 
 const POSITIONS = 10;
+const FIRST_SLOT = 6; // The default. A release of firstbite 0.1 names none.
+const MOST_BRANCHES = 2;
+const IN_CARDS = 10;
 const MAX_CANDIDATES = 1000;
 const DAY_MS = 86_400_000;
 
@@ -28,13 +31,26 @@ export function load(store, city) {
     return parse(bytes);
   };
   const manifest = read(entry.live.manifest);
+  const { restaurants } = read(manifest.files["restaurants.json"]);
   return {
     entry,
     manifest,
     lists: read(manifest.files["lists.json"]).lists,
-    restaurants: read(manifest.files["restaurants.json"]).restaurants,
+    restaurants,
+    chains: findChains(restaurants),
     exploration: read(manifest.files["exploration.json"]),
   };
+}
+
+/** Each branch's chain, by restaurant id. One with too few branches to break the rule does not count. */
+function findChains(restaurants) {
+  const plain = (text) => text.toLowerCase().normalize("NFC").replace(/[^\p{L}\p{M}\p{N}]/gu, "");
+  return new Map(
+    Map.groupBy(restaurants, (one) => plain(one.chain || one.name || ""))
+      .entries()
+      .filter(([chain, branches]) => chain && branches.length > MOST_BRANCHES)
+      .flatMap(([chain, branches]) => branches.map((one) => [one.restaurant_id, chain])),
+  );
 }
 
 /** The request must carry the user's diet, and its `at` an offset. */
@@ -49,25 +65,49 @@ export function feed(release, request, top = 10) {
   );
   const allowed = new Map(shown.map((one) => [one.restaurant_id, one]));
   const isUnsure = (id) => request.diet === "veg" && allowed.get(id).diet === null;
+  const tier = (id) => 2 * isUnsure(id) + Boolean(allowed.get(id).has_unreadable_hours);
   const ranked = list.restaurant_ids.filter((id) => allowed.has(id));
 
   const { labels, arm } = assign(release.exploration.experiments ?? [], request.user_id, now.day);
   const plan = arm?.exploration ?? city.exploration;
   const week = Math.max(0, Math.floor((Date.parse(now.day) - Date.parse(city.launch_date)) / DAY_MS / 7));
   const share = Math.min(plan.cap, plan.weekly_shares[week] ?? plan.steady_share);
-  const explorable = [...allowed.keys()].filter((id) => !isUnsure(id));
-  const slots = draw(roll(request), share, plan, (arm ?? release.exploration).restaurants, explorable, ranked);
+  const explorable = [...allowed.keys()].filter((id) => tier(id) === 0);
+  const first = spread(ranked, release.chains, tier, new Map()).take(POSITIONS).toArray();
+  const newcomers = (arm ?? release.exploration).restaurants;
+  const slots = first.length ? draw(roll(request), share, plan, newcomers, explorable, first, release.chains) : [];
 
-  const items = ranked
-    .filter((id) => !slots.some((slot) => slot.restaurant_id === id))
-    .map((id) => ({
-      restaurant_id: id,
-      source: list.starters.includes(id) ? "starter" : "popular",
-      propensity: 1,
-      ...(isUnsure(id) && { diet_unknown: true }),
-    }));
-  for (const { place, ...item } of slots) if (place < top) items.splice(place, 0, item);
-  return { request_id: request.request_id, release_id, ...labels, items: items.slice(0, top) };
+  const drawn = new Map(slots.map(({ place, ...item }) => [item.restaurant_id, item]));
+  const onMerit = (id) => ({
+    restaurant_id: id,
+    source: list.starters.includes(id) ? "starter" : "popular",
+    propensity: 1,
+    ...(isUnsure(id) && { diet_unknown: true }),
+  });
+  const items = spread(ranked, release.chains, tier, new Map(slots.map((slot) => [slot.place, slot.restaurant_id])))
+    .take(top)
+    .map((id) => drawn.get(id) ?? onMerit(id))
+    .toArray();
+  return { request_id: request.request_id, release_id, ...labels, items };
+}
+
+/**
+ * The ranked restaurants in the order of a feed, around those that are `fixed` by place, in ascending order.
+ * A chain's branch too many waits for its next turn, and takes it early only when its tier has nothing else to show.
+ */
+function* spread(ranked, chains, tier, fixed) {
+  const taken = new Set(fixed.values());
+  const waiting = ranked.filter((id) => !taken.has(id));
+  const shown = [];
+  for (let place = 0; waiting.length; place++) {
+    const ahead = [...fixed].filter(([at]) => at > place).map(([, id]) => id);
+    const near = [...shown.slice(1 - IN_CARDS), ...ahead].map((id) => chains.get(id));
+    const fits = (id) => !chains.has(id) || near.filter((chain) => chain === chains.get(id)).length < MOST_BRANCHES;
+    const next = waiting.findIndex((id) => tier(id) === tier(waiting[0]) && fits(id));
+    shown.push(fixed.get(place) ?? waiting.splice(Math.max(next, 0), 1)[0]);
+    yield shown.at(-1);
+  }
+  yield* taken.difference(new Set(shown));
 }
 
 /** The moment, and where it falls on the city's own clock. */
@@ -121,19 +161,24 @@ function roll({ request_id, user_id }) {
   return Object.fromEntries(names.map((name, n) => [name, Number(bytes.readBigUInt64BE(8 * n) >> 11n) / 2 ** 53]));
 }
 
-/** `allowed` is in the order of restaurants.json. Places count from 0. */
-function draw(dice, share, plan, newcomers, allowed, ranked) {
+/** `allowed` is in the order of restaurants.json, and `first` is the feed's first ten with no slots. Places count from 0. */
+function draw(dice, share, plan, newcomers, allowed, first, chains) {
   const mean = Number((share * POSITIONS).toFixed(9));
   const count = Math.floor(mean) + (dice.slots < mean % 1);
   if (!count) return [];
   const isRandom = dice.slots < plan.random_share;
   const known = new Map(newcomers.map((one) => [one.restaurant_id, one]));
-  const open = allowed.filter((id) => known.get(id)?.state !== "paused");
-  const shownAnyway = ranked.slice(0, POSITIONS - count);
+  const shownAnyway = first.slice(0, POSITIONS - count);
+  // Whichever restaurants the slots pick, they must not make a branch too many.
+  const hasRoom = (chain) => shownAnyway.filter((id) => chains.get(id) === chain).length + count <= MOST_BRANCHES;
+  const open = allowed.filter((id) => known.get(id)?.state !== "paused" && (!chains.has(id) || hasRoom(chains.get(id))));
   const pool = open.filter((id) => known.get(id)?.weight > 0 && !shownAnyway.includes(id));
 
   const explored = Math.min(count - isRandom, pool.length);
-  const choices = layouts(explored + isRandom, 1);
+  const [filled, length] = [explored + isRandom, Math.min(allowed.length, POSITIONS)];
+  // Slots start before `first_slot` only where they would not fit.
+  const from = Math.max(1, Math.min((plan.first_slot ?? FIRST_SLOT) - 1, length - 2 * filled + 1));
+  const choices = layouts(filled, from, Math.max(length, from + 2 * filled - 1));
   const places = choices[Math.floor(dice.positions * choices.length)];
   const [randomPlace] = isRandom ? places.splice(Math.floor(dice.randomSlot * places.length), 1) : [];
   const slots = pick(pool.map((id) => known.get(id).weight), explored, dice).map(([hit, propensity], n) => ({
@@ -144,7 +189,7 @@ function draw(dice, share, plan, newcomers, allowed, ranked) {
     ...(plan.log_candidates && pool.length <= MAX_CANDIDATES && { candidates: pool }),
   }));
   if (isRandom) {
-    const all = open.filter((id) => id !== ranked[0] && !slots.some((slot) => slot.restaurant_id === id));
+    const all = open.filter((id) => id !== first[0] && !slots.some((slot) => slot.restaurant_id === id));
     // Any fair sample will do in a huge city, as long as it is what gets logged.
     const start = all.length > MAX_CANDIDATES ? Math.floor(dice.randomSlot * 2 ** 53) % all.length : 0;
     const candidates = [...all.slice(start), ...all.slice(0, start)].slice(0, MAX_CANDIDATES);
@@ -156,10 +201,10 @@ function draw(dice, share, plan, newcomers, allowed, ranked) {
 }
 
 /** Every way to place the slots with no two side by side, in ascending order. */
-function layouts(count, first) {
+function layouts(count, from, until) {
   if (!count) return [[]];
-  if (first >= POSITIONS) return [];
-  return [...layouts(count - 1, first + 2).map((rest) => [first, ...rest]), ...layouts(count, first + 1)];
+  if (from >= until) return [];
+  return [...layouts(count - 1, from + 2, until).map((rest) => [from, ...rest]), ...layouts(count, from + 1, until)];
 }
 
 /** Systematic sampling: distinct picks, each with the exact chance that it took its slot. */

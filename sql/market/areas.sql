@@ -1,9 +1,9 @@
 -- Grain: an area that gets lists of its own, because a restaurant is in it or several people are.
--- The row with an empty key is the whole city.
+-- The row with an empty key is for everyone else: those of no known area are an area of their own.
 WITH doorsteps AS (
     SELECT vantage, area_key, person, min(area) AS area, min(lat) AS lat, min(lon) AS lon
     FROM seen_orders
-    WHERE is_delivered
+    WHERE is_delivered AND trust = 1
     GROUP BY vantage, area_key, person
 ),
 
@@ -33,16 +33,24 @@ homes AS (
     WHERE u.area IS NOT NULL AND coalesce(u.signed_up_at::DATE <= v.last_day, true)
     GROUP BY v.vantage, lower(u.area)
     HAVING count(*) >= $min_people
+),
+
+named AS (
+    SELECT
+        vantage, area_key, coalesce(s.area, d.area, h.area) AS area, coalesce(d.people, 0) AS people,
+        coalesce(d.lat, s.lat) AS lat, coalesce(d.lon, s.lon) AS lon
+    FROM demand AS d
+    FULL JOIN supply AS s USING (vantage, area_key)
+    FULL JOIN homes AS h USING (vantage, area_key)
+),
+
+others AS (
+    SELECT d.vantage, d.person FROM doorsteps AS d ANTI JOIN named AS n ON d.vantage = n.vantage AND d.area_key = n.area_key
 )
 
-SELECT
-    vantage, area_key, coalesce(s.area, d.area, h.area) AS area, coalesce(d.people, 0) AS people,
-    coalesce(d.lat, s.lat) AS lat, coalesce(d.lon, s.lon) AS lon
-FROM demand AS d
-FULL JOIN supply AS s USING (vantage, area_key)
-FULL JOIN homes AS h USING (vantage, area_key)
+SELECT * FROM named
 UNION ALL
-SELECT v.vantage, '', '', count(DISTINCT d.person), NULL, NULL
+SELECT v.vantage, '', '', count(DISTINCT o.person), NULL, NULL
 FROM vantages AS v
-LEFT JOIN doorsteps AS d ON v.vantage = d.vantage
+LEFT JOIN others AS o ON v.vantage = o.vantage
 GROUP BY v.vantage

@@ -1,13 +1,9 @@
--- Grain: a square of the map and a restaurant, with its weighted orders from there.
+-- Grain: a square of the map and a restaurant, with its weighted orders from there that followed no view.
 -- Squares are about 500 m across. Those with too few known people pool into 2 km squares, or are left out.
 WITH fine AS (
-    SELECT
-        vantage, user_id, restaurant_id, weight,
-        CASE WHEN is_first_order THEN weight ELSE 0 END AS firsts,
-        weight * power(0.5, days_ago / 7) AS fresh,
-        floor(lat * 200) AS north, floor(lon * 200) AS east
+    SELECT vantage, user_id, restaurant_id, weight, floor(lat * 200) AS north, floor(lon * 200) AS east
     FROM seen_orders
-    WHERE is_delivered AND lat IS NOT NULL
+    WHERE is_delivered AND NOT is_from_view AND lat IS NOT NULL
 ),
 
 crowded AS (
@@ -19,7 +15,7 @@ crowded AS (
 
 squared AS (
     SELECT
-        f.vantage, f.user_id, f.restaurant_id, f.weight, f.firsts, f.fresh,
+        f.vantage, f.user_id, f.restaurant_id, f.weight,
         CASE WHEN c.north IS NULL THEN floor(f.north / 4) * 4 + 2 ELSE f.north + 0.5 END::DOUBLE / 200 AS lat,
         CASE WHEN c.north IS NULL THEN floor(f.east / 4) * 4 + 2 ELSE f.east + 0.5 END::DOUBLE / 200 AS lon
     FROM fine AS f
@@ -33,11 +29,7 @@ published AS (
     HAVING count(DISTINCT user_id) >= $min_people
 )
 
-SELECT
-    s.vantage, s.lat, s.lon, s.restaurant_id,
-    sum(s.weight::DECIMAL(18, 8))::DOUBLE::FLOAT AS orders,
-    sum(s.firsts::DECIMAL(18, 8))::DOUBLE::FLOAT AS firsts,  -- Only each person's first order.
-    sum(s.fresh::DECIMAL(18, 8))::DOUBLE::FLOAT AS fresh  -- Mostly the last week's.
+SELECT s.vantage, s.lat, s.lon, s.restaurant_id, sum(s.weight::DECIMAL(18, 8))::DOUBLE::FLOAT AS orders
 FROM squared AS s
 INNER JOIN published AS p ON s.vantage = p.vantage AND s.lat = p.lat AND s.lon = p.lon
 GROUP BY s.vantage, s.lat, s.lon, s.restaurant_id

@@ -9,8 +9,10 @@ WITH seen AS (
         o.status = 'delivered' AS is_delivered,
         a.order_id IS NOT NULL AS is_from_view,
         coalesce(b.trust, 1) AS trust,
-        date_diff('day', o.day, v.last_day) AS days_ago
+        date_diff('day', o.day, v.last_day) AS days_ago,
+        CASE WHEN o.status = 'delivered' THEN power(0.5, date_diff('day', o.day, v.last_day) / h.days) ELSE 0 END AS decay
     FROM vantages AS v
+    INNER JOIN half_lives AS h ON v.vantage = h.vantage
     INNER JOIN orders AS o ON v.city = o.city AND o.day BETWEEN v.first_day AND v.last_day
     INNER JOIN seen_restaurants AS r ON v.vantage = r.vantage AND o.restaurant_id = r.restaurant_id AND NOT r.is_hidden
     LEFT JOIN attributions AS a ON o.city = a.city AND o.order_id = a.order_id
@@ -19,17 +21,12 @@ WITH seen AS (
     ANTI JOIN skipped_days AS s ON o.city = s.city AND o.day = s.day
 ),
 
-decayed AS (
-    SELECT *, CASE WHEN is_delivered THEN power(0.5, days_ago / $half_life_days) ELSE 0 END AS decay
-    FROM seen
-),
-
 habits AS (
     SELECT
         vantage, person, restaurant_id,
         sum(decay::DECIMAL(18, 8))::DOUBLE AS total,
         min(ordered_at) FILTER (WHERE is_delivered) AS first_at
-    FROM decayed
+    FROM seen
     GROUP BY vantage, person, restaurant_id
 ),
 
@@ -49,6 +46,6 @@ SELECT
     -- However much one person orders, they count for little at one restaurant and for a bit more overall.
     d.decay * $user_restaurant_cap / greatest(h.total, $user_restaurant_cap) * $user_cap / greatest(p.total, $user_cap)
     * d.trust AS weight
-FROM decayed AS d
+FROM seen AS d
 INNER JOIN habits AS h ON d.vantage = h.vantage AND d.person = h.person AND d.restaurant_id = h.restaurant_id
 INNER JOIN people AS p ON d.vantage = p.vantage AND d.person = p.person

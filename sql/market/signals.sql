@@ -1,16 +1,19 @@
--- Grain: one of a user's latest opens, searches and skips of the past week, newest first. Personal data.
+-- Grain: one of an asker's latest opens, searches and skips of the past four weeks, newest first. Personal data.
 WITH seen AS (
     SELECT
-        v.vantage, a.user_id, a.kind, a.acted_at, a.seconds,
+        k.vantage, k.asker, a.kind, a.acted_at, a.seconds,
         CASE WHEN a.kind = 'open' THEN a.restaurant_id ELSE coalesce(a.text, a.restaurant_id) END AS subject
-    FROM vantages AS v
-    INNER JOIN actions AS a ON v.city = a.city AND a.day BETWEEN greatest(v.first_day, v.last_day - 6) AND v.last_day
+    FROM askers AS k
+    INNER JOIN vantages AS v ON k.vantage = v.vantage
+    INNER JOIN actions AS a
+        ON k.user_id = a.user_id AND v.city = a.city AND a.day BETWEEN greatest(v.first_day, k.last_day - 27) AND k.last_day
     ANTI JOIN skipped_days AS s ON a.city = s.city AND a.day = s.day
+    WHERE a.kind = 'open' OR a.day > k.last_day - 7  -- A craving passes sooner than a liking.
 )
 
 SELECT
-    vantage, user_id, kind,
-    row_number() OVER (PARTITION BY vantage, user_id, kind ORDER BY acted_at DESC, subject) AS actions_ago,
+    vantage, asker AS user_id, kind,
+    row_number() OVER (PARTITION BY vantage, asker, kind ORDER BY acted_at DESC, subject) AS actions_ago,
     subject, seconds
 FROM seen
 WHERE subject IS NOT NULL

@@ -1,34 +1,54 @@
 -- Grain: a restaurant. `listed_share` is the share of the city's demand that came while it was listed,
--- so that a newcomer is not blamed for the orders that it could not have had.
+-- so that a newcomer is not blamed for the orders that it could not have had. `fresh_share` is that of the last few days'.
 WITH first_orders AS (
     SELECT vantage, restaurant_id, min(day) AS day FROM seen_orders GROUP BY vantage, restaurant_id
 ),
 
+openings AS (
+    SELECT vantage, min(day) AS day FROM first_orders GROUP BY vantage
+),
+
+-- One that joins later may have gone live at any hour of its first day, so that day counts only if it brought an order.
 starts AS (
-    -- It may have gone live at any hour of its first day, so that day counts only if it brought an order.
-    SELECT r.vantage, r.restaurant_id, least(r.listed_day + 1, coalesce(f.day, r.listed_day + 1)) AS start_day
+    SELECT
+        r.vantage, r.restaurant_id,
+        CASE
+            WHEN r.listed_day <= o.day THEN r.listed_day
+            ELSE least(r.listed_day + 1, coalesce(f.day, r.listed_day + 1))
+        END AS start_day
     FROM seen_restaurants AS r
+    LEFT JOIN openings AS o ON r.vantage = o.vantage
     LEFT JOIN first_orders AS f ON r.vantage = f.vantage AND r.restaurant_id = f.restaurant_id
 ),
 
 days AS (
-    SELECT vantage, day, sum(weight::DECIMAL(18, 8)) AS demand FROM seen_orders GROUP BY vantage, day
+    SELECT
+        vantage, day, sum(weight::DECIMAL(18, 8)) AS demand,
+        sum((weight * power(0.5, days_ago / 4))::DECIMAL(18, 8)) AS fresh
+    FROM seen_orders
+    GROUP BY vantage, day
+),
+
+-- People take about a week to find a new place, so a slow start is not yet evidence against it.
+found AS (
+    SELECT d.*, s.start_day, least(1, greatest(0, date_diff('day', s.start_day, d.day) + 1) / 7) AS part
+    FROM (SELECT DISTINCT vantage, start_day FROM starts) AS s
+    INNER JOIN days AS d ON s.vantage = d.vantage
 ),
 
 shares AS (
     SELECT
-        s.vantage, s.start_day,
-        -- People take about a week to find a new place, so a slow start is not yet evidence against it.
-        sum((d.demand::DOUBLE * least(1, greatest(0, date_diff('day', s.start_day, d.day) + 1) / 7))::DECIMAL(18, 8))::DOUBLE
-        / nullif(sum(d.demand)::DOUBLE, 0) AS listed_share
-    FROM (SELECT DISTINCT vantage, start_day FROM starts) AS s
-    INNER JOIN days AS d ON s.vantage = d.vantage
-    GROUP BY s.vantage, s.start_day
+        vantage, start_day,
+        sum((demand::DOUBLE * part)::DECIMAL(18, 8))::DOUBLE AS listed,
+        sum((fresh::DOUBLE * part)::DECIMAL(18, 8))::DOUBLE AS fresh
+    FROM found
+    GROUP BY vantage, start_day
 )
 
 SELECT
     s.vantage, s.restaurant_id, s.start_day,
     -- Against the city's oldest restaurants, since in its first week they are all new.
-    coalesce(h.listed_share / nullif(max(h.listed_share) OVER (PARTITION BY s.vantage), 0), 0) AS listed_share
+    coalesce(h.listed / nullif(max(h.listed) OVER (PARTITION BY s.vantage), 0), 0) AS listed_share,
+    coalesce(h.fresh / nullif(max(h.fresh) OVER (PARTITION BY s.vantage), 0), 0) AS fresh_share
 FROM starts AS s
 LEFT JOIN shares AS h ON s.vantage = h.vantage AND s.start_day = h.start_day

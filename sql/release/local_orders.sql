@@ -1,16 +1,10 @@
 -- Grain: an area and meal, with the local orders that its starter lists give way to.
 -- Orders with no area are shared out evenly, and the whole city's row has them all.
-WITH cells AS (
-    SELECT vantage, area_key, meal, max(people) AS people, sum(orders::DECIMAL(18, 8)) AS orders
-    FROM expected_orders
-    GROUP BY vantage, area_key, meal
-),
-
-meals AS (
+WITH meals AS (
     SELECT
-        vantage, meal, sum(orders)::DOUBLE AS orders, sum(people) AS people,
+        vantage, meal, sum(orders::DECIMAL(18, 8))::DOUBLE AS orders, sum(people) AS people,
         sum(orders) FILTER (WHERE area_key = '')::DOUBLE / greatest(1, count(*) - 1) AS unplaced
-    FROM cells
+    FROM demand
     GROUP BY vantage, meal
 )
 
@@ -20,8 +14,8 @@ SELECT
         WHEN m.people < $min_people THEN 0
         WHEN c.area_key = '' THEN m.orders
         WHEN c.people < $min_people THEN m.unplaced
-        ELSE m.unplaced + c.orders::DOUBLE
+        ELSE m.unplaced + c.orders
     END)::INT AS orders
-FROM cells AS c
+FROM demand AS c
 INNER JOIN meals AS m ON c.vantage = m.vantage AND c.meal = m.meal
 INNER JOIN areas AS a ON c.vantage = a.vantage AND c.area_key = a.area_key

@@ -1,5 +1,13 @@
--- Grain: a city with impressions in the last three days: the cards that reach a screen in the first ten positions, a day.
-SELECT city, sum(views::DECIMAL(18, 8))::DOUBLE / count(DISTINCT day) AS daily_cards, count(arm) > 0 AS has_arms
-FROM views
-WHERE day > $day - 3 AND position <= 10
-GROUP BY city
+-- Grain: one of the first ten positions in a city with impressions in the last three days: its cards on screen, a day.
+WITH recent AS (
+    SELECT * FROM views WHERE day > $day - 3 AND position <= 10
+),
+
+totals AS (
+    SELECT city, count(DISTINCT day) AS days, count(arm) > 0 AS has_arms FROM recent GROUP BY city
+)
+
+SELECT r.city, r.position, sum(r.views::DECIMAL(18, 8))::DOUBLE / t.days AS daily_cards, t.has_arms
+FROM recent AS r
+INNER JOIN totals AS t ON r.city = t.city
+GROUP BY r.city, r.position, t.days, t.has_arms

@@ -15,7 +15,7 @@ from firstbite.keys import work_key
 from firstbite.night import Asked, Night
 from firstbite.runner import BUILDING, CLOSING, READING, TRAINING, open_night, recorded, run_jobs, start_engine
 from firstbite.scratch import scratch_folder
-from firstbite.store.city_log import CityLog, published_cities
+from firstbite.store.city_log import CityLog
 from firstbite.store.files import Files
 from firstbite.store.folder import Folder
 from firstbite.store.formats import LogEntry
@@ -112,8 +112,7 @@ class Backfiller:
             result.live_after, result.is_held = entry.live.release_id, entry.held
 
     def _entry(self) -> LogEntry | None:
-        city = self.asked.cities[0]
-        return CityLog(self.files, city).newest() if city in published_cities(self.files) else None
+        return CityLog(self.files, self.asked.cities[0]).newest()
 
     def _rebuild(self, day: dt.date, engine: Engine, judge: Judge, *, is_last: bool) -> Day:
         progress.say(f"\n{self.asked.cities[0]}, {day}")

@@ -77,7 +77,7 @@ class Input(Section):
 
 
 class Popularity(Section):
-    half_life_days: PositiveFloat = 28
+    half_life_days: PositiveFloat | None = None
     history_days: int = Field(default=365, ge=1, le=100_000)
     prior_orders: PositiveFloat = 3
     user_cap: PositiveFloat = 10
@@ -106,9 +106,9 @@ class Models(Section):
     ranker: bool = True
     cohorts: bool = True
     content: bool = True
-    embeddings: bool = True
-    early_signals: bool = True
-    blend: bool = True
+    embeddings: bool = False
+    early_signals: bool = False
+    blend: bool = False
     cold_warm: bool = False
     dropout_net: bool = False
     blend_k: PositiveFloat | None = None
@@ -122,13 +122,25 @@ class Models(Section):
             raise ValueError("with ranker = false the blend ranks the feed, so it needs blend = true")
         return self
 
+    @validator(mode="before")
+    @classmethod
+    def _bring_what_they_need(cls, given: object) -> object:
+        if not isinstance(given, dict):
+            return given
+        needed = {
+            "embeddings": given.get("dropout_net") is True,
+            "blend": given.get("ranker") is False or "blend_k" in given,
+        }
+        return {name: True for name, is_needed in needed.items() if is_needed} | given
+
 
 class Exploration(Section):
     weekly_shares: list[Share] = Field(default=[0.20, 0.16, 0.13, 0.10, 0.08, 0.06], min_length=1)
     steady_share: Share = 0.05
     cap: float = Field(default=0.20, ge=0, le=0.5)
     random_share: float = Field(default=0.01, ge=0, le=0.1)
-    policy: Literal["thompson", "flat", "epsilon_greedy"] = "thompson"
+    policy: Literal["posterior", "thompson", "flat", "epsilon_greedy"] = "posterior"
+    first_slot: int = Field(default=6, ge=2, le=10)
     sharpness: float = Field(default=4, ge=1, le=100)
     prior_views: PositiveFloat | None = None
     epsilon: Share = 0.1
@@ -153,7 +165,7 @@ class Exploration(Section):
 
 class Starters(Section):
     weeks: int = Field(default=6, ge=0)
-    pretend_orders: PositiveFloat = 50
+    pretend_orders: PositiveFloat = 10
 
 
 class Store(Section):

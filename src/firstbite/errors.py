@@ -62,6 +62,17 @@ def needs_extra(extra: str) -> Iterator[None]:
         raise UsageError(f"This needs {error.name}. In a clone of firstbite, run: {install}") from None
 
 
+@contextmanager
+def passing_over_damage() -> Iterator[None]:
+    """Goes on without a file that is damaged or gone. A refusal says nothing about the file, and so is raised."""
+    try:
+        yield
+    except AccessError:
+        raise
+    except StoreError:
+        pass
+
+
 def describe(error: ValidationError) -> str:
     """Pydantic's findings on one line, without the values, which may be personal."""
     findings = []

@@ -7,25 +7,28 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
+from threadpoolctl import threadpool_limits
+
 from firstbite import progress
 from firstbite.aggregate.catalogues import clean_cities, clean_restaurants
-from firstbite.aggregate.vantages import fetch_markets
+from firstbite.aggregate.markets import MarketFitter
+from firstbite.aggregate.vantages import fetch_sums
 from firstbite.assemble.draft import Draft
 from firstbite.client.release import ReleaseLoader
 from firstbite.config import Settings
 from firstbite.engines import Engine
-from firstbite.errors import StoreError
+from firstbite.errors import passing_over_damage
 from firstbite.features.catalogue import Catalogue
-from firstbite.features.market import Market
 from firstbite.gates.overrides import FailedCheck, vouched_for
 from firstbite.ingest.daily.kept import KeptDay, load_impressions
+from firstbite.launch.starter_sheet import read_sheet, rows_of
 from firstbite.learn.specs import recipe
 from firstbite.learn.training import Logs, untrained_model
 from firstbite.scorers.model import CityModel, Model
 from firstbite.scratch import scratch_folder
 from firstbite.store.files import Files
 from firstbite.store.formats import City, ModelRef, ReleaseRef, Restaurant
-from firstbite.store.model_log import Attempt, ModelLog
+from firstbite.store.model_log import Attempt, ModelLog, Rival
 from firstbite.store.runs import CityOutcome, Failure, RunRecord
 from firstbite.words import choose
 
@@ -131,12 +134,22 @@ class Night:
         }
 
     @cached_property
+    def fitter(self) -> MarketFitter:
+        """With each city's starter rows, or none for a faulty sheet. Their areas are checked later."""
+        sheet, found = self.engine.rows("SELECT * FROM checked_starter_lists ORDER BY file, line"), {}
+        for city, catalogue in self.catalogues.items():
+            own = rows_of(city, self.cities, sheet)
+            rows, mistakes = read_sheet(own, catalogue, sorted({row["area"] for row in own if row["area"]}))
+            found[city] = [] if mistakes else rows
+        return MarketFitter(self.settings, found)
+
+    @cached_property
     def model(self) -> Model:
         return self.load(self.trained)
 
     @property
     def logs(self) -> Logs:
-        return Logs(self.engine, self.settings, self.catalogues, self.unsound_days, self.load_impressions)
+        return Logs(self.engine, self.settings, self.catalogues, self.unsound_days, self.load_impressions, self.fitter)
 
     def load_impressions(self, since: dt.date) -> None:
         """Makes the table `impressions`, from that day on. A night needs only its summaries."""
@@ -155,12 +168,11 @@ class Night:
     def live_model(self) -> ModelRef | None:
         """The newest model that has seen no later day, unless its files are damaged."""
         model = ModelLog(self.files).live_on(self.day)
-        try:
+        with passing_over_damage():
             for file in model.files.values() if model else ():
                 file.read(self.files)
-        except StoreError:
-            return None
-        return model
+            return model
+        return None
 
     def is_training_due(self, every_days: int) -> bool:
         log = ModelLog(self.files)
@@ -172,13 +184,21 @@ class Night:
     def load(self, model: ModelRef | None) -> Model:
         return ReleaseLoader(self.files).load_model(model) if model else untrained_model(self.settings)
 
+    def rivals(self) -> dict[Rival, Model]:
+        """What a challenger is judged against."""
+        rivals: dict[Rival, Model] = {"the live model": self.load(live)} if (live := self.live_model()) else {}
+        return rivals | {"no model": untrained_model(self.settings)}
+
     def open_drafts(self) -> None:
         """Starts a release for each city in the engine's market tables that has a restaurant trading."""
         cities = [row["city"] for row in self.engine.rows("SELECT city FROM vantages ORDER BY vantage")]
-        for vantage, (city, tables) in enumerate(zip(cities, fetch_markets(self.engine, len(cities)), strict=True)):
-            trading = set(tables["restaurant_stats"]["restaurant_id"].to_pylist())
+        for vantage, (city, sums) in enumerate(zip(cities, fetch_sums(self.engine, len(cities)), strict=True)):
+            trading = set(sums["restaurant_stats"]["restaurant_id"].to_pylist())
             if restaurants := [one for one in self.restaurants[city] if one.restaurant_id in trading]:
-                market = Market(Catalogue(self.cities[city], restaurants), self.day, tables)
+                is_whole = len(restaurants) == len(self.restaurants[city])
+                catalogue = self.catalogues[city] if is_whole else Catalogue(self.cities[city], restaurants)
+                with threadpool_limits(1, "blas"):  # Or a release would depend on the number of cores.
+                    tables, market = self.fitter.fit(catalogue, sums, self.day)
                 self.drafts[city] = Draft(vantage, tables, CityModel(self.model, market))
 
     def keep_data_docs(self) -> None:

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from firstbite.errors import NotReadyError, UsageError
-from firstbite.features.market import MARKET_TABLES
 from firstbite.features.people import PEOPLE_TABLES
 from firstbite.ingest.daily.kept import are_still_kept
 from firstbite.ingest.tables import IMPRESSIONS, TABLES
 from firstbite.keys import work_key
 from firstbite.night import Night
+from firstbite.posterior.fit import SUMS
 from firstbite.runner import CLOSING, READING, TRAINING, open_night, recorded, run_jobs
 from firstbite.store.runs import RunRecord
 from firstbite.workspace import FOLDER, Handover, SavedTable, read_handover, restore, save_tables
@@ -21,14 +21,13 @@ _CLEAN_TABLES = (
     *("restaurant_clocks", "meal_hours", "checked_starter_lists", "customer_cities"),
 )
 _MARKET_TABLES = (
-    *MARKET_TABLES,
+    *SUMS,
     *PEOPLE_TABLES,
     "vantages",
     "seen_restaurants",
     "seen_orders",
     "position_decay",
     "skipped_days",
-    "reach",
 )
 
 

@@ -9,10 +9,10 @@ import pyarrow as pa
 from firstbite.aggregate.bursts import build_bursts
 from firstbite.aggregate.position import position_exponent
 from firstbite.engines import Engine
-from firstbite.features.market import MARKET_TABLES
 from firstbite.features.people import PEOPLE_TABLES
+from firstbite.posterior.fit import SUMS
 
-_STEPS = ("seen_restaurants", "seen_orders", "areas", "reach", "tenures", "exposures", "expected_orders")
+_STEPS = ("half_lives", "seen_restaurants", "seen_orders", "tenures", "opens")
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ class Vantage:
 
 
 def build_markets(engine: Engine, vantages: Sequence[Vantage], skipped_days: Collection[tuple[str, date]] = ()) -> None:
-    """Builds the market and people tables. In them, `vantage` is a place in the sequence."""
+    """Builds the sums that a market is fitted to. In them, `vantage` is a place in the sequence."""
     engine.put(
         "vantages",
         {"vantage": int, "city": str, "first_day": date, "last_day": date, "listed_by": date},
@@ -42,13 +42,15 @@ def build_markets(engine: Engine, vantages: Sequence[Vantage], skipped_days: Col
     exponents = [(city, position_exponent(counts)) for city, counts in engine.split("position_counts", "city").items()]
     engine.put("position_decay", {"city": str, "exponent": float}, exponents)
 
-    engine.build(*(f"market/{name}" for name in dict.fromkeys((*_STEPS, *MARKET_TABLES, *PEOPLE_TABLES))))
+    engine.build(*(f"market/{name}" for name in dict.fromkeys((*_STEPS, *SUMS))))
 
 
-def fetch_markets(engine: Engine, count: int, only_users: str | None = None) -> list[dict[str, pa.Table]]:
-    """Each vantage's tables. `only_users` names a table of the vantages' users whose rows are wanted."""
-    parts = {name: engine.split(name) for name in MARKET_TABLES}
-    for name in PEOPLE_TABLES:
-        wanted = f"(SELECT * FROM {name} SEMI JOIN {only_users} USING (vantage, user_id))"
-        parts[name] = engine.split(wanted if only_users else name)
+def build_people(engine: Engine, askers: str) -> None:
+    """Builds the people tables for those that a query names: tomorrow's users, or the sampled choices of training."""
+    engine.build(askers, *(f"market/{name}" for name in PEOPLE_TABLES))
+
+
+def fetch_sums(engine: Engine, count: int) -> list[dict[str, pa.Table]]:
+    """Each vantage's sums, and its people."""
+    parts = {name: engine.split(name) for name in (*SUMS, *PEOPLE_TABLES)}
     return [{name: own[n] for name, own in parts.items()} for n in range(count)]

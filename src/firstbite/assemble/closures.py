@@ -2,10 +2,9 @@
 
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
-from contextlib import suppress
 from datetime import UTC, datetime, time, timedelta
 
-from firstbite.errors import StoreError
+from firstbite.errors import passing_over_damage
 from firstbite.store.city_log import fallbacks
 from firstbite.store.files import Files
 from firstbite.store.formats import LogEntry, Restaurant
@@ -61,6 +60,6 @@ def credible_closures(
 def _served(files: Files, entry: LogEntry) -> set[str]:
     """The restaurants of the release that clients are on: the live one, or the nearest that is not damaged."""
     for release in entry.live, *fallbacks(entry):
-        with suppress(StoreError):
+        with passing_over_damage():
             return set(read_restaurants(files, read_manifest(files, release)))
     return set()

@@ -1,63 +1,45 @@
-"""The ready-made lists: ranked in SQL from tonight's popularity, then led by the starter lists."""
+"""The ready-made lists: each area and meal's restaurants by tonight's posterior, for just anybody."""
 
-from collections.abc import Sequence
-from itertools import product
+from itertools import islice, product
 from typing import Literal
 
 import numpy as np
-import pyarrow as pa
 
 from firstbite.assemble.draft import Draft
-from firstbite.engines import Engine
-from firstbite.explore.starters import Starters, mix
+from firstbite.explore.starters import STARTER_FROM, Starters
+from firstbite.features.arrays import kilometres
+from firstbite.features.chains import spread
+from firstbite.features.shortlist import tiers
 from firstbite.store.formats import ReadyList, ReadyLists
 
 _DIETS: tuple[Literal["any", "veg"], ...] = ("any", "veg")
 
 
-def build_lists(engine: Engine, drafts: Sequence[Draft], depth: int) -> list[ReadyLists]:
-    open_meals: list[tuple[str, str]] = []
-    guesses: list[tuple[str, float]] = []
-    for draft in drafts:
-        catalogue = draft.model.market.catalogue
-        meals, is_open = list(catalogue.meals), catalogue.open_share(catalogue.meal_of_hour)
-        open_meals += [(catalogue.ids[restaurant], meals[meal]) for restaurant, meal in np.argwhere(is_open)]
-        guesses += zip(
-            catalogue.ids, np.exp(draft.model.scorers.log_shift + draft.model.market.variety).tolist(), strict=True
-        )
-    starters = {one for draft in drafts for row in draft.starter_lists.rows for one in row.restaurant_ids}
-    engine.put("open_meals", {"restaurant_id": str, "meal": str}, open_meals)
-    engine.put("content_guesses", {"restaurant_id": str, "shift": float}, guesses)
-    engine.put("starter_restaurants", {"restaurant_id": str}, zip(starters))
-    engine.build("release/lists")
-    places = engine.split("lists")
-    return [_city_lists(draft, places[draft.vantage], depth) for draft in drafts]
-
-
-def _city_lists(draft: Draft, places: pa.Table, depth: int) -> ReadyLists:
+def build_lists(draft: Draft, depth: int) -> ReadyLists:
     market, catalogue = draft.model.market, draft.model.market.catalogue
-    starters = Starters(draft.starter_lists, market)
-    grouped = places.group_by(["area_key", "meal", "diet"], use_threads=False)
-    rows = grouped.aggregate([("restaurant_id", "list"), ("share", "list")]).to_pylist()
-    found = {
-        (row["area_key"], row["meal"], row["diet"]): (row["restaurant_id_list"], row["share_list"]) for row in rows
-    }
+    starters, tier = Starters(draft.starter_lists, market), tiers(market, np.array([False, True]))
+    # Before launch, the lists are those of the launch day.
+    is_listed = market.is_present & (catalogue.listed_at <= catalogue.end_of(market.day_served))
+    in_range = ~(kilometres(market.area_point, catalogue.point) > catalogue.range_km)
+    is_open = catalogue.open_share(catalogue.meal_of_hour) > 0
     lists = []
-    for (area, key), meal, diet in product(
-        enumerate(draft.tables["areas"]["area_key"].to_pylist()), catalogue.meals, _DIETS
-    ):
-        ids, chances = found.get((key, meal, diet), ([], []))
-        led: list[str] = []
-        shares = starters.shares(area, catalogue.meals[meal], market.day_served, catalogue.mask(ids))
-        if shares is not None:
-            at = [catalogue.index[one] for one in ids]
-            mixed, is_starter = mix(
-                np.array(chances) / sum(chances), shares[at], starters.strength(area, catalogue.meals[meal])
-            )
-            order = np.lexsort((-mixed, catalogue.has_unknown_diet[at] & (diet == "veg")))[:depth]
-            ids, led = [ids[n] for n in order], [ids[n] for n in order if is_starter[n]]
-        name = market.area_names[area] or None
+    for (area, name), (meal_name, meal), diet in product(enumerate(market.area_names), catalogue.meals.items(), _DIETS):
+        is_veg = diet == "veg"
+        allowed = is_listed & in_range[area] & is_open[:, meal] & ~(catalogue.is_non_veg & is_veg)
+        at, lifts = allowed.nonzero()[0], np.zeros(len(catalogue))
+        scores = (market.logs["share"][area, meal] + draft.model.scorers.log_shift + market.variety)[at]
+        if (named := starters.named(area, meal, market.day_served, allowed)) is not None:
+            lifts[at] = starters.lifts(area, meal, named, at, scores)
+        ranked = at[np.lexsort((-scores - lifts[at], tier[int(is_veg), at]))]
+        best = list(islice(spread(map(int, ranked), catalogue.chain, tier[int(is_veg)]), depth))
         lists.append(
-            ReadyList(area=name, meal=meal, diet=diet, no_supply=not ids, restaurant_ids=ids[:depth], starters=led)
+            ReadyList(
+                area=name or None,
+                meal=meal_name,
+                diet=diet,
+                no_supply=not best,
+                restaurant_ids=[catalogue.ids[one] for one in best],
+                starters=[catalogue.ids[one] for one in best if lifts[one] > STARTER_FROM],
+            )
         )
     return ReadyLists(lists=lists)

@@ -15,12 +15,12 @@ from threadpoolctl import threadpool_limits
 from firstbite.assemble.draft import Draft
 from firstbite.engines import Engine
 from firstbite.features.catalogue import Catalogue
-from firstbite.features.evidence import gather_evidence
+from firstbite.features.chains import MOST_BRANCHES, NO_CHAIN, spread
 from firstbite.features.market import MARKET_TABLES, Market
 from firstbite.features.people import PEOPLE_TABLES, People, RowsByUser
 from firstbite.features.request import Request
 from firstbite.features.shoppers import Shoppers, in_batches
-from firstbite.features.shortlist import rules, shortlist
+from firstbite.features.shortlist import rules, shortlist, tiers
 from firstbite.scorers.model import CityModel, Model
 from firstbite.store.formats import City, Restaurant
 from firstbite.store.parquet import from_parquet, to_parquet
@@ -92,21 +92,28 @@ def _score(task: _Task) -> bytes:
     )
     served, hours = market.day_served, task.city.meals
     ids, last_meal = np.array(catalogue.ids, object), list(hours)[-1]
-    end_of_day = datetime.combine(served, time.max, catalogue.zone).timestamp()
     at = {meal: datetime.combine(served, time((hour + 1) % 24)) for meal, hour in hours.items()}
     usual = {meal: Request(request_id="list", city=task.city.name, at=at[meal]) for meal in hours}
-    parts = []
+    parts, tier = [], tiers(market, np.array([False, True]))
     for batch in in_batches(range(len(task.users)), market):
         rows = task.users.slice(batch[0], len(batch)).drop_columns("orders").to_pylist()
         meals = [row.pop("meal") or last_meal for row in rows]
         requests = [usual[meal].model_copy(update=row) for row, meal in zip(rows, meals, strict=True)]
         shoppers = Shoppers(market, people, requests)
         met = rules(market, shoppers)
-        allowed = met["in_range"] & met["diet"] & (catalogue.listed_at <= end_of_day)
-        picks = shortlist(market, shoppers, allowed)
-        ordered = np.take_along_axis(
-            picks.restaurant, picks.best_first(model.scores(shoppers, gather_evidence(market, shoppers, picks))), 1
-        )
-        lists = [ids[row[:real]] for row, real in zip(ordered, picks.is_real.sum(1), strict=True)]
+        allowed = met["in_range"] & met["diet"] & (catalogue.listed_at <= catalogue.end_of(served))
+        picks = shortlist(market, shoppers, allowed, model.rough_scores(shoppers))
+        ordered = np.take_along_axis(picks.restaurant, picks.best_first(model.score(shoppers, picks).scores), 1)
+        ranked = [row[:real] for row, real in zip(ordered, picks.is_real.sum(1), strict=True)]
+        chains = np.sort(catalogue.chain[ordered], 1)
+        for row in (
+            ((chains[:, MOST_BRANCHES:] == chains[:, :-MOST_BRANCHES]) & (chains[:, :-MOST_BRANCHES] != NO_CHAIN))
+            .any(1)
+            .nonzero()[0]
+        ):
+            ranked[row] = np.fromiter(
+                spread(ranked[row].tolist(), catalogue.chain, tier[int(shoppers.is_veg[row])]), int
+            )
+        lists = [ids[row] for row in ranked]
         parts.append(pa.table([[row["user_id"] for row in rows], meals, lists], schema=_SCHEMA))
     return to_parquet(pa.concat_tables(parts).sort_by("user_id"))

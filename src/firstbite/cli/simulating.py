@@ -16,6 +16,7 @@ commands = typer.Typer()
 class _Policy(StrEnum):
     OLD = "old"
     PLAIN = "plain"
+    RIVAL = "rival"
     FIRSTBITE = "firstbite"
     ORACLE = "oracle"
 
@@ -39,7 +40,7 @@ def simulate(
         "firstbite-simulation"
     ),
     policy: Annotated[
-        list[_Policy] | None, typer.Option(help="The feed to launch with. Repeat it for more. Default: all four.")
+        list[_Policy] | None, typer.Option(help="The feed to launch with. Repeat it for more. Default: all five.")
     ] = None,
     seed: Annotated[
         list[int] | None, typer.Option(min=0, help="Which world. Repeat it for more, and for intervals. Default: 1.")

@@ -1,12 +1,14 @@
 """Answers, in plain words, why a restaurant is or is not in a feed."""
 
 from datetime import datetime
+from itertools import islice
 
 import numpy as np
 
 from firstbite.client.city import Serving
-from firstbite.client.feed import rank
+from firstbite.client.ranking import rank
 from firstbite.features.arrays import kilometres
+from firstbite.features.chains import spread
 from firstbite.features.request import Request
 from firstbite.features.shoppers import Shoppers
 from firstbite.features.shortlist import rules
@@ -49,14 +51,19 @@ def explain(serving: Serving, request: Request, wanted: str, top: int) -> list[s
 
     allowed = np.logical_and.reduce(list(met.values()))
     treatment = release.treatment(shoppers)
-    shown = rank(release, treatment, shoppers, allowed, top).restaurants[:top].tolist()
+    ranking = rank(release, treatment, shoppers, allowed)
+    deep = list(islice(spread(ranking, ranking.chain, ranking.tier), max(top, _DEPTH)))
+    shown = deep[:top]
     if place in shown:
         return [f"{name} is shown: it ranks {shown.index(place) + 1} on merit."]
-    deep = rank(release, treatment, shoppers, allowed, _DEPTH).restaurants.tolist()
-    standing = f"about {max(top, deep.index(place)) + 1}" if place in deep else f"below {_DEPTH}"
+    standing = f"{deep.index(place) + 1}" if place in deep else f"below {_DEPTH}"
     lines = [f"{name} may be shown, but ranks {standing} of {allowed.sum()}, and the feed holds {top}."]
     if shoppers.is_veg[0] and one.diet is None:
         return [*lines, "Its diet is unknown, so for a veg user it comes after all the others. Fill in its diet."]
+    if one.has_unreadable_hours:
+        return [*lines, "Its opening hours could not be read, so it comes after all that are known to be open."]
+    if place in islice(ranking, top):
+        return [*lines, "Its score would put it in, but a feed has at most two branches of a chain in ten cards."]
     if not np.isnan(km[[place, *shown]]).any():
         lines.append(f"It is {km[place]:.1f} km away; those shown are typically {np.median(km[shown]):.1f} km away.")
     customers = np.expm1(market.stats["customers"])
@@ -68,9 +75,4 @@ def explain(serving: Serving, request: Request, wanted: str, top: int) -> list[s
         return [*lines, "It is no longer new, so it gets no exploration slots."]
     if newcomer.state == "paused":
         return [*lines, f"Its exploration is paused for {newcomer.paused_for}."]
-    if newcomer.weight < 0.0005:
-        return [*lines, "It is new, but other new restaurants get nearly all of today's exploration slots."]
-    return [
-        *lines,
-        f"It is new, and is to get {newcomer.weight:.1%} of the exploration slots, so some feeds do show it.",
-    ]
+    return [*lines, "It is new, so it may take an exploration slot in the feeds that it suits best."]

@@ -4,14 +4,15 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from weakref import WeakValueDictionary
 
+from firstbite.client.upgrade import upgraded
 from firstbite.config import RankBy
 from firstbite.errors import StoreError
 from firstbite.explore.arms import assign
 from firstbite.explore.slots import Explorer
 from firstbite.explore.starters import Starters
 from firstbite.features.catalogue import Catalogue
-from firstbite.features.market import MARKET_TABLES, Market
-from firstbite.features.people import PEOPLE_TABLES, People, RowsByUser
+from firstbite.features.market import Market
+from firstbite.features.people import People, RowsByUser
 from firstbite.features.shoppers import Shoppers
 from firstbite.scorers.model import CityModel, Model
 from firstbite.store.files import Files
@@ -73,8 +74,9 @@ class ReleaseLoader:
             if name != "profiles.parquet" and (self._personal or file.path.startswith("public/"))
         }
         restaurants = parse(Restaurants, contents["restaurants.json"], "restaurants.json").restaurants
-        names = (*MARKET_TABLES, *(PEOPLE_TABLES if self._personal else ()))
-        tables = {name: from_parquet(contents[f"{name}.parquet"]) for name in names}
+        stored = (name for name in contents if name.endswith(".parquet") and name != "user_lists.parquet")
+        tables = {name.removesuffix(".parquet"): from_parquet(contents[name]) for name in stored}
+        tables = upgraded(tables) if "hour_lifts" in tables else tables
         market = Market(Catalogue(manifest.city, restaurants), manifest.date, tables)
         people = People(market, self._load_profiles(manifest.files["profiles.parquet"]), tables)
         model = CityModel(self.load_model(manifest.model), market)
@@ -82,7 +84,7 @@ class ReleaseLoader:
         new = parse(Newcomers, contents["exploration.json"], "exploration.json")
         arms = {
             (experiment.name, arm.name): Treatment(
-                Explorer(manifest.city.exploring(arm.exploration), arm.restaurants, model),
+                Explorer(manifest.city.exploring(arm.exploration), arm.restaurants, market),
                 arm.ranking,
                 arm.starter_lists,
                 {"experiment": experiment.name, "arm": arm.name},
@@ -90,7 +92,7 @@ class ReleaseLoader:
             for experiment in new.experiments
             for arm in experiment.arms
         }
-        explorer = Explorer(manifest.city, new.restaurants, model)
+        explorer = Explorer(manifest.city, new.restaurants, market)
         return Release(manifest, market, people, model, starters, explorer, new.experiments, arms)
 
     def load_model(self, model: ModelRef) -> Model:

@@ -141,8 +141,10 @@ def _planned(city: City, day: date) -> Array:
     share = city.exploration_share(day)
     slots = round(share * POSITIONS, 9)
     most = max(1, math.ceil(slots))
-    random = min(city.exploration.random_share, slots) * slot_chances(most / POSITIONS) / most
-    return np.stack([slot_chances(share), random])
+    random = (
+        min(city.exploration.random_share, slots) * slot_chances(most / POSITIONS, city.exploration.first_slot) / most
+    )
+    return np.stack([slot_chances(share, city.exploration.first_slot), random])
 
 
 def _as_served(city: City, experiments: Mapping[str, Experiment], row: Row) -> City | None:

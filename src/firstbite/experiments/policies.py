@@ -100,7 +100,8 @@ def _by_release(files: Files, offers: Offers) -> Array:
     release = ReleaseLoader(files).load(max(reversed(earlier), key=lambda one: one.date))
     rows = offers.slots.astype(object).where(offers.slots.notna(), None).to_dict("records")
     firsts = pd.Series([_first(release, row) for row in rows], offers.slots.index)
-    return np.where(offers.pairs.restaurant_id.to_numpy() == firsts[offers.pairs.index].to_numpy(), 1, np.nan)
+    is_first = offers.pairs.restaurant_id.to_numpy() == firsts[offers.pairs.index].to_numpy()
+    return np.asarray(np.where(is_first, 1, np.nan))
 
 
 def _first(release: Release, row: dict[str, str]) -> str:

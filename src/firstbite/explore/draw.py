@@ -36,25 +36,27 @@ def slot_count(share: float, die: float) -> int:
 
 
 @cache
-def _layouts(count: int) -> list[tuple[int, ...]]:
-    """Places from 0. Never the first, and never two side by side."""
-    return [
-        places for places in combinations(range(1, POSITIONS), count) if all(b - a > 1 for a, b in pairwise(places))
-    ]
+def _layouts(count: int, first_slot: int, length: int) -> list[tuple[int, ...]]:
+    """Places from 0, and never two side by side. They start before `first_slot` only where they would not fit."""
+    start = max(1, min(first_slot - 1, length - 2 * count + 1))
+    end = max(length, start + 2 * count - 1)
+    return [places for places in combinations(range(start, end), count) if all(b - a > 1 for a, b in pairwise(places))]
 
 
-def slot_places(count: int, die: float) -> list[int]:
-    layouts = _layouts(count)
+def slot_places(count: int, first_slot: int, length: int, die: float) -> list[int]:
+    """`length` is the number of restaurants that the feed can have."""
+    layouts = _layouts(count, first_slot, min(length, POSITIONS))
     return list(layouts[int(die * len(layouts))])
 
 
-def slot_chances(share: float) -> Array:
+def slot_chances(share: float, first_slot: int) -> Array:
     """How often each of the positions is a slot, where there are enough restaurants to fill them."""
     whole, extra = divmod(round(share * POSITIONS, 9), 1)
     chances = np.zeros(POSITIONS)
     for count, often in (int(whole), 1 - extra), (int(whole) + 1, extra):
-        for places in _layouts(count):
-            chances[list(places)] += often / len(_layouts(count))
+        layouts = _layouts(count, first_slot, POSITIONS) if often else []
+        for places in layouts:
+            chances[list(places)] += often / len(layouts)
     return chances
 
 

@@ -7,10 +7,11 @@ from firstbite.config import Exploration
 from firstbite.features.arrays import Array
 
 _GRID = 160
-_LEAST_WEIGHT = 1e-6  # Filters may remove every favourite, and the rest must still be drawable.
+_CONTENDERS, _STEPS = 12, np.linspace(0, 1, 24)
+LEAST_WEIGHT = 1e-6  # Filters may remove every favourite, and the rest must still be drawable.
 _MOST_FOR_THE_FLOOR = 0.9
 # Once the floor is days of traffic behind, it cannot be met, and chasing it would only cost orders.
-_HOPELESS_DAYS, _MOST_WHEN_HOPELESS = 2, 0.5
+_HOPELESS_DAYS, _MOST_WHEN_HOPELESS = 2, 0.1
 # Traffic and the draw both vary, so the pace aims a little early and a little high.
 _SPARE_DAYS, _SPARE_VIEWS = 2, 1.03
 
@@ -22,6 +23,18 @@ def chances_of_being_best(alpha: Array, beta: Array) -> Array:
     log_below = np.log(np.maximum((below[:, 1:] + below[:, :-1]) / 2, 1e-300))
     wins = (np.diff(below) * np.exp(log_below.sum(0) - log_below)).sum(1)
     return np.asarray(wins / wins.sum())
+
+
+def chances_of_best_draw(mean: Array, spread: Array) -> Array:
+    """The same for normal distributions, quickly enough for one request. Only the likeliest few are given a chance."""
+    chances, few = np.zeros(len(mean)), np.argsort(-mean - spread, kind="stable")[:_CONTENDERS]
+    mean, spread = mean[few, None], spread[few, None] + 0.1  # The score has errors besides the restaurant's appeal.
+    low, high = (mean - 3 * spread).max(), (mean + 3 * spread).max()
+    below = scipy.special.ndtr((low + (high - low) * _STEPS - mean) / spread)
+    middle = below[:, 1:] + below[:, :-1]
+    wins = ((below[:, 1:] - below[:, :-1]) / middle) @ middle.prod(0)
+    chances[few] = wins / wins.sum()
+    return chances
 
 
 def merit_weights(plan: Exploration, orders: Array, views: Array, guess: Array, prior_orders: float) -> Array:
@@ -45,10 +58,15 @@ def views_owed(plan: Exploration, views: Array, age_days: Array) -> Array:
     return np.asarray(np.maximum(0, _SPARE_VIEWS * plan.floor_views * pace - views))
 
 
-def slot_weights(merit: Array, owed: Array, slots: float, is_overdue: Array | bool = False) -> Array:
-    """The floor takes as many of the expected slots as it needs, and merit the rest."""
+def floor_weights(owed: Array, slots: float, is_overdue: Array | bool = False) -> Array:
+    """Each one's share of the expected slots for the floor's sake. The floor takes as many as it needs."""
     if owed.sum() > _HOPELESS_DAYS * slots:  # Debts that are past their day would crowd out those that can be met.
         owed = np.where(is_overdue, 0, owed)
     days_behind = owed.sum() / max(slots, 1e-9)
     for_floor = min(_MOST_FOR_THE_FLOOR, days_behind) if days_behind <= _HOPELESS_DAYS else _MOST_WHEN_HOPELESS
-    return np.asarray(np.maximum(for_floor * owed / max(owed.sum(), 1e-9) + (1 - for_floor) * merit, _LEAST_WEIGHT))
+    return np.asarray(for_floor * owed / max(owed.sum(), 1e-9))
+
+
+def slot_weights(merit: Array, floor: Array) -> Array:
+    """Merit gets the slots that the floor leaves."""
+    return np.asarray(np.maximum(floor + (1 - floor.sum()) * merit, LEAST_WEIGHT))

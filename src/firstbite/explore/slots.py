@@ -6,16 +6,16 @@ from dataclasses import dataclass
 import numpy as np
 
 from firstbite.explore.draw import POSITIONS, Dice, pick, roll, slot_count, slot_places
-from firstbite.features.arrays import Array, filled
-from firstbite.features.evidence import Evidence
+from firstbite.explore.policy import LEAST_WEIGHT, chances_of_best_draw
+from firstbite.features.arrays import Array
+from firstbite.features.chains import MOST_BRANCHES, NO_CHAIN
+from firstbite.features.market import Market
 from firstbite.features.shoppers import Shoppers
-from firstbite.features.shortlist import UNKNOWN_KM
-from firstbite.scorers.model import CityModel
 from firstbite.store.formats import City, Newcomer
 
 MAX_CANDIDATES = 1_000  # Of the random slot. They are logged with it, so a huge city's are sampled down.
-_TASTE = np.array([1.5, 1.5, 2, -2, 1], np.float32)  # In the order of evidence.SIGNALS.
-_MOST_TILT = 2.5  # In log odds, so that context never overrules the weights altogether.
+_FIRST_ORDER_WORTH = 4.0  # In log odds. A slot seeks a restaurant's first customer before another's next.
+_MOST_TILT = 2.5  # In log odds, so that context never overrules published weights altogether.
 
 
 @dataclass(frozen=True)
@@ -27,20 +27,32 @@ class Slot:
     candidates: Array | None = None
 
 
+@dataclass(frozen=True)
+class Merit:
+    """One request's feed before exploration. Arrays are over the city's restaurants."""
+
+    first: Array  # Its first ten restaurants, or all that there are.
+    allowed: Array
+    tier: Array
+    chain: Array
+    scores: Array | None  # With none, the weights are taken as published: the draw that vectors/ pins.
+
+
 class Explorer:
-    def __init__(self, city: City, newcomers: Sequence[Newcomer], model: CityModel) -> None:
-        self._city, self._market, self._rhythm = city, model.market, model.scorers.rhythm
-        catalogue = model.market.catalogue
+    def __init__(self, city: City, newcomers: Sequence[Newcomer], market: Market) -> None:
+        self._city, self._market = city, market
+        catalogue = market.catalogue
         self.newcomers = {one.restaurant_id: one for one in newcomers}
-        self._weight = np.zeros(len(catalogue))
-        self._weight[[catalogue.index[one] for one in self.newcomers]] = [one.weight for one in newcomers]
+        self._weight, self._owed = np.zeros((2, len(catalogue)))
+        at = [catalogue.index[one] for one in self.newcomers]
+        self._weight[at], self._owed[at] = [one.weight for one in newcomers], [one.floor_weight for one in newcomers]
+        self._floor_share = float(self._owed.sum())
         self._is_paused = catalogue.mask(one.restaurant_id for one in newcomers if one.state == "paused")
+        self._worth = _FIRST_ORDER_WORTH * (market.stats["customers"] == 0)
+        self._spread = market.stats["spread"] / np.sqrt(city.exploration.sharpness)
 
-    def slots(self, shoppers: Shoppers, evidence: Evidence | None, allowed: Array, ranked: Array) -> list[Slot]:
-        """For a batch of one. `ranked` is its feed on merit, at least ten long where that many are allowed.
-
-        With no evidence the weights are taken as published, which is the draw that vectors/ pins for other languages.
-        """
+    def slots(self, shoppers: Shoppers, merit: Merit) -> list[Slot]:
+        """For a batch of one."""
         request, plan = shoppers.requests[0], self._city.exploration
         dice = roll(request.request_id, request.user_id)
         count = slot_count(self._city.exploration_share(shoppers.local_times[0].date()), dice.slots)
@@ -48,37 +60,51 @@ class Explorer:
             return []
         # The same die as the count's, so the random slot takes an exploration slot's place and adds none to the share.
         is_random = dice.slots < plan.random_share
-        if shoppers.is_veg[0]:
-            allowed = allowed & ~self._market.catalogue.has_unknown_diet
-        length, open_to = np.count_nonzero(allowed), allowed & ~self._is_paused
+        allowed, shown_anyway = merit.allowed & (merit.tier == 0), merit.first[: POSITIONS - count]
+        length = int(np.count_nonzero(allowed))
+        open_to = _within_chains(allowed & ~self._is_paused, merit.chain, shown_anyway, count)
 
         is_in_pool = open_to & (self._weight > 0)
-        is_in_pool[ranked[: POSITIONS - count]] = False  # They are shown anyway.
+        is_in_pool[shown_anyway] = False
         pool = is_in_pool.nonzero()[0]
         explored = min(count - is_random, len(pool))
-        places = slot_places(explored + is_random, dice.positions)
+        places = slot_places(explored + is_random, plan.first_slot, length, dice.positions)
         random_place = places.pop(int(dice.random_slot * len(places))) if is_random else None
         slots = []
         if explored:
-            tilt = self._tilt(shoppers, evidence, pool) if evidence else 1
-            hits, chances = pick(self._weight[pool] * tilt, explored, dice)
+            weights = self._weight[pool] if merit.scores is None else self._weights(merit.scores[pool], pool)
+            hits, chances = pick(weights, explored, dice)
             logged = pool if plan.log_candidates and len(pool) <= MAX_CANDIDATES else None
             slots = [
                 Slot(at, int(pool[hit]), "explore", float(chance), logged)
                 for at, hit, chance in zip(places, hits, chances, strict=True)
             ]
         if random_place is not None:
-            open_to[[*ranked[:1], *(slot.restaurant for slot in slots)]] = False
+            open_to[[*merit.first[:1], *(slot.restaurant for slot in slots)]] = False
             slots += _random_slot(random_place, np.flatnonzero(open_to), dice)
         return sorted((slot for slot in slots if slot.place < length), key=lambda slot: slot.place)
 
-    def _tilt(self, shoppers: Shoppers, evidence: Evidence, pool: Array) -> Array:
-        """How well each fits this request's meal, tastes and place. How good it is lies in its weight."""
-        market = self._market
-        taste = market.catalogue.taste[pool] @ (evidence.signals[0] @ _TASTE)
-        meal = market.logs["meal_lift"][0, shoppers.meal[0], pool] + self._rhythm[pool, shoppers.hour[0]]
-        km = filled(shoppers.km[0, pool], UNKNOWN_KM)
-        return np.asarray(np.exp(np.minimum(np.maximum(taste + meal, -_MOST_TILT), _MOST_TILT)) / (1 + km / 2))
+    def _weights(self, scores: Array, pool: Array) -> Array:
+        """The pool's weights for this request."""
+        weights: Array = np.full(len(pool), LEAST_WEIGHT)
+        if is_drawn := self._city.exploration.policy == "posterior":
+            weights += (1 - self._floor_share) * chances_of_best_draw(scores + self._worth[pool], self._spread[pool])
+        if not is_drawn or self._floor_share:
+            # How well each fits this request's place, meal and tastes, however good it is.
+            fit = scores - self._market.logs["appeal"][0, 0, pool]
+            tilted = (self._owed if is_drawn else self._weight)[pool] * np.exp(
+                (fit - fit.mean()).clip(-_MOST_TILT, _MOST_TILT)
+            )
+            weights += (self._floor_share if is_drawn else 1) * tilted / (tilted.sum() + 1e-30)
+        return weights
+
+
+def _within_chains(open_to: Array, chain: Array, shown: Array, count: int) -> Array:
+    """Leaves out what could make a branch too many, whichever the slots pick."""
+    for own in set(shown_chains := chain[shown].tolist()) - {NO_CHAIN}:
+        if shown_chains.count(own) + count > MOST_BRANCHES:
+            open_to &= chain != own
+    return open_to & (chain == NO_CHAIN) if count > MOST_BRANCHES else open_to
 
 
 def _random_slot(place: int, candidates: Array, dice: Dice) -> list[Slot]:

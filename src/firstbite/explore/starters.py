@@ -1,16 +1,19 @@
-"""Mixes the launch team's starter lists into a ranking. They count as pretend orders, which real ones outweigh."""
+"""The launch team's starter lists, as a prior: a row leads on day 0, and gives way as the city's own data comes in."""
 
+from collections.abc import Sequence
 from datetime import date
 
 import numpy as np
 
 from firstbite.features.arrays import Array
+from firstbite.features.catalogue import Catalogue
 from firstbite.features.market import Market
 from firstbite.store.formats import StarterLists, StarterRow
 
-_ROW_SHARES = np.array([1, 0.3, 0.1])  # A row that fits many restaurants leads with its best three.
+STARTER_FROM = 0.15  # In log odds: the lift from which a card's source is `starter`.
+_ROW_PARTS = np.array([1, 0.5, 0.25])  # A row that fits many restaurants leads with the best, and helps two more.
 _MOST_ROWS = 20
-_MOST_STRENGTH = 0.99  # What is left still orders the rest of the feed.
+_LIFT = 0.7  # In log odds, for the first row.
 
 
 class Starters:
@@ -32,34 +35,52 @@ class Starters:
     def rows_in_force(self, area: int, meal: int, day: date) -> list[int]:
         if self._market.catalogue.city.launch_week(day) > self.lists.weeks:
             return []
-        rows = self.lists.rows
-        return [n for n in self._cells[area, meal] if (rows[n].first_day or day) <= day <= (rows[n].last_day or day)]
+        return [n for n in self._cells[area, meal] if _is_due(self.lists.rows[n], day)]
 
     def strength(self, area: int, meal: int) -> float:
-        """The starter lists' part in this area and meal, from nearly 1 on day 0 towards 0."""
+        """How much the rows of this area and meal still count, from 1 on day 0 towards 0."""
         pretend = self.lists.pretend_orders
-        return min(_MOST_STRENGTH, pretend / (pretend + float(self._local_orders[area, meal])))
+        return pretend / (pretend + float(self._local_orders[area, meal]))
 
-    def shares(self, area: int, meal: int, day: date, allowed: Array) -> Array | None:
-        """How the pretend orders spread over the allowed restaurants, or None if no row applies."""
+    def named(self, area: int, meal: int, day: date, allowed: Array) -> Array | None:
+        """How strongly the rows name each allowed restaurant, from 0 to 1, or None if no row applies."""
         if not (rows := self.rows_in_force(area, meal, day)):
             return None
-        shares, popularity, rank = np.zeros(len(allowed)), self._market.logs["share"][area, meal], 0
+        named, popularity, rank = np.zeros(len(allowed)), self._market.logs["share"][area, meal], 0
         for row in rows:
-            fitting = self._restaurants[row]
-            fitting = fitting[allowed[fitting] & (shares[fitting] < 1 / (rank + 1))]
+            fitting, strength = self._restaurants[row], 1 - rank / _MOST_ROWS / 2
+            fitting = fitting[allowed[fitting] & (named[fitting] < strength)]
             if len(fitting) and rank < _MOST_ROWS:
                 rank += 1
-                best = fitting[np.argsort(-popularity[fitting], kind="stable")[: len(_ROW_SHARES)]]
-                shares[best] = np.maximum(shares[best], _ROW_SHARES[: len(best)] / rank)
-        return shares / shares.sum() if rank else None
+                best = fitting[np.argsort(-popularity[fitting], kind="stable")[: len(_ROW_PARTS)]]
+                named[best] = np.maximum(named[best], _ROW_PARTS[: len(best)] * strength)
+        return named if rank else None
+
+    def lifts(self, area: int, meal: int, named: Array, restaurants: Array, general: Array) -> Array:
+        """What the rows add to these restaurants' scores. `general` are those scores for just anybody.
+
+        A row says that its restaurant is among the best here. While little is known of it, it is believed, and the
+        restaurant closes the gap to the top. Whatever its own views and orders have cost it is not made up.
+        """
+        own, appeal = named[restaurants], self._market.logs["appeal"][area, meal, restaurants]
+        unknown = self._market.stats["uncertainty"][restaurants]
+        gap = (general.max() - general + np.minimum(appeal, 0) * (1 - unknown)).clip(0)
+        return np.asarray(self.strength(area, meal) * (_LIFT * own + gap * unknown**2 * (own > 0.5)))
 
 
-def mix(chances: Array, shares: Array, strength: float) -> tuple[Array, Array]:
-    """The mixed chances, and where a starter list gives the larger part."""
-    own, given = (1 - strength) * chances, strength * shares
-    return own + given, given > own
+def hearsay(rows: Sequence[StarterRow], catalogue: Catalogue, day: date) -> Array:
+    """How much the rows name each restaurant in all. One that is good in many areas and meals is likely good in any."""
+    times = np.zeros(len(catalogue))
+    for row in rows:
+        if _is_due(row, day):
+            at = [catalogue.index[one] for one in row.restaurant_ids if one in catalogue.index]
+            times[at] += 1 / len(row.restaurant_ids)
+    return np.log1p(times)
 
 
 def _is_for(row: StarterRow, area: str, meal: str) -> bool:
     return (row.area is None or row.area.lower() == area.lower()) and row.meal in (None, meal)
+
+
+def _is_due(row: StarterRow, day: date) -> bool:
+    return (row.first_day or day) <= day <= (row.last_day or day)

@@ -5,9 +5,11 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 Array = NDArray[Any]
+Columns = dict[str, Array]  # Each is (requests, places), or (requests, 1) where it describes the request alone.
 EARTH_KM = 6371.0088
 
 
@@ -37,6 +39,13 @@ def kilometres(these: Array, those: Array) -> Array:
     return np.sqrt(np.maximum(distances, 0, out=distances), out=distances)
 
 
+def nearness(km: Array, reach_km: float = 1) -> Array:
+    """From 1 at no distance towards 0, and 0 where it is unknown. It overwrites `km`, which saves half the time."""
+    np.fmin(km, 1e3, out=km)
+    km *= -1 / reach_km
+    return np.exp(km, out=km)
+
+
 def filled(values: Array, default: float) -> Array:
     return np.where(np.isnan(values), default, values)
 
@@ -53,16 +62,19 @@ def numbers(table: pa.Table, column: str) -> Array:
 
 def places(table: pa.Table, column: str, index: Mapping[Any, int]) -> Array:
     """Where each value of a column stands in the index, or -1."""
-    coded = table[column].combine_chunks().dictionary_encode(null_encoding="encode")
+    coded = pc.dictionary_encode(table[column].combine_chunks(), null_encoding="encode")
     found = np.array([index.get(value, -1) for value in coded.dictionary.to_pylist()], dtype=np.int64)
     return np.asarray(found[coded.indices.to_numpy()])
 
 
-class SparseGrid:
-    """A mostly empty matrix that looks up many cells in one call, which SciPy is slow to do for a single feed.
+def scatter(shape: tuple[int, ...], at: tuple[Array, ...], values: Array, default: float = 0) -> Array:
+    grid = np.full(shape, default, np.float32)
+    grid[at] = values
+    return grid
 
-    A cell holds a number, or several where `values` has a second axis.
-    """
+
+class SparseGrid:
+    """A mostly empty matrix that looks up many cells in one call, which SciPy is slow to do for a single feed."""
 
     _DENSE_CELLS = 4_000_000
 
@@ -71,17 +83,17 @@ class SparseGrid:
         keys, values = rows[known] * shape[1] + columns[known], values[known].astype(np.float32)
         self._width = shape[1]
         self._keys: Array | None = None
-        if shape[0] * shape[1] <= self._DENSE_CELLS:
-            self._values = np.zeros((shape[0] * shape[1], *values.shape[1:]), np.float32)
+        if len(keys) and shape[0] * shape[1] <= self._DENSE_CELLS:
+            self._values = np.zeros(shape[0] * shape[1], np.float32)
             self._values[keys] = values
         else:
             order = np.argsort(keys)
             self._keys = np.append(keys[order], shape[0] * shape[1])
-            self._values = np.concatenate([values[order], np.zeros((1, *values.shape[1:]), np.float32)])
+            self._values = np.append(values[order], np.float32(0))
 
     def get(self, rows: Array, columns: Array) -> Array:
         wanted = rows * self._width + columns
         if self._keys is not None:
             at = self._keys.searchsorted(wanted)
             wanted = np.where(self._keys[at] == wanted, at, -1)  # The last is empty.
-        return np.asarray(self._values.take(wanted, axis=0))
+        return np.asarray(self._values.take(wanted))

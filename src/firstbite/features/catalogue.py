@@ -2,13 +2,17 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from datetime import date, datetime, time
+from functools import cached_property
 from zoneinfo import ZoneInfo
 
 import numpy as np
 import scipy  # Each of its parts loads on first use.
+from rapidfuzz import fuzz, process
 
 from firstbite.config import meal_by_hour
 from firstbite.features.arrays import Array, filled, points, unit_rows
+from firstbite.features.chains import MOST_BRANCHES, NO_CHAIN
 from firstbite.features.search import Search
 from firstbite.store.formats import City, Restaurant
 from firstbite.words import plain, stable_hash
@@ -26,7 +30,6 @@ class Catalogue:
         self.meal_of_hour = np.array([self.meals[meal] for meal in meal_by_hour(city.meals)])
         self.ids = [one.restaurant_id for one in restaurants]
         self.index = {restaurant_id: place for place, restaurant_id in enumerate(self.ids)}
-        self.search = Search(restaurants)
 
         self.point = points(self._numbers("lat"), self._numbers("lon"))
         self.range_km = filled(self._numbers("delivery_km"), np.inf)
@@ -36,11 +39,26 @@ class Catalogue:
             np.array([one.diet == diet for one in restaurants], bool) for diet in ("veg", "non_veg", None)
         )
         self._schedule, self._is_open = self._schedules()
+        self._open_by_hour = self._is_open.reshape(7, 24, 60, -1).mean((0, 2))
+        self.has_unreadable_hours = np.array([one.has_unreadable_hours for one in restaurants], bool)
+        self.area_names, self.area = _numbered(one.area for one in restaurants)
+
+        chains = [plain(one.chain or one.name or "") for one in restaurants]
+        self.chain_names, chain = _numbered(chains)
+        self.chain = np.where(np.array(chains, bool) & (np.bincount(chain)[chain] > MOST_BRANCHES), chain, NO_CHAIN)
+        # With no names, an exact list of cuisines is the best sign of a chain. Its branches tend to sell alike.
+        self.brand = _numbered(
+            name or tuple(sorted(one.cuisines)) for name, one in zip(chains, restaurants, strict=True)
+        )[1]
 
         # Relative to the city, so that a model carries over to another currency and pace.
         self.price = _relative(self._numbers("price"))
         self.delivery_time = _relative(self._numbers("delivery_minutes"))
         self.neighbours = self._neighbours()
+        rating, votes = self._numbers("rating"), self._numbers("rating_count")
+        # A rating from a few people says little. One that no count comes with is taken as ten's.
+        self.public_rating = _standardised(rating, 0.2) * filled(votes / (votes + 10), 0.5)
+        self.fame = _standardised(np.log1p(votes), 0.5)
 
         tags = [{plain(cuisine) for cuisine in one.cuisines} for one in restaurants]
         counts = Counter(sorted(cuisine for own in tags for cuisine in own)).most_common(_MAX_CUISINES)
@@ -50,9 +68,15 @@ class Catalogue:
             self.serves[place, [self.cuisines[cuisine] for cuisine in own if cuisine in self.cuisines]] = 1
         self.cuisine_sizes = self.serves.sum(0)
         # A tag that nearly everyone has says little about taste.
-        self.taste = unit_rows(self.serves * np.log1p(len(self) / (1 + self.cuisine_sizes)))
+        self.taste = unit_rows(self.serves * np.log1p(len(self) / (1 + self.cuisine_sizes))).astype(np.float32)
+
+        self.specialty = unit_rows(self.serves)
 
         self.turn = _turns(restaurants)
+
+    @cached_property
+    def search(self) -> Search:
+        return Search(self.restaurants)
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -62,20 +86,34 @@ class Catalogue:
         chosen[[self.index[one] for one in restaurant_ids if one in self.index]] = True
         return chosen
 
+    def end_of(self, day: date) -> float:
+        return datetime.combine(day, time.max, self.zone).timestamp()
+
     def is_open(self, minute_of_week: Array) -> Array:
         """(requests, restaurants)"""
         return np.asarray(self._is_open[minute_of_week].take(self._schedule, axis=1))
 
     def open_share(self, part_of_hour: Array) -> Array:
         """(restaurants, parts): how much of each part of the day, such as a meal, a restaurant is open over a week."""
-        part_of_minute = np.tile(np.repeat(part_of_hour, 60), 7)
-        by_part = [self._is_open[part_of_minute == part].mean(0) for part in range(part_of_hour.max() + 1)]
+        by_part = [self._open_by_hour[part_of_hour == part].mean(0) for part in range(part_of_hour.max() + 1)]
         return np.asarray(np.stack(by_part, axis=1)[self._schedule])
 
     def about(self, text: str) -> Array:
         """How well each restaurant fits a cuisine or a typed search, from 0 to 1."""
         cuisine = self.cuisines.get(plain(text))
         return self.search.matches(text) if cuisine is None else self.serves[:, cuisine]
+
+    def chains_named(self, text: str) -> list[int]:
+        """The chains that a search asks for by name. A cuisine or a dish that their names hold is not that."""
+        wanted, names = plain(text), {chain: self.chain_names[chain] for chain in self._chains}
+        named = process.extract(wanted, names, scorer=fuzz.ratio, score_cutoff=85)
+        if not named and len(wanted) > 2 and not self.search.is_food(text):
+            named = process.extract(wanted, names, scorer=fuzz.partial_ratio, score_cutoff=90)
+        return [chain for *_, chain in named]
+
+    @cached_property
+    def _chains(self) -> list[int]:
+        return [chain for chain in np.unique(self.chain).tolist() if chain != NO_CHAIN]
 
     def _numbers(self, field: str) -> Array:
         return np.array([getattr(one, field) for one in self.restaurants], float)
@@ -109,6 +147,23 @@ def _turns(restaurants: Sequence[Restaurant]) -> Array:
         turns[place] += taken[kind]
         taken[kind] += 1
     return turns
+
+
+def _numbered[T](values: Iterable[T]) -> tuple[list[T], Array]:
+    """The distinct values, and where each value stands among them."""
+    found: dict[T, int] = {}
+    numbers = np.array([found.setdefault(value, len(found)) for value in values], int)
+    return list(found), numbers
+
+
+def _standardised(values: Array, least_spread: float) -> Array:
+    """Against the city's own, or 0 where unknown."""
+    known = values[~np.isnan(values)]
+    return (
+        filled((values - known.mean()) / max(known.std(), least_spread), 0).clip(-3, 3)
+        if len(known)
+        else np.zeros(len(values))
+    )
 
 
 def _relative(values: Array) -> Array:

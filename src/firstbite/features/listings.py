@@ -2,7 +2,7 @@
 
 import hashlib
 from collections import Counter
-from functools import cache, lru_cache
+from functools import cache, cached_property, lru_cache
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -49,16 +49,18 @@ class Listings:
         )
         menus = menu_columns([one.menu_text or "" for one in catalogue.restaurants])
         # Branches of a chain share a name or an exact list of cuisines, and tend to sell alike.
-        brands = [
-            stable_hash(plain(one.name or sorted(one.cuisines))) % _BRAND_COLUMNS for one in catalogue.restaurants
-        ]
+        names = (one.chain or one.name or sorted(one.cuisines) for one in catalogue.restaurants)
+        brands = [stable_hash(plain(name)) % _BRAND_COLUMNS for name in names]
         is_chain = 0.7 * (np.bincount(brands)[brands] > 1)
         chains = scipy.sparse.csr_array((is_chain, (range(len(catalogue)), brands)), (len(catalogue), _BRAND_COLUMNS))
         chains.eliminate_zeros()
         self.columns = scipy.sparse.hstack(
             [tags, menus, chains, scipy.sparse.csr_array(_numbers(catalogue))], "csr", np.float32
         )
-        self.compact: Array = self.columns @ _projection(self.columns.shape[1])
+
+    @cached_property
+    def compact(self) -> Array:
+        return np.asarray(self.columns @ _projection(self.columns.shape[1]))
 
 
 _described: WeakKeyDictionary[Catalogue, Listings] = WeakKeyDictionary()

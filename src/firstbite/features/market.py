@@ -5,79 +5,101 @@ from datetime import date, timedelta
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from firstbite.features.arrays import Array, SparseGrid, numbers, places, points, side_by_side
+from firstbite.features.arrays import Array, SparseGrid, numbers, places, points, scatter
 from firstbite.features.catalogue import Catalogue
 
-# Each is built by the file of its name in sql/market/.
-MARKET_TABLES = ("areas", "popularity", "restaurant_stats", "hour_lifts", "cells", "co_orders", "cohorts")
-WHOLE_CITY = 0  # The first area is the city itself, and stands in for any area that is not known.
+MARKET_TABLES = ("areas", "popularity", "restaurant_stats", "rhythms", "reaches", "cells", "pairs", "cohorts")
+NO_AREA = 0  # The first area is for everyone whose area is not known, or too small to publish.
+HOURS_AND_DAYS = 24 + 7
+_COMPANIONS = 20
+_KNOWN_RESTAURANTS = 20  # Once this many are well known, a city knows as much about its cuisines as other cities tell.
 
 
-class Market:
-    def __init__(self, catalogue: Catalogue, day: date, tables: Mapping[str, pa.Table]) -> None:
-        self.catalogue, self.day = catalogue, day
-        self.day_served = max(day + timedelta(1), catalogue.city.launch_date)
-        size, index = len(catalogue), catalogue.index
+class Geography:
+    """Where a city's areas and restaurants are."""
 
-        areas = tables["areas"]
+    def __init__(self, catalogue: Catalogue, areas: pa.Table) -> None:
+        self.catalogue = catalogue
         self.area_names: list[str] = areas["area"].to_pylist()
-        keys = {key: place for place, key in enumerate(areas["area_key"].to_pylist())}
+        self.area_keys = {key: place for place, key in enumerate(areas["area_key"].to_pylist())}
         self.areas = {name.lower(): place for place, name in enumerate(self.area_names)}
         self.area_point = points(numbers(areas, "lat"), numbers(areas, "lon"))
         self.area_customers = numbers(areas, "people")
-        self.home_area = np.array([self.area(one.area) for one in catalogue.restaurants], int)
+        self.home_area = np.array([self.area(name) for name in catalogue.area_names], int)[catalogue.area]
         # Good enough to rank by, though not to rule a restaurant out of range.
         self.point = np.where(np.isnan(catalogue.point), self.area_point[self.home_area], catalogue.point)
         self.range_km = np.where(np.isnan(catalogue.point[:, 0]), np.inf, catalogue.range_km)
 
+    def area(self, name: str | None) -> int:
+        return self.areas.get(" ".join(name.lower().split()), NO_AREA) if name else NO_AREA
+
+
+class Market(Geography):
+    def __init__(self, catalogue: Catalogue, day: date, tables: Mapping[str, pa.Table]) -> None:
+        super().__init__(catalogue, tables["areas"])
+        self.day, self.day_served = day, max(day + timedelta(1), catalogue.city.launch_date)
+        self.order_rate: float = tables["areas"]["order_rate"][0].as_py()
+        size, index = len(catalogue), catalogue.index
+
         stats = tables["restaurant_stats"]
         rows = places(stats, "restaurant_id", index)
         self.is_present = np.isin(np.arange(size), rows)
-        self.stats = {name: _scatter((size,), (rows,), numbers(stats, name), 0) for name in stats.column_names[1:]}
+        self.stats = {name: scatter((size,), (rows,), numbers(stats, name)) for name in stats.column_names[1:]}
         self.coldness = 10 / (10 + self.stats["orders"])  # From 1 with no orders towards 0.
+        known = float((1 - self.stats["uncertainty"][rows]).sum())
+        self.youth = _KNOWN_RESTAURANTS / (_KNOWN_RESTAURANTS + known)  # From 1 on day 0 towards 0.
         # With neither orders nor distance to tell restaurants apart, the cuisines take turns. Otherwise it breaks ties.
-        self.variety = -np.log1p(catalogue.turn) * (1e-4 + 0.3 * self.coldness * np.isnan(catalogue.point[:, 0]))
+        turns = 1e-4 + 0.3 * self.coldness * self.youth * np.isnan(catalogue.point[:, 0])
+        self.variety = (-np.log1p(catalogue.turn) * turns).astype(np.float32)
 
         lists = tables["popularity"]
-        at = (
-            places(lists, "area_key", keys),
-            places(lists, "meal", catalogue.meals),
-            places(lists, "restaurant_id", index),
-        )
-        shape = len(keys), len(catalogue.meals), size
-        self.logs = {name: _scatter(shape, at, np.log(numbers(lists, name)), -30) for name in lists.column_names[3:]}
-
-        hours = tables["hour_lifts"]
-        at_hour = numbers(hours, "hour").astype(int), places(hours, "restaurant_id", index)
-        self.hour_lift = _scatter((24, size), at_hour, np.log(numbers(hours, "lift")), 0)
+        indexes = {"area_key": self.area_keys, "meal": catalogue.meals, "restaurant_id": index}
+        at = tuple(places(lists, name, own) for name, own in indexes.items())
+        shape = len(self.area_keys), len(catalogue.meals), size
+        self.logs = {name: scatter(shape, at, np.log(numbers(lists, name)), -30) for name in lists.column_names[3:]}
+        self.rhythm = np.ascontiguousarray(_rows_of(tables["rhythms"], catalogue).T)  # (hours and days, restaurants)
+        self.reach = _rows_of(tables["reaches"], catalogue)  # (restaurants, bands)
+        self.usual_reach = self.reach[self.is_present].sum(0) / max(1, len(rows))
 
         cells = tables["cells"]
-        spots, cell = np.unique(
-            np.stack([numbers(cells, "lat"), numbers(cells, "lon")], 1), axis=0, return_inverse=True
-        )
-        self.cell_point = points(spots[:, 0], spots[:, 1])
-        sellers = places(cells, "restaurant_id", index)
-        counts = [numbers(cells, name) for name in ("orders", "firsts", "fresh")]  # The last axis of these two.
-        self.cell_totals = side_by_side([np.bincount(cell, values, len(spots)) for values in counts], np.float32)
-        padded = side_by_side([*counts, np.zeros(len(cells))])  # NumPy fetches four numbers far faster than three.
-        self.cell_counts = SparseGrid(cell, sellers, padded, (len(spots), size))
+        spots, first, cell = np.unique(numbers(cells, "lat") + 1j * numbers(cells, "lon"), True, True)
+        self.cell_point, orders = points(spots.real, spots.imag), numbers(cells, "orders")
+        self.cell_totals = np.bincount(cell, orders, len(spots)).astype(np.float32)
+        self.cell_demand = (self.cell_totals / numbers(cells, "offer")[first]).astype(np.float32)
+        self.cell_orders = SparseGrid(cell, places(cells, "restaurant_id", index), orders, (len(spots), size))
 
-        pairs = tables["co_orders"]
-        one, other = places(pairs, "restaurant_id", index), places(pairs, "other_id", index)
-        self.co_orders = SparseGrid(one, other, numbers(pairs, "share"), (size, size))
+        self.co_orders, self.co_opens = (_Pairs(tables["pairs"], kind, catalogue) for kind in ("order", "open"))
 
         cohorts = tables["cohorts"]
         # The first row is for whoever is in no published cohort.
         self.cohorts = {name: row for row, name in enumerate(cohorts["cohort"].unique().to_pylist(), start=1)}
         at_cohort = places(cohorts, "cohort", self.cohorts), places(cohorts, "restaurant_id", index)
-        self.cohort_lift = _scatter((len(self.cohorts) + 1, size), at_cohort, np.log(numbers(cohorts, "lift")), 0)
-
-    def area(self, name: str | None) -> int:
-        return self.areas.get(" ".join(name.lower().split()), WHOLE_CITY) if name else WHOLE_CITY
+        self.cohort_lift = scatter((len(self.cohorts) + 1, size), at_cohort, np.log(numbers(cohorts, "lift")))
 
 
-def _scatter(shape: tuple[int, ...], at: tuple[Array, ...], values: Array, default: float) -> Array:
-    grid = np.full(shape, default, np.float32)
-    grid[at] = values
-    return grid
+class _Pairs(SparseGrid):
+    """How much two restaurants share their people. `closest` and `closeness` are each one's few best companions."""
+
+    def __init__(self, pairs: pa.Table, kind: str, catalogue: Catalogue) -> None:
+        pairs, size = pairs.filter(pc.field("kind") == kind), len(catalogue)
+        one, other = (places(pairs, name, catalogue.index) for name in ("restaurant_id", "other_id"))
+        share = numbers(pairs, "share")
+        super().__init__(one, other, share, (size, size))
+        order = np.lexsort((other, -share, one))
+        rank = np.arange(len(order)) - one[order].searchsorted(one[order])
+        best, shape = order[rank < _COMPANIONS], (size, min(_COMPANIONS, int(rank.max(initial=-1)) + 1))
+        at = one[best], rank[rank < _COMPANIONS]
+        self.closest, self.closeness = scatter(shape, at, other[best]).astype(int), scatter(shape, at, share[best])
+
+
+def by_restaurant(ids: pa.ChunkedArray, lifts: Array) -> pa.Table:
+    """A table with a row of lifts for each restaurant."""
+    return pa.table({"restaurant_id": ids, "lifts": pa.FixedSizeListArray.from_arrays(lifts.ravel(), lifts.shape[1])})
+
+
+def _rows_of(table: pa.Table, catalogue: Catalogue) -> Array:
+    lists = table["lifts"].combine_chunks()
+    values = lists.flatten().to_numpy().reshape(-1, lists.type.list_size)
+    return scatter((len(catalogue), values.shape[1]), (places(table, "restaurant_id", catalogue.index),), values)

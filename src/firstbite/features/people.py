@@ -62,6 +62,8 @@ class People:
         self.meal = _padded(places(orders, "meal", market.catalogue.meals), -1, np.int8)
         self.area = _padded(places(orders, "area_key", market.areas).clip(0), 0, np.int32)
         self.days_ago = _padded(numbers(orders, "days_ago"), 0, np.int32)
+        self.hour = _padded(numbers(orders, "hour"), np.nan, np.float16)
+        self.let_down = _padded(numbers(orders, "let_down"), 0, np.float16)
         self.lat, self.lon = (_padded(numbers(orders, name), np.nan, float) for name in ("lat", "lon"))
 
 
@@ -72,5 +74,5 @@ def _padded(values: Array, last: float, kind: type) -> Array:
 
 _HISTORY = pa.schema(
     dict.fromkeys(["restaurant_id", "meal", "area_key"], pa.string())
-    | dict.fromkeys(["days_ago", "lat", "lon"], pa.float64())
+    | dict.fromkeys(["days_ago", "lat", "lon", "hour", "let_down"], pa.float64())
 )

@@ -1,19 +1,23 @@
 """Finds the restaurants that a typed word is about, in any script and despite its spelling."""
 
 import unicodedata
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import lru_cache
 
 import numpy as np
 from rapidfuzz import fuzz, process
+from rapidfuzz.distance import OSA
 
 from firstbite.features.arrays import Array
 from firstbite.store.formats import Restaurant
 
 _ALIKE = 80  # Out of 100. "biriyani" and "biryani" score 93; "pasta" and "pizza" 40.
+_VERY_ALIKE = 88  # For a word that is found as typed: "rolls" still fits "roll", but "stake" not "steak".
 _MAX_WORDS = 8
 _MENU_WEIGHT = 0.6  # A dish somewhere on a menu says less than a cuisine or a name.
+_NEARLY_AS_WELL = 0.8
 
 
 def words(text: str) -> list[str]:
@@ -27,25 +31,53 @@ class Search:
     def __init__(self, restaurants: Sequence[Restaurant]) -> None:
         self._size = len(restaurants)
         found: dict[str, dict[int, float]] = defaultdict(dict)
+        self._foods: set[str] = set()
         for place, one in enumerate(restaurants):
-            for text, weight in (one.menu_text, _MENU_WEIGHT), (" ".join([one.name or "", *one.cuisines]), 1.0):
-                for word in words(text or ""):
+            dishes, cuisines = words(one.menu_text or ""), words(" ".join(one.cuisines))
+            self._foods.update(dishes, cuisines)
+            for own, weight in (dishes, _MENU_WEIGHT), (cuisines + words(f"{one.name or ''} {one.chain or ''}"), 1.0):
+                for word in own:
                     found[word][place] = weight
-        self._words = sorted(found)
-        self._postings = [(np.array([*found[w]]), np.array([*found[w].values()], np.float32)) for w in self._words]
-        self.matches = lru_cache(maxsize=512)(self._matches)
+        self._postings, self._words = dict(found), sorted(found)
+        self._look_up = lru_cache(maxsize=512)(self._look_up_afresh)
 
-    def _matches(self, text: str) -> Array:
+    def matches(self, text: str) -> Array:
         """From 0 to 1 for each restaurant: how much of the text it answers. Rare words count for more."""
-        total, possible = np.zeros(self._size, np.float32), 1e-9
+        return self._look_up(text)[0]
+
+    def answers(self, text: str) -> Array:
+        """Whether each restaurant is among those that answer the text best. Words that nobody has are passed over."""
+        return self._look_up(text)[1]
+
+    def is_food(self, text: str) -> bool:
+        return all(self._foods.intersection(self._spellings(word)) for word in words(text)[:_MAX_WORDS])
+
+    def _look_up_afresh(self, text: str) -> tuple[Array, Array]:
+        (total, covered), possible = np.zeros((2, self._size), np.float32), 1e-9
         for word in words(text)[:_MAX_WORDS]:
             found = np.zeros(self._size, np.float32)
-            # In a short word one letter is the difference between "dal" and "dahi".
-            cutoff = _ALIKE if len(word) > 3 else 100
-            for _, _, entry in process.extract(word, self._words, scorer=fuzz.ratio, score_cutoff=cutoff, limit=10):
-                at, weights = self._postings[entry]
-                found[at] = np.maximum(found[at], weights)
+            for postings in map(self._postings.__getitem__, self._spellings(word)):
+                at = np.fromiter(postings, int, len(postings))
+                found[at] = np.maximum(found[at], np.fromiter(postings.values(), np.float32, len(postings)))
             rarity = float(np.log1p(self._size / max(1, int(np.count_nonzero(found)))))
             total += rarity * found
+            covered += rarity * (found > 0)
             possible += rarity
-        return total / possible
+        return total / possible, covered > _NEARLY_AS_WELL * covered.max()
+
+    def _spellings(self, word: str) -> list[str]:
+        """The known words that a typed one may stand for."""
+        is_known = word in self._postings
+        if len(word) <= 3:  # In a short word one letter is the difference between "dal" and "dahi".
+            return [word] * is_known
+        cutoff = _VERY_ALIKE if is_known else _ALIKE
+        alike = [
+            known for known, *_ in process.extract(word, self._words, scorer=fuzz.ratio, score_cutoff=cutoff, limit=10)
+        ]
+        if alike:
+            return alike
+        # Two letters swapped, or a word that was not typed to its end.
+        slips = process.extract(word, self._words, scorer=OSA.distance, score_cutoff=1)
+        start = bisect_left(self._words, word)
+        begun = [known for known in self._words[start : start + 10] if known.startswith(word)]
+        return [known for known, *_ in slips if sorted(known) == sorted(word)] + begun

@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 
 from firstbite.features.arrays import Array, filled, kilometres, points
-from firstbite.features.market import WHOLE_CITY, Market
+from firstbite.features.market import NO_AREA, Market
 from firstbite.features.people import People
 from firstbite.features.request import Request
+from firstbite.words import plain
 
 MAX_HISTORY = 40
 _MAX_SIGNALS = 10
@@ -18,7 +19,7 @@ _MAX_FAVOURITES = 5
 _FADE = 0.8  # Each later action of a kind makes the earlier ones count this much.
 _STORED_SIGNAL = 0.5  # An action from an earlier day, against one from this session.
 _USUAL_SECONDS = 15
-_RECENCY = 0.9 ** np.arange(MAX_HISTORY)
+_RECENCY = 0.9 ** np.arange(MAX_HISTORY, dtype=np.float32)
 
 
 def in_batches[T](items: Sequence[T], market: Market) -> Iterator[Sequence[T]]:
@@ -28,7 +29,8 @@ def in_batches[T](items: Sequence[T], market: Market) -> Iterator[Sequence[T]]:
 
 
 class Shoppers:
-    def __init__(self, market: Market, people: People, requests: Sequence[Request]) -> None:
+    def __init__(self, market: Market, people: People, requests: Sequence[Request], *, replayed: bool = False) -> None:
+        """For `replayed` requests, `people` holds each one's history as of the night before it."""
         catalogue, count = market.catalogue, len(requests)
         self.requests = requests
         profiles = [next(iter(people.profiles.rows(request.user_id)), {}) for request in requests]
@@ -44,24 +46,36 @@ class Shoppers:
         self.is_veg = np.array([one.diet == "veg" for one in declared], bool)
         self.cohorts = [one.cohorts(market.day.year) for one in declared]
 
-        self._read_histories(market, people)
+        # A release that is some days old knows that its orders are that much older too.
+        days_late = [0 if replayed else max(0, (time.date() - market.day).days - 1) for time in self.local_times]
+        self._read_histories(market, people, np.array(days_late))
         self._locate(market, [p["area"] if p.get("city") == catalogue.city.name else None for p in profiles])
 
         # (requests, restaurants): how strongly each kind of signal points at each restaurant.
-        self.favourite, self.opened, self.searched, self.skipped = np.zeros((4, count, len(catalogue)), np.float32)
-        self.signal_count = np.zeros(count)
+        signals = np.zeros((5, count, len(catalogue)), np.float32)
+        self.favourite, self.opened, self.just_opened, self.searched, self.skipped = signals
+        self.asked_for = np.zeros(signals.shape[1:], bool)  # What the visit's latest search finds.
+        # (requests, n): the restaurants opened in this visit and before it, newest first, and how much each counts.
+        self.opens, self.open_weight = np.zeros((count, _MAX_SIGNALS), int), np.zeros((count, _MAX_SIGNALS), np.float32)
+        self.is_just_opened = np.zeros((count, _MAX_SIGNALS), bool)
+        self.signal_count, self.favourite_cuisines = np.zeros(count), np.zeros((count, catalogue.serves.shape[1]), "f")
         for row, (request, one) in enumerate(zip(requests, declared, strict=True)):
             for cuisine in one.favourites[:_MAX_FAVOURITES]:
                 np.maximum(self.favourite[row], catalogue.about(cuisine), out=self.favourite[row])
+                if (tag := catalogue.cuisines.get(plain(cuisine))) is not None:
+                    self.favourite_cuisines[row, tag] = 1
             self._read_signals(market, row, request, people.signals.rows(request.user_id))
         self.has_favourites = np.asarray(self.favourite.any(1))
         # Most feeds have nothing of the kind, and skip the work.
         self.any_favourites, self.any_signals = bool(self.has_favourites.any()), bool(self.signal_count.any())
+        self.any_opens = self.any_signals and bool(self.open_weight.any())
+        # How much is known about each user, counted in orders. Onboarding and each tap count as one.
+        self.amount: Array = self.order_count + self.has_favourites + self.signal_count
 
     def __len__(self) -> int:
         return len(self.requests)
 
-    def _read_histories(self, market: Market, people: People) -> None:
+    def _read_histories(self, market: Market, people: People, days_late: Array) -> None:
         """(requests, orders), newest first. Orders since the release come with no meal or place."""
         index = market.catalogue.index
         recent = [[index[one] for one in r.recent_orders[::-1] if one in index][:MAX_HISTORY] for r in self.requests]
@@ -76,12 +90,18 @@ class Shoppers:
         for row, new in enumerate(recent):
             if new:
                 self.past[row, : len(new)] = new
-        self.has_past = self.past >= 0
+        self.order_count = (self.past >= 0).sum(1)
+        self.any_orders = bool(self.order_count.any())
         self.past_or_first = np.maximum(self.past, 0)  # Safe to index with.
+        self.let_down = people.let_down[rows].astype(np.float32)
+        self.has_past = (self.past >= 0) & (self.let_down == 0)  # An order that went badly shows no liking.
         self.recency = self.has_past * _RECENCY[:width]
-        self.order_count = self.has_past.sum(1)
-        self.past_meal, self.past_area = people.meal[rows], people.area[rows]
-        self.past_days_ago, self.past_point = people.days_ago[rows], points(people.lat[rows], people.lon[rows])
+        self.past_area = people.area[rows]
+        if self.any_orders:
+            self.past_meal, self.past_hour = people.meal[rows], people.hour[rows].astype(np.float32)
+            self.past_point = points(people.lat[rows], people.lon[rows])
+            self.is_recent = rows < 0
+            self.past_days_ago = people.days_ago[rows] + days_late[:, None] * np.where(self.is_recent, 0.5, 1)
 
     def _locate(self, market: Market, home_areas: list[str | None]) -> None:
         """The request's own point, else its area, else where the user last ordered to, else their declared area."""
@@ -90,14 +110,15 @@ class Shoppers:
         self.area = np.array([market.area(request.area) for request in self.requests], int)
         self.is_guessed = ~self.is_pinpointed & np.array([request.area is None for request in self.requests], bool)
         for row in self.is_guessed.nonzero()[0].tolist():
-            known = (area for area in self.past_area[row].tolist() if area != WHOLE_CITY)
+            known = (area for area in self.past_area[row].tolist() if area != NO_AREA)
             self.area[row] = next(known, None) or market.area(home_areas[row])
         self.point: Array = market.area_point[self.area]
         if len(pinned := self.is_pinpointed.nonzero()[0]):
             self.point[pinned] = points(*np.array(spots, float)[pinned].T)
-            if len(to_place := pinned[self.area[pinned] == WHOLE_CITY]):
+            if len(to_place := pinned[self.area[pinned] == NO_AREA]):
                 self.area[to_place] = filled(kilometres(self.point[to_place], market.area_point), np.inf).argmin(1)
         self.km = kilometres(self.point, market.point)  # (requests, restaurants), and NaN where unknown.
+        self.is_located = ~np.isnan(self.point[:, 0])
 
     def _read_signals(self, market: Market, row: int, request: Request, stored: list[dict[str, Any]]) -> None:
         if not (stored or request.recent_opens or request.recent_searches or request.recent_skips):
@@ -117,11 +138,17 @@ class Shoppers:
                 if kind != "search" and subject in catalogue.index:
                     dwell = 1 if seconds is None else log1p(min(max(seconds, 0), 120)) / log1p(_USUAL_SECONDS)
                     strength[row, catalogue.index[subject]] += weight * dwell
+                    if kind == "open":
+                        self.opens[row, age], self.open_weight[row, age] = catalogue.index[subject], weight * dwell
+                        self.is_just_opened[row, age] = age < len(session)
+                        self.just_opened[row, catalogue.index[subject]] += weight * dwell * (age < len(session))
                 elif kind != "open" and (fit := catalogue.about(subject)).any():
                     strength[row] += weight * fit
                 else:
                     continue
                 self.signal_count[row] += weight
+        if request.recent_searches:
+            self.asked_for[row] = catalogue.search.answers(request.recent_searches[-1])
 
 
 class _Declared:

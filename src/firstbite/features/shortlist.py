@@ -6,12 +6,12 @@ from functools import reduce
 import numpy as np
 
 from firstbite.features.arrays import Array, along
+from firstbite.features.distance import AREA_KM, BAND_PULL, UNKNOWN_KM, band
 from firstbite.features.market import Market
 from firstbite.features.shoppers import Shoppers
 
 SHORTLIST = 40
-UNKNOWN_KM = 5.0
-_FIRST = 1e3  # Larger than any difference in score.
+_FIRST = 100  # Larger than any difference in score.
 
 
 def rules(market: Market, shoppers: Shoppers) -> dict[str, Array]:
@@ -37,49 +37,68 @@ def eligible(market: Market, shoppers: Shoppers) -> Array:
     return allowed
 
 
+def tiers(market: Market, is_veg: Array) -> Array:
+    """(requests, restaurants). A higher tier comes after all of a lower: it may be shut, or unfit for a vegetarian."""
+    catalogue = market.catalogue
+    return np.asarray(np.int8(2) * (is_veg[:, None] & catalogue.has_unknown_diet) + catalogue.has_unreadable_hours)
+
+
 @dataclass(frozen=True)
 class Shortlist:
     """(requests, places). A place is not real where a request has too few restaurants to fill it."""
 
     restaurant: Array
     is_real: Array
-    goes_last: Array  # Of unknown diet, for a veg user.
+    tier: Array
 
     def of(self, by_restaurant: Array) -> Array:
         return along(by_restaurant, self.restaurant)
 
     def best_first(self, scores: Array) -> Array:
         """Places in the order of a feed."""
-        return np.lexsort((self.restaurant, -scores, self.goes_last, ~self.is_real))
+        return np.lexsort((self.restaurant, -scores, self.tier, ~self.is_real))
+
+
+def rough_scores(market: Market, shoppers: Shoppers) -> Array:
+    """(requests, restaurants): a score that is cheap enough for a whole city. In place, since a city may be large."""
+    cell, taste = (shoppers.area, shoppers.meal), market.catalogue.taste
+    rough: Array = market.logs["share"][cell]
+    rough += market.variety
+    rough += market.rhythm[shoppers.hour]
+    if (pinned := shoppers.is_pinpointed.nonzero()[0]).size:
+        # Swap the distance from the area for the distance from the user.
+        bands = band(
+            np.fmin(shoppers.km[pinned], np.where(np.isnan(market.point[:, 0]), UNKNOWN_KM, np.inf)) + AREA_KM / 20
+        )
+        rough[pinned] += (BAND_PULL + market.usual_reach)[bands] - market.logs["closeness"][cell][pinned]
+    if shoppers.any_favourites:
+        rough += shoppers.favourite
+    if shoppers.any_signals:
+        rough += shoppers.searched + 6 * np.minimum(shoppers.opened, 1) - shoppers.skipped
+    rows = np.arange(len(rough))[:, None, None]
+    if shoppers.any_opens:
+        weight = shoppers.open_weight / (shoppers.open_weight.sum(1, keepdims=True) + 1e-9)
+        rough += 2 * (weight[:, None] @ taste[shoppers.opens])[:, 0] @ taste.T
+        together = market.co_opens.closeness[shoppers.opens] * weight[..., None]
+        np.add.at(rough, (rows, market.co_opens.closest[shoppers.opens]), 0.7 * np.log1p(100 * together))
+    if shoppers.any_orders:
+        # The padding of a history writes to the first restaurant, and must not undo a real order there.
+        own, places = (shoppers.past >= 0).nonzero()
+        rough[own, shoppers.past[own, places]] += np.where(shoppers.has_past[own, places], 6, 0)
+    return rough
 
 
 def shortlist(
-    market: Market, shoppers: Shoppers, allowed: Array, size: int = SHORTLIST, required: Array | None = None
+    market: Market, shoppers: Shoppers, allowed: Array, rough: Array, required: Array | None = None
 ) -> Shortlist:
-    """The likeliest restaurants by a rough score that is cheap enough for a whole city."""
-    cell = shoppers.area, shoppers.meal
-    rough = market.logs["share"][cell]
-    rough += market.variety
-    # Swap the distance from the area's centre for the distance from the user. In place, since a city may be large.
-    nearer = shoppers.km + 0.1
-    np.log(nearer, out=nearer)
-    nearer *= -1.5
-    nearer -= market.logs["closeness"][cell]
-    nearer[np.isnan(nearer)] = -1.5 * np.log(UNKNOWN_KM)
-    nearer[np.isnan(shoppers.point[:, 0])] = 0
-    rough += nearer
-    if shoppers.any_favourites or shoppers.any_signals:
-        alike = (shoppers.opened @ market.catalogue.taste) @ market.catalogue.taste.T
-        rough += 1.5 * (shoppers.favourite + shoppers.searched + alike) + 10 * shoppers.opened - shoppers.skipped
-    rows, places = shoppers.has_past.nonzero()
-    rough[rows, shoppers.past[rows, places]] += 6
+    """The likeliest restaurants by their rough scores. Those that were searched for come before the others."""
+    tier = tiers(market, shoppers.is_veg)
+    order = np.where(allowed, np.float32(4 * _FIRST) * tier - rough, np.inf)
+    if shoppers.any_signals:
+        order -= np.float32(_FIRST) * shoppers.asked_for
     if required is not None:
-        rough[required] += _FIRST
-    goes_last = shoppers.is_veg[:, None] & market.catalogue.has_unknown_diet
-    rough[goes_last] -= _FIRST / 2
-    rough[~allowed] = -np.inf
-
-    size = min(size, rough.shape[1])
-    best = (-rough).argpartition(size - 1, axis=1)[:, :size].copy()
+        order -= np.float32(2 * _FIRST) * required
+    size = min(SHORTLIST, order.shape[1])
+    best = order.argpartition(size - 1, axis=1)[:, :size].copy()
     best.sort(axis=1)
-    return Shortlist(best, along(allowed, best), along(goes_last, best))
+    return Shortlist(best, along(allowed, best), along(tier, best))

@@ -1,14 +1,13 @@
 """Follows each city's vegetarians from its live release to tonight's profiles."""
 
 from collections.abc import Iterable, Mapping
-from contextlib import suppress
 from dataclasses import dataclass
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from firstbite.engines import Engine
-from firstbite.errors import StoreError
+from firstbite.errors import passing_over_damage
 from firstbite.gates.drift import change_score
 from firstbite.store.city_log import CityLog
 from firstbite.store.files import Files
@@ -32,7 +31,7 @@ def count_losses(engine: Engine, files: Files, cities: Iterable[str], profiles: 
     """By city. It is empty where nobody is lost."""
     by_file, city_files = {}, []
     for city in cities:
-        with suppress(StoreError):  # A damaged release must not stand in the way of its own repair.
+        with passing_over_damage():  # A damaged release must not stand in the way of its own repair.
             if entry := CityLog(files, city).newest():
                 file = read_manifest(files, entry.live).files["profiles.parquet"]
                 if file.sha256 not in by_file:

@@ -16,7 +16,7 @@ from firstbite.ingest.daily.kept import KeptDay, Part
 from firstbite.ingest.history import FOLDER
 from firstbite.ingest.lake_tables import NO_VALUE
 from firstbite.ingest.tables import IMPRESSIONS, ORDERS, RESTAURANTS, TABLES, Table
-from firstbite.store.files import Files, folder_name
+from firstbite.store.files import Files, city_key, folder_name
 from firstbite.store.parquet import CHECKSUM, from_parquet, to_parquet, with_checksum
 
 
@@ -24,9 +24,9 @@ def archive_tables(engine: Engine, files: Files, cities: Sequence[str], kept_day
     for table in TABLES:
         root = f"{FOLDER}/{table.name}"
         # A city keeps its folder when the calendar changes its letter case.
-        existing = {unquote(name).lower(): name for name in files.names(root)}
+        existing = {city_key(unquote(name)): name for name in files.names(root)}
         folders = {
-            city: existing.get(f"city={city}".lower(), f"city={folder_name(city)}") for city in (*cities, NO_VALUE)
+            city: existing.get(city_key(f"city={city}"), f"city={folder_name(city)}") for city in (*cities, NO_VALUE)
         }
         engine.put("city_folders", {"city": str, "folder": str}, folders.items())
         old = {path: found for own in folders.values() for path, found in _stored_sums(files, f"{root}/{own}").items()}

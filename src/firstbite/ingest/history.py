@@ -24,7 +24,7 @@ from firstbite.ingest.pieces import Piece
 from firstbite.ingest.raw import TypedPiece
 from firstbite.ingest.tables import RESTAURANTS, Table
 from firstbite.ingest.values import raw_schema
-from firstbite.store.files import Files
+from firstbite.store.files import Files, city_key
 from firstbite.store.parquet import to_parquet
 
 FOLDER = "private/tables"
@@ -52,11 +52,11 @@ def lacking_days(engine: Engine, store: Files, table: Table, exported_days: str,
         return []
     exported: dict[str, dict[date, Extent]] = defaultdict(dict)
     for row in engine.rows(exported_days):
-        exported[row["city"].lower()][row["day"]] = Extent(row["n"], row["first_at"])
+        exported[city_key(row["city"])][row["day"]] = Extent(row["n"], row["first_at"])
     first = min((own for days in exported.values() for own in days), default=date.min)
     return [
         piece
-        for city in sorted(row["city"].lower() for row in engine.rows("SELECT city FROM cities"))
+        for city in sorted(city_key(row["city"]) for row in engine.rows("SELECT city FROM cities"))
         # A city may have been quiet since the export's first day. If not, the gates must see that it has no rows.
         if exported[city] or all(own < first for own in stored[city])
         for own in _lacking(stored[city], exported[city], day)
@@ -99,7 +99,7 @@ def _parts(store: Files, table: Table) -> Iterator[tuple[str, date | None, Piece
             city = unquote(found[1])
             mapping = TableMapping(constants={"city": city} if table is RESTAURANTS else {}, timezone="UTC")
             piece = Piece(store, table, mapping, path, stamp, is_stored=True)
-            yield city.lower(), date.fromisoformat(found[2]) if found[2] else None, piece
+            yield city_key(city), date.fromisoformat(found[2]) if found[2] else None, piece
 
 
 def keyed_by_rows(typed: TypedPiece) -> TypedPiece:

@@ -27,7 +27,7 @@ def respelt_ids(engine: Engine, settings: Settings) -> list[RejectedError]:
             continue
         engine.view("written_ids", ids)
         engine.build("clean/similar_ids")
-        if not engine.rows("SELECT id FROM similar_ids LIMIT 1"):
+        if not engine.rows("SELECT id FROM similar_ids ORDER BY id LIMIT 1"):
             continue
         engine.build("clean/respelt_ids")
         query = f"SELECT * FROM respelt_ids WHERE share >= {_FEW} OR hides_a_diet ORDER BY file LIMIT 1"

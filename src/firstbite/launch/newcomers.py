@@ -10,7 +10,8 @@ from scipy.special import betainc
 
 from firstbite.config import Experiment, Exploration
 from firstbite.explore.arms import arm_hashes
-from firstbite.explore.policy import merit_weights, slot_weights, views_owed
+from firstbite.explore.draw import slot_chances
+from firstbite.explore.policy import floor_weights, merit_weights, slot_weights, views_owed
 from firstbite.features.arrays import Array, numbers
 from firstbite.scorers.content import RateGuess
 from firstbite.store.formats import ArmPlan, City, ExperimentPlan, Newcomer, Newcomers
@@ -33,13 +34,17 @@ def plan_city(
     experiments: Mapping[str, Experiment],
     rows: pa.Table,
     guess: RateGuess,
-    daily_cards: float | None,
+    daily_cards: Array | None,
 ) -> Newcomers:
-    """The city's own weights, and each arm's. `rows` are those of sql/release/newcomers.sql, sorted."""
+    """The city's own weights, and each arm's. `rows` are those of sql/release/newcomers.sql, sorted.
+
+    `daily_cards` is the cards that reach a screen at each of the first ten positions.
+    """
 
     def weigh(plan: Exploration, experiment: str = "", arm: str = "") -> Newcomers:
         own = rows.filter((pc.field("experiment") == experiment) & (pc.field("arm") == arm))
-        slots = None if daily_cards is None else daily_cards * city.exploring(plan).exploration_share(served)
+        chances = slot_chances(city.exploring(plan).exploration_share(served), plan.first_slot)
+        slots = None if daily_cards is None else float(daily_cards @ chances)
         return plan_exploration(plan, own.drop_columns(["experiment", "arm"]), guess, slots)
 
     def arms(name: str, experiment: Experiment) -> Iterator[ArmPlan]:
@@ -76,7 +81,7 @@ def plan_exploration(plan: Exploration, rows: pa.Table, guess: RateGuess, daily_
     )
     pool = is_new & (paused_for == "")
 
-    weight, owed = np.zeros((2, len(rows)))
+    weight, floor, owed = np.zeros((3, len(rows)))
     if pool.any() and daily_slots is None:
         # With no views there is no rate to learn. Slots go to the promising that the fewest people have tried.
         weight[pool] = guess.ratio[pool] / (1 + own["tried"][pool] / 5)
@@ -88,7 +93,8 @@ def plan_exploration(plan: Exploration, rows: pa.Table, guess: RateGuess, daily_
             plan, own["conversions"][pool], own["attention"][pool], base_rate * guess.ratio[pool], guess.worth
         )
         owed[pool] = views_owed(plan, own["views"][pool], own["age_days"][pool])
-        weight[pool] = slot_weights(merit, owed[pool], daily_slots, own["age_days"][pool] >= plan.floor_days)
+        floor[pool] = floor_weights(owed[pool], daily_slots, own["age_days"][pool] >= plan.floor_days)
+        weight[pool] = slot_weights(merit, floor[pool])
     weight /= weight.sum() or 1
 
     ids = rows["restaurant_id"].to_pylist()
@@ -100,6 +106,7 @@ def plan_exploration(plan: Exploration, rows: pa.Table, guess: RateGuess, daily_
                 state="exploring" if pool[n] else "paused",
                 paused_for=str(paused_for[n]) or None,
                 weight=float(f"{weight[n]:.4g}"),
+                floor_weight=float(f"{floor[n]:.4g}"),
                 age_days=int(own["age_days"][n]),
                 views=round(own["views"][n]),
                 views_owed=round(owed[n]),

@@ -1,24 +1,25 @@
 """Asks whether the ranker works in a city that it has never seen, by pretending that each older city is new."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 import pandas as pd
 
 from firstbite import progress
 from firstbite.errors import RejectedError
-from firstbite.learn.promotion import ndcg
+from firstbite.learn.promotion import AT_LAUNCH, judge, ndcg
 from firstbite.learn.specs import ranker_spec
 from firstbite.learn.training import Logs
 from firstbite.measure.holdout import last_days, rank_orders
 from firstbite.measure.ranking import mean_and_error
 from firstbite.scorers.model import Model
 from firstbite.scorers.ranker import Ranker
-from firstbite.store.model_log import Comparison
+from firstbite.store.model_log import Comparison, Rival
 
 _HELD_OUT_DAYS = 28
 _ENOUGH_ORDERS = 50
-_WEEKLY_CITIES, _WEEKLY_ORDERS = 3, 1_000
-_CLEAR_LOSS = 0.02
+_WEEKLY_CITIES, _WEEKLY_ORDERS = 3, 600
+_YOUNG_DAYS = (0, 5)
 
 
 @dataclass(frozen=True)
@@ -33,31 +34,25 @@ class Transfer:
     is_behind_nearest: bool  # By more than chance.
 
 
-def compare_at_launch(logs: Logs, challenger: Model, live: Model) -> list[Comparison]:
-    """The weekly check, which refits nothing: the largest cities lose their history and their own weights.
-
-    The challenger falls only if it is clearly behind both the live model and showing the nearest first.
-    """
+def compare_at_launch(logs: Logs, challenger: Model, rivals: Mapping[Rival, Model]) -> list[Comparison]:
+    """The weekly check, which refits nothing: the largest cities lose their own weights, and most of their history."""
+    gate = ranker_spec(logs.settings.models).promotion
+    models = {"challenger": challenger} | {str(name): model for name, model in rivals.items()}
     try:
-        before, windows = last_days(logs, ranker_spec(logs.settings.models).promotion.held_out_days)
+        before, windows = last_days(logs, gate.held_out_days)
         largest = sorted(before, key=lambda city: -sum(before[city].values()))[:_WEEKLY_CITIES]
-        day_zero = [replace(windows[city], quota=_WEEKLY_ORDERS).with_past(0) for city in largest]
-        orders = rank_orders(logs, {"challenger": _as_unseen(challenger), "live": _as_unseen(live)}, day_zero)
+        young = [
+            replace(windows[city], quota=_WEEKLY_ORDERS).with_past(days) for city in largest for days in _YOUNG_DAYS
+        ]
+        orders = rank_orders(logs, {name: _as_unseen(model) for name, model in models.items()}, young)
     except RejectedError:
         return []
     if len(orders) < _ENOUGH_ORDERS:
         return []
-    new, old, nearest = (ndcg(orders[name].to_numpy()) for name in ("challenger", "live", "nearest first"))
-    leads = [mean_and_error(new - rival, orders) for rival in (old, nearest)]
+    gains = {name: ndcg(orders[name].to_numpy()) for name in models}
     return [
-        Comparison(
-            group="a new city",
-            examples=len(orders),
-            challenger=round(mean_and_error(new, orders)[0], 4),
-            live=round(mean_and_error(old, orders)[0], 4),
-            standard_error=round(leads[0][1], 4),
-            holds_up=any(lead + 1.645 * error >= -_CLEAR_LOSS for lead, error in leads),
-        )
+        judge(AT_LAUNCH, name, gains["challenger"], gains[name], orders.weight, orders.customer, gate)
+        for name in rivals
     ]
 
 

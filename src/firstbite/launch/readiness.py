@@ -1,7 +1,7 @@
 """The checks behind a go or no-go, each with its verdict in plain words."""
 
 from collections.abc import Sequence
-from datetime import date, datetime, time, timedelta
+from datetime import date, timedelta
 from itertools import product
 
 import numpy as np
@@ -82,7 +82,7 @@ def diets(release: Release) -> Check:
 
 def supply(release: Release, day: date) -> Check:
     market, catalogue = release.market, release.market.catalogue
-    end = datetime.combine(day, time.max, catalogue.zone).timestamp()
+    end = catalogue.end_of(day)
     trading = (catalogue.listed_at < end) & (catalogue.closed_at >= end)
     reaches = ~(kilometres(market.area_point, catalogue.point) > catalogue.range_km) & trading
     is_open = (catalogue.open_share(catalogue.meal_of_hour) > 0).astype(int)

@@ -33,13 +33,13 @@ class EarlySignalLearner:
 
     def learn(self, batches: Sequence[Examples]) -> None:
         for batch in batches:
-            is_tried = batch.is_chosen & (batch.columns["ordered_before"] == 0)
+            is_tried = batch.is_chosen & (batch.columns.get("ordered_before", 0) == 0)
             catalogue, evidence, kept = batch.market.catalogue, batch.evidence, is_tried.any(1)
             if catalogue.cuisines:
                 rows = np.array([self._index[cuisine] for cuisine in catalogue.cuisines])
                 ordered = catalogue.serves[evidence.picks.restaurant[is_tried]]
                 usual = usual_log_odds(batch.market, evidence, batch.columns)
-                self._data.append((rows, evidence.signals[kept], context(evidence)[kept], usual[kept], ordered))
+                self._data.append((rows, evidence.tastes.signals[kept], context(evidence)[kept], usual[kept], ordered))
         # Scaled so that the few shared weights and the many rare ones converge together.
         scale = np.where(np.arange(len(self._prior)) < len(SIGNALS), 0.2, 1)
 

@@ -1,31 +1,34 @@
 """Replays past orders as requests, through the same code that serves feeds."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 from scipy import sparse
 
-from firstbite.aggregate.vantages import build_markets, fetch_markets
+from firstbite.aggregate.markets import MarketFitter
+from firstbite.aggregate.vantages import build_markets, build_people, fetch_sums
 from firstbite.engines import Engine
-from firstbite.features.arrays import Array
+from firstbite.features.arrays import Array, Columns, numbers, places
 from firstbite.features.catalogue import Catalogue
-from firstbite.features.columns import Columns, columns
+from firstbite.features.columns import columns
 from firstbite.features.evidence import Evidence, gather_evidence
 from firstbite.features.market import Market
 from firstbite.features.people import People, RowsByUser
 from firstbite.features.request import Request
 from firstbite.features.shoppers import Shoppers, in_batches
-from firstbite.features.shortlist import Shortlist, eligible, shortlist
+from firstbite.features.shortlist import Shortlist, eligible, rough_scores, shortlist
 from firstbite.learn.plan import Window
 from firstbite.scorers.model import Scorers
 from firstbite.scorers.weights import Weights
 
 _USERS_A_CHOICE = 25  # The users whose orders the embeddings learn from, for each example.
+_FEWEST_COLD_CHOICES = 10
 _FIELDS = {"order": "recent_orders", "open": "recent_opens", "search": "recent_searches", "skip": "recent_skips"}
 _BLANK = Request(request_id="-", city="-", at=datetime(2000, 1, 1))  # Copying it skips checks that the log has passed.
 
@@ -34,6 +37,7 @@ _BLANK = Request(request_id="-", city="-", at=datetime(2000, 1, 1))  # Copying i
 class Choice:
     request: Request
     chosen: str
+    customer: str
     cards: dict[str, float]  # What was on screen, with the attention that its position gets. Empty with no view.
 
 
@@ -60,6 +64,7 @@ class Examples:
     is_rival: Array  # Where a view is known, only its cards were on offer.
     is_chosen: Array  # All false where the shortlist missed the order.
     attention: Array  # The log of it, or 0 with no view.
+    customers: Sequence[str]
 
     @property
     def usable(self) -> Array:
@@ -72,12 +77,13 @@ def replay(
     windows: Sequence[Window],
     catalogues: Mapping[str, Catalogue],
     skipped: Collection[tuple[str, date]],
-) -> Iterator[tuple[Scene, Batches]]:
-    """Each window's scene, with its sampled orders in batches."""
+    fitter: MarketFitter,
+) -> Iterator[Callable[[], tuple[Scene, Batches]]]:
+    """For each window, what gives its scene and its sampled orders in batches. That needs no engine."""
     build_markets(engine, [window.vantage for window in windows], skipped)
     engine.put(
         "windows",
-        {"vantage": int, "last_day": date, "quota": int, "salt": str, "users": int},
+        {"vantage": int, "last_day": date, "quota": int, "salt": str, "users": int, "takes_views": bool},
         [
             (
                 n,
@@ -85,52 +91,58 @@ def replay(
                 window.quota,
                 f"{window.is_cold} {window.vantage.first_day}",
                 _USERS_A_CHOICE * window.quota,
+                window.takes_views,
             )
             for n, window in enumerate(windows)
         ],
     )
-    engine.build("market/profiles", "learn/choices", "learn/choice_events", "learn/known_users")
-    tables = fetch_markets(engine, len(windows), "known_users")
-    choices, events = engine.split("choices"), engine.split("choice_events")
-    profiles = RowsByUser(engine.fetch("SELECT * FROM profiles SEMI JOIN choices USING (user_id)").combine_chunks())
-    for n, window in enumerate(windows):
-        market = Market(catalogues[window.vantage.city], window.vantage.last_day, tables[n])
-        if market.is_present.any():
-            people = People(market, profiles, tables[n])
-            yield (
-                Scene(window, market, _orders(market, people)),
-                _batches(market, people, _choices(choices[n], events[n])),
-            )
+    engine.build("market/profiles", "learn/choices", "learn/choice_events", "learn/regulars")
+    build_people(engine, "learn/askers")
+    sums = fetch_sums(engine, len(windows))
+    choices, events, regulars = (engine.split(name) for name in ("choices", "choice_events", "regulars"))
+    declared = "(SELECT c.vantage, c.asker, p.* FROM choices AS c INNER JOIN profiles AS p ON c.user_id = p.user_id)"
+    profiles = engine.split(declared)
+
+    def stage(n: int, window: Window) -> tuple[Scene, Batches]:
+        vantage = window.vantage
+        catalogue = catalogues[vantage.city]
+        tables, market = fitter.fit(catalogue, sums[n], vantage.last_day, window.pretended_launch)
+        own = profiles[n].drop_columns("user_id").rename_columns({"asker": "user_id"})
+        people = People(market, RowsByUser(own), tables)
+        return Scene(window, market, _orders(market, regulars[n])), _batches(
+            market, people, _choices(choices[n], events[n])
+        )
+
+    # Where nearly every order follows a view, a cold window has too few left to be worth fitting its market.
+    wanted = (n for n, window in enumerate(windows) if window.takes_views or len(choices[n]) >= _FEWEST_COLD_CHOICES)
+    return (partial(stage, n, windows[n]) for n in wanted if len(sums[n]["restaurant_stats"]))
 
 
-def _orders(market: Market, people: People) -> sparse.csr_array:
-    starts, restaurants = people.histories.starts, people.restaurant[:-1]
-    orders = sparse.csr_array(
-        (np.ones(len(restaurants)), restaurants.copy(), starts.copy()), (len(starts) - 1, len(market.catalogue))
-    )
-    orders.sum_duplicates()
-    return orders
+def _orders(market: Market, regulars: pa.Table) -> sparse.csr_array:
+    at = numbers(regulars, "customer").astype(int), places(regulars, "restaurant_id", market.catalogue.index)
+    return sparse.csr_array((numbers(regulars, "orders"), at), (at[0].max(initial=0) + 1, len(market.catalogue)))
 
 
 def _batches(market: Market, people: People, choices: Iterator[Choice]) -> Batches:
     # Users with histories of a length share a batch, which saves padding.
     for batch in in_batches(sorted(choices, key=lambda one: len(people.histories.span(one.request.user_id))), market):
-        yield Shoppers(market, people, [choice.request for choice in batch]), batch
+        yield Shoppers(market, people, [choice.request for choice in batch], replayed=True), batch
 
 
 def _choices(choices: pa.Table, events: pa.Table) -> Iterator[Choice]:
-    by_choice: dict[int, dict[str, list[dict[str, Any]]]] = defaultdict(lambda: defaultdict(list))
+    """Each is asked by a user of its own, named after the order, whose history ends the night before."""
+    by_asker: dict[str, dict[str, list[dict[str, Any]]]] = defaultdict(lambda: defaultdict(list))
     for event in events.drop_columns("happened_at").to_pylist():
-        by_choice[event["choice"]][event["kind"]].append(event)
-    for row in choices.drop_columns("signals_until").to_pylist():
-        own = by_choice[row["choice"]]
-        fields = {name: row[name] for name in ("city", "user_id", "area", "lat", "lon")}
-        fields |= {"request_id": row["order_id"], "at": row["asked_at"].replace(tzinfo=UTC)}
+        by_asker[event["asker"]][event["kind"]].append(event)
+    for row in choices.drop_columns("day").to_pylist():
+        own = by_asker[row["asker"]]
+        fields = {name: row[name] for name in ("city", "area", "lat", "lon")}
+        fields |= {"request_id": row["asker"], "user_id": row["asker"], "at": row["asked_at"].replace(tzinfo=UTC)}
         if own:
             fields |= {field: [event["subject"] for event in own[kind]] for kind, field in _FIELDS.items()}
             fields["recent_open_seconds"] = [event["amount"] for event in own["open"]]
         cards = {event["subject"]: event["amount"] for event in own["card"]}
-        yield Choice(_BLANK.model_copy(update=fields), row["restaurant_id"], cards)
+        yield Choice(_BLANK.model_copy(update=fields), row["restaurant_id"], row["user_id"] or row["asker"], cards)
 
 
 def offer(
@@ -142,10 +154,13 @@ def offer(
     """
     attention = np.zeros(allowed.shape, np.float32)
     for row, choice in enumerate(choices):
-        attention[row, [market.catalogue.index[card] for card in choice.cards]] = list(choice.cards.values())
+        for card, own in choice.cards.items():
+            if card in market.catalogue.index:
+                attention[row, market.catalogue.index[card]] = own
     is_card = attention > 0
     on_offer = allowed & (is_card | ~is_card.any(1, keepdims=True))
-    return shortlist(market, shoppers, allowed, required=is_card), on_offer, np.log(np.where(is_card, attention, 1))
+    picks = shortlist(market, shoppers, allowed, rough_scores(market, shoppers), is_card)
+    return picks, on_offer, np.log(np.where(is_card, attention, 1))
 
 
 def make_examples(scene: Scene, shoppers: Shoppers, choices: Sequence[Choice]) -> Examples:
@@ -153,9 +168,17 @@ def make_examples(scene: Scene, shoppers: Shoppers, choices: Sequence[Choice]) -
     picks, on_offer, attention = offer(market, shoppers, choices, eligible(market, shoppers))
     is_rival, attention = picks.of(on_offer), picks.of(attention)
     is_chosen = is_rival & (picks.restaurant == np.array([[index[choice.chosen]] for choice in choices]))
+    # With no view, the open that led to the order was left out, so those that remain seem to lead nowhere. Such an
+    # order says which of the places just opened wins, or which of the others, and nothing about one against the other.
+    is_opened = picks.of(shoppers.just_opened) > 0
+    is_rival &= (is_opened == (is_opened & is_chosen).any(1, keepdims=True)) | np.array(
+        [[bool(one.cards)] for one in choices]
+    )
     found = {name: values.astype(np.float32) for name, values in columns(market, shoppers, picks).items()}
-    evidence = gather_evidence(market, shoppers, picks)
-    return Examples(scene.window, market, evidence, found, is_rival, is_chosen, attention)
+    evidence = gather_evidence(market, shoppers, picks).kept()
+    return Examples(
+        scene.window, market, evidence, found, is_rival, is_chosen, attention, [one.customer for one in choices]
+    )
 
 
 def add_scores(parts: Mapping[str, Weights], batches: Sequence[Examples]) -> list[Examples]:

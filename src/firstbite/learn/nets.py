@@ -60,7 +60,7 @@ class _Net:
         items = {name: np.concatenate([one[name] for one in described]) for name in described[0]}
         starts = dict(zip(markets, np.cumsum([0] + [len(market.catalogue) for market in markets]), strict=False))
         inputs = {market: NetInputs(market) for market in markets}
-        parts = [_rows(batch, inputs[batch.market], starts[batch.market]) for batch in batches]
+        parts = [_rows(batch, inputs[batch.market], int(starts[batch.market])) for batch in batches]
         rows = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
         count = len(rows["offered"])
         self._state = self._state or self._optimiser.init(self.parameters)
@@ -142,7 +142,9 @@ class ColdWarmLearner:
         catalogue, inputs = market.catalogue, NetInputs(market)
         classes = [stable_hash(cuisine) % _CUISINE_CLASSES for cuisine in catalogue.cuisines] or [0]
         has_price = np.array([one.price is not None for one in catalogue.restaurants])
-        edges = np.quantile(catalogue.price[has_price], np.arange(1, 10) / 10) if has_price.any() else []
+        edges: Array = (
+            np.quantile(catalogue.price[has_price], np.arange(1, 10) / 10) if has_price.any() else np.zeros(0)
+        )
         return {
             "content": inputs.content,
             "trust": inputs.trust,

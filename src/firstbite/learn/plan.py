@@ -15,8 +15,9 @@ import numpy as np
 from firstbite.aggregate.vantages import Vantage
 from firstbite.learn.specs import RankerSpec
 
-_WINDOWS = 8
-_CITIES_A_ROUND = 4
+_WINDOWS = 6
+_CITIES_A_ROUND, _RESTAURANTS_A_ROUND = 4, 40_000
+_MOST_PAIRS = 400_000_000
 _SHORTEST_SPAN_DAYS = 56
 _HIDDEN_SHARE = 0.3
 _YOUNG_CITY_DAYS = (42, 10)  # The past that a city is left with, in turn.
@@ -30,17 +31,25 @@ class Window:
     quota: int
     round: int  # Rises with time. Round -1 is held out.
     is_cold: bool = False
+    pretended_launch: date = date.min
 
     @property
     def is_held_out(self) -> bool:
         return self.round < 0
+
+    @property
+    def takes_views(self) -> bool:
+        """A feed that knew what sells chose the cards. With that hidden, they would teach that the unproven sell."""
+        return self.is_held_out or not self.is_cold
 
     def hiding(self, restaurants: tuple[str, ...]) -> Window:
         return replace(self, vantage=replace(self.vantage, hidden=restaurants), is_cold=True)
 
     def with_past(self, days: int) -> Window:
         first_day = max(self.vantage.first_day, self.vantage.last_day + timedelta(1 - days))
-        return replace(self, vantage=replace(self.vantage, first_day=first_day), is_cold=True)
+        return replace(
+            self, vantage=replace(self.vantage, first_day=first_day), is_cold=True, pretended_launch=first_day
+        )
 
 
 def city_weights(orders: Mapping[str, int], spec: RankerSpec) -> dict[str, float]:
@@ -49,9 +58,14 @@ def city_weights(orders: Mapping[str, int], spec: RankerSpec) -> dict[str, float
     return {city: weight / sum(raw.values()) for city, weight in raw.items()}
 
 
-def rounds_of(place: int, cities: int) -> range:
-    """Each vantage costs a pass over its city's orders. So with many cities, they take the rounds in turn."""
-    stride = min(_WINDOWS, math.ceil(cities / _CITIES_A_ROUND))
+def examples_of(share: float, most: int, restaurants: int) -> int:
+    """A city's part of the sample. Each example costs a pass over its restaurants, so a huge city gives fewer."""
+    return min(round(share * most), _MOST_PAIRS // restaurants)
+
+
+def rounds_of(place: int, cities: int, restaurants: int) -> range:
+    """Each vantage costs a pass over its city. So many cities take the rounds in turn, and a huge one skips some."""
+    stride = min(_WINDOWS, math.ceil(max(cities / _CITIES_A_ROUND, restaurants / _RESTAURANTS_A_ROUND)))
     return range(place % stride, _WINDOWS, stride)
 
 

@@ -1,15 +1,17 @@
-"""Compares a challenger with the live model on days that neither has seen."""
+"""Compares a challenger with the live model, and with none, on days that it has not seen."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from firstbite.features.arrays import Array
 from firstbite.learn.examples import Examples, add_scores
 from firstbite.learn.specs import Promotion
 from firstbite.scorers.model import Model
-from firstbite.store.model_log import Comparison
+from firstbite.store.model_log import Comparison, Rival
 
+AT_LAUNCH = "a new city"
 _MOST_POSITION_WEIGHT = 5
 
 
@@ -18,11 +20,11 @@ def places_of_orders(scores: Array, is_rival: Array, is_chosen: Array) -> Array:
     chosen = np.where(is_chosen, scores, -np.inf).max(1, keepdims=True)
     others = is_rival & ~is_chosen
     ahead = (others & (scores > chosen)).sum(1) + (others & (scores == chosen)).sum(1) / 2
-    return np.where(is_chosen.any(1), ahead, np.inf)
+    return np.asarray(np.where(is_chosen.any(1), ahead, np.inf))
 
 
 def ndcg(places: Array) -> Array:
-    return np.where(places < 10, 1 / np.log2(np.minimum(places, 10) + 2), 0)
+    return np.asarray((places < 10) / np.log2(np.minimum(places, 10) + 2))
 
 
 def position_weights(attention: Array, is_chosen: Array) -> Array:
@@ -30,7 +32,36 @@ def position_weights(attention: Array, is_chosen: Array) -> Array:
     return np.asarray(np.exp(-(attention * is_chosen).sum(1)).clip(max=_MOST_POSITION_WEIGHT))
 
 
-def compare(challenger: Model, live: Model, held_out: Sequence[Examples], gate: Promotion) -> list[Comparison]:
+def mean_by_people(values: ArrayLike, weight: ArrayLike, customers: ArrayLike) -> tuple[float, float]:
+    """A mean and its standard error. One person's orders are alike, so the error counts people and not orders."""
+    share = np.asarray(weight, float) / np.asarray(weight, float).sum()
+    mean = float(share @ np.asarray(values, float))
+    by_person = np.bincount(np.unique(customers, return_inverse=True)[1], share * (np.asarray(values, float) - mean))
+    people = len(by_person)
+    return mean, float(np.sqrt(by_person @ by_person * people / (people - 1))) if people > 1 else 1.0
+
+
+def judge(
+    group: str, against: Rival, new: Array, old: Array, weight: ArrayLike, customers: ArrayLike, gate: Promotion
+) -> Comparison:
+    """`new` and `old` are the challenger's and its rival's NDCG on each order."""
+    change, error = mean_by_people(new - old, weight, customers)
+    # A launch cannot be run again, and no model is a safe choice for one. So there the challenger has less slack.
+    errors = gate.errors_at_launch if (group, against) == (AT_LAUNCH, "no model") else gate.errors
+    return Comparison(
+        group=group,
+        against=against,
+        examples=len(new),
+        challenger=round(mean_by_people(new, weight, customers)[0], 4),
+        live=round(mean_by_people(old, weight, customers)[0], 4),
+        standard_error=round(error, 4),
+        holds_up=change + errors * error >= 0 or change > -gate.slight_loss,
+    )
+
+
+def compare(
+    challenger: Model, rivals: Mapping[Rival, Model], held_out: Sequence[Examples], gate: Promotion
+) -> list[Comparison]:
     def gains(model: Model) -> Array:
         places = [
             places_of_orders(
@@ -40,26 +71,19 @@ def compare(challenger: Model, live: Model, held_out: Sequence[Examples], gate: 
         ]
         return ndcg(np.concatenate(places))
 
-    new, old = gains(challenger), gains(live)
+    new, olds = gains(challenger), {name: gains(model) for name, model in rivals.items()}
     weight = np.concatenate([position_weights(batch.attention, batch.is_chosen) for batch in held_out])
+    customers = np.concatenate([batch.customers for batch in held_out])
     is_new_user = np.concatenate([batch.evidence.order_count == 0 for batch in held_out])
-    comparisons = []
-    for group, members in ("all users", np.ones(len(new), bool)), ("new users", is_new_user):
-        if not members.any():
-            continue
-        share, change = weight[members] / weight[members].sum(), (new - old)[members]
-        mean = float(share @ change)
-        error = float(np.sqrt(share**2 @ (change - mean) ** 2))
-        is_clear_loss = mean < -gate.clear_loss and mean + 1.645 * error < 0 and members.sum() >= 10
-        is_large_loss = mean < -gate.any_loss and members.sum() >= gate.enough_examples
-        comparisons.append(
-            Comparison(
-                group=group,
-                examples=int(members.sum()),
-                challenger=round(float(share @ new[members]), 4),
-                live=round(float(share @ old[members]), 4),
-                standard_error=round(error, 4),
-                holds_up=not (is_clear_loss or is_large_loss),
-            )
-        )
-    return comparisons
+    return [
+        judge(group, name, new[members], old[members], weight[members], customers[members], gate)
+        for name, old in olds.items()
+        for group, members in (("all users", np.ones(len(new), bool)), ("new users", is_new_user))
+        if members.any()
+    ]
+
+
+def goes_live(comparisons: Sequence[Comparison]) -> bool:
+    """It must hold up everywhere. But where having no model would beat it, it may still replace a worse one."""
+    improved = {one.group for one in comparisons if one.against != "no model" and one.low > 0}
+    return all(one.holds_up or (one.against == "no model" and one.group in improved) for one in comparisons)

@@ -10,10 +10,12 @@ from firstbite.features.columns import layers
 from firstbite.learn.choice_model import Groups, fit_linear
 from firstbite.learn.examples import Examples
 from firstbite.learn.specs import RankerSpec
+from firstbite.limits import usable_cores
 from firstbite.scorers.ranker import UNSEEN_CITY_TRUST, Ranker, RankerFile
 
 _DIRECTIONS = {"rising": 1, "falling": -1, "free": 0, None: 0}
 _SURELY_KEPT = 0.03
+_LEAST_GAIN = 0.003  # Of the loss. The best of many rounds gains a little by chance, and trees slow every feed.
 _MOST_WEIGHT = 4  # For one example of a small city.
 
 
@@ -22,6 +24,7 @@ def fit_ranker(batches: Sequence[Examples], city_weights: Mapping[str, float], s
     cities, city = np.unique(
         np.repeat([b.window.vantage.city for b in batches], [b.usable.sum() for b in batches]), return_inverse=True
     )
+    rounds = np.repeat([b.window.round for b in batches], [b.usable.sum() for b in batches])
     sizes = np.bincount(city)
     weight = np.array([city_weights[name] for name in cities]) / sizes * len(city)
     groups = Groups(
@@ -31,9 +34,11 @@ def fit_ranker(batches: Sequence[Examples], city_weights: Mapping[str, float], s
     )
     ordered = len({b.market.catalogue.ids[r] for b in batches for r in b.evidence.picks.restaurant[b.is_chosen]})
 
+    viewed = sum(int((batch.attention.any(1) & batch.usable).sum()) for batch in batches)
+
     # Position is a feature here and absent in serving. So it, and not the restaurant, is credited with its effect.
     linear = [*spec.priors, "attention"]
-    shared, local, scores = _fit_weights(groups, _features(batches, kept, linear), city, ordered, spec)
+    shared, local, scores = _fit_weights(groups, _features(batches, kept, linear), city, ordered, viewed, spec)
 
     is_sampled, groups, scores = _thin_out(groups, scores)
     for places, sampled in zip(kept, np.split(is_sampled, np.cumsum([k.sum() for k in kept])[:-1]), strict=True):
@@ -47,19 +52,25 @@ def fit_ranker(batches: Sequence[Examples], city_weights: Mapping[str, float], s
             city_weights=dict(zip(cities.tolist(), local[:, :-1].tolist(), strict=True)),
             tree_features=names,
             tree_trust=dict(zip(cities.tolist(), trust.round(2).tolist(), strict=True)),
-            trees=_fit_trees(groups, _features(batches, kept, names), scores, names, spec),
+            trees=_fit_trees(groups, rounds == rounds.max(), _features(batches, kept, names), scores, names, spec),
         )
     )
 
 
 def _fit_weights(
-    groups: Groups, features: Array, city: Array, restaurants: int, spec: RankerSpec
+    groups: Groups, features: Array, city: Array, restaurants: int, viewed: int, spec: RankerSpec
 ) -> tuple[Array, Array, Array]:
     """The shared weights, each city's own, and the rows' scores by the latter. `city` numbers each choice's."""
     # What a listing is worth is learned from as many examples as there are restaurants, however often each is ordered.
     is_listing = np.array([*(spec.features[name].listing for name in spec.priors), False])
     restraint = is_listing * spec.listing_strength * len(city) / restaurants
-    shared = fit_linear(groups, features, np.array([*spec.priors.values(), 1.0]), spec.prior_strength + restraint)
+    # Among cards, what the feed knew of a restaurant cannot be told from its position. The nightly fit can tell.
+    is_nightly = np.array([*(spec.features[name].nightly for name in spec.priors), False])
+    restraint += is_nightly * spec.nightly_strength * viewed
+    strength = np.array(
+        [*(spec.features[name].strength or spec.prior_strength for name in spec.priors), spec.prior_strength]
+    )
+    shared = fit_linear(groups, features, np.array([*spec.priors.values(), 1.0]), strength + restraint)
     if not city.any():
         return shared, shared[None], (shared.astype(np.float32) @ features).astype(float)
     local, scores = np.zeros((city.max() + 1, len(shared))), np.zeros(features.shape[1])
@@ -89,9 +100,12 @@ def _thin_out(groups: Groups, scores: Array) -> tuple[Array, Groups, Array]:
     return kept, Groups(sizes, groups.is_chosen[kept], groups.weight), (scores - np.log(chance))[kept]
 
 
-def _fit_trees(groups: Groups, features: Array, base: Array, names: list[str], spec: RankerSpec) -> str | None:
-    """Stops adding trees once they no longer help on every eighth choice, and returns none if they never did."""
-    is_check = np.arange(len(groups.sizes)) % 8 == 0
+def _fit_trees(
+    groups: Groups, is_check: Array, features: Array, base: Array, names: list[str], spec: RankerSpec
+) -> str | None:
+    """Stops adding trees once they no longer help on the latest days, and returns none if they hardly did."""
+    if is_check.all() or not is_check.any():
+        return None
     train, check, check_rows = groups.subset(~is_check), groups.subset(is_check), groups.by_row(is_check)
     row_weight = train.by_row(train.weight)
 
@@ -107,6 +121,7 @@ def _fit_trees(groups: Groups, features: Array, base: Array, names: list[str], s
         "deterministic": True,
         "force_col_wise": True,
         "seed": 0,
+        "num_threads": usable_cores(),  # It knows a container's limit, which OpenMP does not.
         "verbosity": -1,
     }
     data = lightgbm.Dataset(features.compress(~check_rows, axis=1).T, init_score=base[~check_rows], feature_name=names)
@@ -116,6 +131,7 @@ def _fit_trees(groups: Groups, features: Array, base: Array, names: list[str], s
         spec.max_trees,
         valid_sets=[data.create_valid(features.compress(check_rows, axis=1).T, init_score=base[check_rows])],
         feval=lambda scores, _: ("loss", check.loss(scores), False),
-        callbacks=[lightgbm.early_stopping(15, verbose=False)],
+        callbacks=[lightgbm.early_stopping(8, verbose=False)],
     )
-    return trees.model_to_string() if trees.best_score["valid_0"]["loss"] < check.loss(base[check_rows]) else None
+    is_worth_it = trees.best_score["valid_0"]["loss"] < (1 - _LEAST_GAIN) * check.loss(base[check_rows])
+    return trees.model_to_string() if is_worth_it else None

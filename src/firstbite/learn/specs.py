@@ -15,16 +15,18 @@ def read_spec(model: str) -> dict[str, Any]:
 
 class Feature(Section):
     prior: float | None = None  # Its weight in the linear part before any data. None leaves it out of that part.
+    strength: float | None = None  # How hard it is pulled towards that, in place of `prior_strength`.
     trees: Literal["rising", "falling", "free"] | None = None
     listing: bool = False  # A restaurant's listing fixes it.
+    nightly: bool = False  # The nightly fit has measured it, on the scale of the score.
     model: str | None = None  # The model that it comes from.
 
 
 class Promotion(Section):
     held_out_days: int
-    clear_loss: float
-    any_loss: float
-    enough_examples: int
+    slight_loss: float
+    errors: float
+    errors_at_launch: float
 
 
 class RankerSpec(Section):
@@ -32,6 +34,7 @@ class RankerSpec(Section):
     prior_strength: float
     local_strength: float
     listing_strength: float
+    nightly_strength: float
     listing_trees_from: int
     city_half_weight: float
     max_trees: int

@@ -8,12 +8,13 @@ from datetime import date, timedelta
 
 from threadpoolctl import threadpool_limits
 
+from firstbite.aggregate.markets import MarketFitter
 from firstbite.config import Settings
 from firstbite.engines import Engine
 from firstbite.features.catalogue import Catalogue
 from firstbite.learn.blend import BlendLearner
 from firstbite.learn.examples import Batches, Examples, Scene, make_examples, replay
-from firstbite.learn.plan import Window, city_weights, plan_city, rounds_of
+from firstbite.learn.plan import Window, city_weights, examples_of, plan_city, rounds_of
 from firstbite.learn.specs import ranker_spec
 from firstbite.scorers.model import Model
 from firstbite.scorers.ranker import Ranker, RankerFile
@@ -47,13 +48,14 @@ class Logs:
     catalogues: Mapping[str, Catalogue]
     unsound: Collection[tuple[str, date]]
     load_impressions: Callable[[date], None]
+    fitter: MarketFitter
 
-    def replay(self, windows: Sequence[Window]) -> Iterator[tuple[Scene, Batches]]:
+    def replay(self, windows: Sequence[Window]) -> Iterator[Callable[[], tuple[Scene, Batches]]]:
         if windows:
             # A request may come before the window of its order, and has cards on either side of it.
             reach = timedelta(days=1, minutes=self.settings.input.attribution_minutes)
             self.load_impressions(min(window.vantage.last_day for window in windows) - reach)
-            yield from replay(self.engine, windows, self.catalogues, self.unsound)
+            yield from replay(self.engine, windows, self.catalogues, self.unsound, self.fitter)
 
     def days(self) -> dict[str, dict[date, int]]:
         """Each city's customers on each day that has some and passed its gate."""
@@ -75,10 +77,10 @@ class Logs:
                 city,
                 days,
                 self.catalogues[city].ids,
-                round(settings.training.max_examples * weights[city]),
+                examples_of(weights[city], settings.training.max_examples, len(self.catalogues[city])),
                 settings.popularity.history_days,
                 spec.promotion.held_out_days,
-                rounds_of(place, len(daily)),
+                rounds_of(place, len(daily), len(self.catalogues[city])),
             )
         ]
         found = TrainingSet([], [], [], weights)
@@ -95,8 +97,8 @@ class Logs:
         )
 
 
-def _examples_of(replayed: tuple[Scene, Batches]) -> tuple[Scene, list[Examples]]:
-    scene, batches = replayed
+def _examples_of(stage: Callable[[], tuple[Scene, Batches]]) -> tuple[Scene, list[Examples]]:
+    scene, batches = stage()
     return scene, [make_examples(scene, shoppers, choices) for shoppers, choices in batches]
 
 

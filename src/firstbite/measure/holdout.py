@@ -6,11 +6,11 @@ from typing import Literal
 
 import numpy as np
 import pandas as pd
+from threadpoolctl import threadpool_limits
 
 from firstbite.aggregate.vantages import Vantage
 from firstbite.errors import RejectedError
 from firstbite.features.arrays import Array, filled, kilometres
-from firstbite.features.evidence import gather_evidence
 from firstbite.features.market import Market
 from firstbite.features.shoppers import Shoppers
 from firstbite.features.shortlist import eligible
@@ -70,7 +70,9 @@ def rank_orders(logs: Logs, models: Mapping[str, Model], windows: list[Window]) 
     Where restaurants are hidden, only those are ranked.
     """
     frames = []
-    for scene, batches in logs.replay(windows):
+    for stage in logs.replay(windows):
+        with threadpool_limits(1, "blas"):
+            scene, batches = stage()
         market, hidden = scene.market, scene.window.vantage.hidden
         city_models = {name: CityModel(model, market) for name, model in models.items()}
         for shoppers, choices in batches:
@@ -78,16 +80,16 @@ def rank_orders(logs: Logs, models: Mapping[str, Model], windows: list[Window]) 
             allowed = eligible(market, shoppers) & (market.catalogue.mask(hidden) if hidden else True)
             picks, on_offer, attention = offer(market, shoppers, choices, allowed)
             is_chosen = on_offer & (np.arange(allowed.shape[1]) == chosen[:, None])
-            evidence, shortlisted = gather_evidence(market, shoppers, picks), (picks.of(on_offer), picks.of(is_chosen))
+            shortlisted = picks.of(on_offer), picks.of(is_chosen)
             places = {
-                name: places_of_orders(model.scores(shoppers, evidence) - 1e3 * picks.goes_last, *shortlisted)
+                name: places_of_orders(model.score(shoppers, picks).scores - 1e3 * picks.tier, *shortlisted)
                 for name, model in city_models.items()
             }
             for name, scores in _baselines(market, shoppers).items():
                 places[name] = places_of_orders(scores, on_offer, is_chosen)
             groups = {
                 "city": market.catalogue.city.name,
-                "customer": [choice.request.user_id or choice.request.request_id for choice in choices],
+                "customer": [choice.customer for choice in choices],
                 "weight": position_weights(attention, is_chosen),
                 "users": np.array(["new users", "early users", "warm users"])[
                     np.digitize(shoppers.order_count, [1, 5])

@@ -2,22 +2,16 @@
 
 from typing import Any
 
-import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from firstbite.learn.promotion import ndcg
+from firstbite.learn.promotion import mean_by_people, ndcg
 
 GROUPINGS = ("users", "restaurants", "orders")
 
 
 def mean_and_error(values: ArrayLike, orders: pd.DataFrame) -> tuple[float, float]:
-    """One person's orders are alike, so the standard error counts people and not orders."""
-    share = orders.weight / orders.weight.sum()
-    mean = float(share @ np.asarray(values, float))
-    by_person = (share * (np.asarray(values, float) - mean)).groupby(orders.customer).sum()
-    people = len(by_person)
-    return mean, float(np.sqrt((by_person**2).sum() * people / (people - 1))) if people > 1 else 1.0
+    return mean_by_people(values, orders.weight, orders.customer)
 
 
 def rankings(orders: pd.DataFrame) -> list[str]:

@@ -2,10 +2,13 @@
 
 import numpy as np
 
-from firstbite.features.arrays import Array
-from firstbite.features.columns import Columns, softmax
+from firstbite.features.arrays import Array, Columns
+from firstbite.features.columns import softmax
 from firstbite.features.evidence import Evidence
 from firstbite.scorers.weights import Weights
+
+_TASTES = dict.fromkeys(("cuisine_match", "favourite", "like_opened", "opened"), 2.0)
+_TASTES |= {"searched": 4, "skipped": -4, "let_down": -3, "embedding_match": 1}
 
 
 def popular_scores(found: Columns) -> Array:
@@ -16,11 +19,10 @@ def popular_scores(found: Columns) -> Array:
 def sides(evidence: Evidence, found: Columns) -> tuple[Array, Array, Array]:
     """The popular chances, the personal chances, and n: the evidence about the user, counted in orders."""
     nearby = popular_scores(found)
-    taste = 2 * (found["cuisine_match"] + found["favourite"] + found["like_opened"] + found["opened"])
-    taste += 4 * (found["searched"] - found["skipped"]) + found.get("embedding_match", 0)
+    taste = sum(weight * found[name] for name, weight in _TASTES.items() if name in found)
     orders = evidence.order_count[:, None]
     count = evidence.amount[:, None]
-    again = found["own_share"] * evidence.picks.is_real * 0.6 * orders / (count + 1e-9)
+    again = found.get("own_share", 0) * evidence.picks.is_real * 0.6 * orders / (count + 1e-9)
     personal = again + (1 - again.sum(1, keepdims=True)) * softmax(nearby + taste, evidence.picks.is_real)
     return softmax(nearby, evidence.picks.is_real), personal, count
 

@@ -4,9 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from firstbite.features.arrays import Array
+from firstbite.features.arrays import Array, Columns
 from firstbite.features.catalogue import Catalogue
-from firstbite.features.columns import Columns
 from firstbite.features.evidence import Evidence
 from firstbite.features.listings import listings
 from firstbite.features.market import Market
@@ -14,6 +13,7 @@ from firstbite.scorers.weights import Weights
 from firstbite.words import stable_hash
 
 FOLDS = 5
+_CITY_ORDERS = 2_000  # With this many, a city knows its cuisines' hours as well as other cities do.
 RATE, HOURS, EMBEDDING = 0, slice(1, 25), slice(25, None)  # The columns of a prediction.
 
 
@@ -43,11 +43,16 @@ class ContentScorer:
         self.predicted = predict(weights, market.catalogue)
         ratio = np.exp(self.predicted[:, RATE].clip(-2, 2))
         self.guess = RateGuess(ratio / ratio[market.is_present].mean(), weights.facts["prior_orders"])
-        # How far the guess moves a rate that was shrunk towards the city's average. It fades as orders are expected.
-        worth, expected = self.guess.worth, market.stats["expected_orders"]
-        self.log_shift = np.log((worth + expected) / (worth / self.guess.ratio + expected))
-        self.rhythm = self.predicted[:, HOURS] * market.coldness[:, None]
+        # The guess is a prior. It fades with the restaurant's own evidence, and as the city learns about its like.
+        self._rate = np.log(self.guess.ratio) * market.stats["uncertainty"] * weights.facts.get("carry_over", 1)
+        self._rhythm = (
+            self.predicted[:, HOURS]
+            * market.coldness[:, None]
+            * _CITY_ORDERS
+            / (_CITY_ORDERS + market.stats["orders"].sum())
+        )
+        self.log_shift = (self._rate * market.youth).astype(np.float32)
 
     def columns(self, evidence: Evidence, found: Columns) -> Columns:
         at = evidence.picks.restaurant
-        return {"content_rate": self.log_shift[at], "content_hour": self.rhythm[at, evidence.hour[:, None]]}
+        return {"content_rate": self._rate[at], "content_hour": self._rhythm[at, evidence.hour[:, None]]}

@@ -3,8 +3,8 @@
 import numpy as np
 import scipy  # Each of its parts loads on first use.
 
-from firstbite.features.arrays import Array, side_by_side
-from firstbite.features.columns import Columns, softmax
+from firstbite.features.arrays import Array, Columns, side_by_side
+from firstbite.features.columns import softmax
 from firstbite.features.evidence import Evidence
 from firstbite.features.market import Market
 from firstbite.scorers.weights import Weights
@@ -14,12 +14,12 @@ _HOUR_BLOCKS = np.eye(8, dtype=np.float32)[(np.arange(24) + 1) // 3 % 8]
 
 def context(evidence: Evidence) -> Array:
     """What has a weight of its own for each cuisine: who is asking, and when."""
-    return np.concatenate([evidence.declared, _HOUR_BLOCKS[evidence.hour]], 1)
+    return np.concatenate([evidence.tastes.declared, _HOUR_BLOCKS[evidence.hour]], 1)
 
 
 def usual_log_odds(market: Market, evidence: Evidence, found: Columns) -> Array:
     """(requests, cuisines): the odds of each cuisine for just anybody here, at no hour in particular."""
-    is_untried = evidence.picks.is_real & (found["ordered_before"] == 0)
+    is_untried = evidence.picks.is_real & (found.get("ordered_before", 0) == 0)
     chances = softmax(found["appeal"] + found["area_lift"] - found["log_distance"], is_untried)
     shares = (chances[:, None] @ market.catalogue.serves[evidence.picks.restaurant])[:, 0]
     return np.asarray(scipy.special.logit(shares.clip(1e-3, 1 - 1e-3)), np.float32)
@@ -38,15 +38,15 @@ class EarlySignalScorer:
         self._mix = market.catalogue.taste**2
 
     def cuisine_chances(self, evidence: Evidence, found: Columns) -> Array:
-        tilted = sum(tilts(evidence.signals, context(evidence), self._signal_weights, self._cuisine_weights))
+        tilted = sum(tilts(evidence.tastes.signals, context(evidence), self._signal_weights, self._cuisine_weights))
         return np.asarray(scipy.special.expit(usual_log_odds(self._market, evidence, found) + tilted))
 
     def columns(self, evidence: Evidence, found: Columns) -> Columns:
         # It is about trying something: the history features already say who will order again.
-        mix = self._mix[evidence.picks.restaurant] * (1 - found["ordered_before"])[..., None]
+        mix = self._mix[evidence.picks.restaurant] * (1 - np.asarray(found.get("ordered_before", 0)))[..., None]
         # Past orders are in the model so that taps are not credited with them. The ranker has its own view of them.
         by_signals, by_context = tilts(
-            evidence.signals[..., :-1], context(evidence), self._signal_weights[:-1], self._cuisine_weights
+            evidence.tastes.signals[..., :-1], context(evidence), self._signal_weights[:-1], self._cuisine_weights
         )
         # A cuisine's overall appeal was learned from these very restaurants. The content model guesses that honestly.
         lifts = mix @ side_by_side([by_signals, by_context - self._overall])

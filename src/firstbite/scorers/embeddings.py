@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from firstbite.features.arrays import Array, unit_rows
-from firstbite.features.columns import Columns
+from firstbite.features.arrays import Array, Columns, unit_rows
 from firstbite.features.evidence import Evidence
 from firstbite.features.market import Market
 from firstbite.scorers.weights import Weights
@@ -30,7 +29,7 @@ class EmbeddingScorer:
         self.vectors = self.trust * self.learned + (1 - self.trust) * start
 
     def columns(self, evidence: Evidence, found: Columns) -> Columns:
-        user = unit_rows(fold_in(self.vectors, evidence.touched, evidence.touch_weight))
+        user = unit_rows(fold_in(self.vectors, evidence.tastes.touched, evidence.tastes.touch_weight))
         match = (self.vectors[evidence.picks.restaurant] @ user[:, :, None])[..., 0]
         # A restaurant is trivially like itself, and the history features say that better.
-        return {"embedding_match": match * (1 - found["ordered_before"])}
+        return {"embedding_match": match * (1 - found.get("ordered_before", 0))}

@@ -1,17 +1,20 @@
 """A whole model: the scorers that are switched on, and the ranker that weighs their scores with the other features."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Protocol
 
 import numpy as np
 
 from firstbite.config import RankBy
-from firstbite.features.arrays import Array
-from firstbite.features.columns import Columns, columns
-from firstbite.features.evidence import Evidence
+from firstbite.features.arrays import Array, Columns
+from firstbite.features.columns import columns
+from firstbite.features.evidence import Evidence, gather_evidence
+from firstbite.features.general import general_columns
 from firstbite.features.market import Market
+from firstbite.features.personal import personal_columns
 from firstbite.features.shoppers import Shoppers
+from firstbite.features.shortlist import Shortlist, rough_scores
 from firstbite.scorers.blend import BlendScorer, blended, popular_scores, sides
 from firstbite.scorers.content import EMBEDDING, ContentScorer, RateGuess
 from firstbite.scorers.early_signals import EarlySignalScorer
@@ -55,12 +58,11 @@ class Scorers:
     def __init__(self, parts: Mapping[str, Weights], market: Market) -> None:
         self.all: dict[str, Scorer] = {}
         self.guess = RateGuess(np.ones(len(market.catalogue)), _UNINFORMED_WORTH)
-        self.log_shift: Array = np.zeros(len(market.catalogue))
-        self.rhythm: Array = np.zeros((len(market.catalogue), 24))
+        self.log_shift: Array = np.zeros(len(market.catalogue), np.float32)
         predicted = None
         if "content" in parts:
             self.all["content"] = content = ContentScorer(parts["content"], market)
-            self.guess, self.log_shift, self.rhythm = content.guess, content.log_shift, content.rhythm
+            self.guess, self.log_shift = content.guess, content.log_shift
             predicted = content.predicted[:, EMBEDDING]
         if "embeddings" in parts:
             self.all["embeddings"] = embeddings = EmbeddingScorer(parts["embeddings"], market, predicted)
@@ -81,21 +83,41 @@ class Scorers:
         return found
 
 
+@dataclass(frozen=True)
+class Scored:
+    scores: Array  # (requests, places), on the scale of log odds.
+    general: Callable[[], Array]  # The same for just anybody who asks from there, which few requests need.
+
+
 class CityModel:
     """From requests to scores: the one path that feeds, per-user lists and evaluation all take."""
 
     def __init__(self, model: Model, market: Market) -> None:
         self.model, self.market, self.scorers = model, market, Scorers(model.parts, market)
 
-    def columns(self, shoppers: Shoppers, evidence: Evidence) -> Columns:
-        return self.scorers.extend(evidence, columns(self.market, shoppers, evidence.picks))
+    def rough_scores(self, shoppers: Shoppers) -> Array:
+        return np.asarray(rough_scores(self.market, shoppers) + self.scorers.log_shift)
 
-    def scores(self, shoppers: Shoppers, evidence: Evidence, by: RankBy = "model") -> Array:
-        found = self.columns(shoppers, evidence)
+    def columns(self, shoppers: Shoppers, picks: Shortlist) -> Columns:
+        return self.scorers.extend(gather_evidence(self.market, shoppers, picks), columns(self.market, shoppers, picks))
+
+    def score(self, shoppers: Shoppers, picks: Shortlist, by: RankBy = "model") -> Scored:
+        evidence, general = gather_evidence(self.market, shoppers, picks), general_columns(self.market, shoppers, picks)
+        personal, variety = personal_columns(self.market, shoppers, picks), self.market.variety[picks.restaurant]
+        found, city = self.scorers.extend(evidence, general | personal), self.market.catalogue.city.name
         if by == "model":
-            scores = self.model.ranker.scores(self.market.catalogue.city.name, found)
+            scores = self.model.ranker.scores(city, found)
         elif by == "blend":
             scores = found["blend"] if "blend" in found else blended(*sides(evidence, found), _PLAIN_K)
         else:
             scores = popular_scores(found)
-        return np.asarray(scores + self.market.variety[evidence.picks.restaurant])
+
+        def for_anybody() -> Array:
+            if not shoppers.amount.any():
+                return np.asarray(scores + variety)
+            if by != "model" or self.model.ranker.file.linear_features == ["blend"]:
+                return np.asarray(popular_scores(found) + variety)
+            shared = general | {name: values for name, values in found.items() if name.startswith("content_")}
+            return np.asarray(self.model.ranker.scores(city, shared) + variety)
+
+        return Scored(scores + variety, for_anybody)

@@ -6,8 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from firstbite.features.arrays import Array, unit_rows
-from firstbite.features.columns import Columns
+from firstbite.features.arrays import Array, Columns, unit_rows
 from firstbite.features.evidence import DECLARED, Evidence
 from firstbite.features.listings import COMPACT_COLUMNS, listings
 from firstbite.features.market import Market
@@ -80,24 +79,24 @@ class NetInputs:
         self._cuisines = unit_rows(catalogue.serves.T @ self.content) * np.sqrt(self.content.shape[1]) / 2
 
     def user(self, evidence: Evidence) -> dict[str, Array]:
-        signals = evidence.signals
+        signals = evidence.tastes.signals
         wanted = (signals[..., 0] + signals[..., 2] - signals[..., 3]) @ self._cuisines
         turn = evidence.hour[:, None] * np.array([1, 2]) * np.pi / 12
-        weight = np.zeros((len(signals), max(TOUCHES, evidence.touched.shape[1])), np.float32)
+        weight = np.zeros((len(signals), max(TOUCHES, evidence.tastes.touched.shape[1])), np.float32)
         touched = np.zeros(weight.shape, np.int32)
-        weight[:, : evidence.touched.shape[1]], touched[:, : evidence.touched.shape[1]] = (
-            evidence.touch_weight,
-            evidence.touched,
+        weight[:, : evidence.tastes.touched.shape[1]], touched[:, : evidence.tastes.touched.shape[1]] = (
+            evidence.tastes.touch_weight,
+            evidence.tastes.touched,
         )
         strongest = np.argsort(-weight, axis=1, kind="stable")[:, :TOUCHES]
         state = [
             np.log1p(evidence.order_count),
             np.log1p(evidence.signal_count),
             evidence.has_favourites,
-            evidence.declared.any(1),
+            evidence.tastes.declared.any(1),
         ]
         return {
-            "profile": np.hstack([evidence.declared, np.sin(turn), np.cos(turn), wanted], dtype=np.float32),
+            "profile": np.hstack([evidence.tastes.declared, np.sin(turn), np.cos(turn), wanted], dtype=np.float32),
             "state": np.stack(state, axis=1, dtype=np.float32),
             "is_warm": np.sign(weight.max(1, keepdims=True)),
             "touched": np.take_along_axis(touched, strongest, 1),

@@ -1,9 +1,10 @@
 """The portable ranker: a linear choice model, corrected by LightGBM trees."""
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
-from firstbite.features.arrays import Array
-from firstbite.features.columns import Columns, layers
+from firstbite.features.arrays import Array, Columns
+from firstbite.features.columns import layers
 from firstbite.store.formats import Versioned
 
 UNSEEN_CITY_TRUST = 0.5
@@ -25,7 +26,9 @@ class Ranker:
         if file.trees:
             import lightgbm  # It takes a second, which most commands need not wait.
 
-            self._trees = lightgbm.Booster(model_str=file.trees)
+            # A process that has once started OpenMP's threads hangs in them after a fork, so a client starts none.
+            with threadpool_limits(1, "openmp"):
+                self._trees = lightgbm.Booster(model_str=file.trees)
         # The two parts share most features, so all are laid out once, with the trees' first.
         self._features = list(dict.fromkeys([*file.tree_features, *file.linear_features]))
         self._linear = np.array([self._features.index(name) for name in file.linear_features], int)

@@ -8,7 +8,13 @@ from scipy import stats
 
 from firstbite.simulate.outcome import Outcome
 
-POLICIES = {"old": "old feed", "plain": "plain recipe", "firstbite": "firstbite", "oracle": "oracle"}
+POLICIES = {
+    "old": "old feed",
+    "plain": "plain recipe",
+    "rival": "nightly rival",
+    "firstbite": "firstbite",
+    "oracle": "oracle",
+}
 _RATES = {
     "orders_per_visit": "orders per 100 visits",
     "first_order_rate": "first order in 7 days, %",
@@ -19,7 +25,7 @@ _RATES = {
 
 
 def compare(outcomes: Sequence[Outcome]) -> str:
-    """A Markdown table, and firstbite's lead where the plain recipe ran too."""
+    """A Markdown table, and firstbite's lead over the plain recipe and the rival where they ran too."""
     percent = pd.DataFrame(
         {
             (one.run.policy, one.run.seed): {
@@ -43,6 +49,9 @@ def compare(outcomes: Sequence[Outcome]) -> str:
         if "oracle" in ran:
             closed = 100 * lead.orders_per_visit / (ran["oracle"] - ran["plain"]).orders_per_visit
             lines.append(f"Of the gap in orders from the plain recipe to the oracle, it closes {_estimate(closed)}%.")
+    if {"rival", "firstbite"} <= set(ran):
+        ratio = 100 * ran["firstbite"].orders_per_visit / ran["rival"].orders_per_visit.where(lambda rate: rate > 0)
+        lines += ["", f"firstbite's orders per visit are {_estimate(ratio)}% of the nightly rival's."]
     if (seeds := len({one.run.seed for one in outcomes})) > 1:
         lines += ["", f"Means of {seeds} seeds, with 95% intervals."]
     return "\n".join(lines)

@@ -11,6 +11,7 @@ from firstbite.config import Settings
 from firstbite.errors import UsageError
 from firstbite.simulate.loop import ClosedLoop, Policy
 from firstbite.simulate.outcome import FULL_DAYS, Outcome, Run, measure
+from firstbite.simulate.rival import Rival
 from firstbite.simulate.service import Service
 from firstbite.simulate.story import LAUNCH, LAUNCH_TOWN, OLDER_TOWNS
 from firstbite.simulate.visits import Logs
@@ -24,7 +25,7 @@ PLAIN_RECIPE = Settings.model_validate(
     {
         "popularity": {"half_life_days": 1e5, "prior_orders": 0.001, "user_cap": 1e5, "user_restaurant_cap": 1e5},
         "models": {"ranker": False, "blend": True, "blend_k": 5},
-        "exploration": {"sharpness": 1, "prior_views": 25, "floor_views": 0},
+        "exploration": {"policy": "thompson", "sharpness": 1, "prior_views": 25, "floor_views": 0},
     }
 )
 OUTCOME_FILE = "outcome.json"
@@ -64,6 +65,8 @@ def _policy(run: Run, world: World, folder: Path, settings: Settings) -> Policy:
     if run.policy == "oracle":
         return Oracle()
     older = [World(town, world.first_day, world.last_day, _OLDER_SCALE, run.seed) for town in OLDER_TOWNS]
+    if run.policy == "rival":
+        return Rival(world, older, run.seed)
     loops = [ClosedLoop(one, OldFeed(one)) for one in older]
     return Service(world, loops, folder, PLAIN_RECIPE if run.policy == "plain" else settings, run.last_day)
 

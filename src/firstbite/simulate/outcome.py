@@ -15,7 +15,7 @@ from firstbite.simulate.visits import Logs
 from firstbite.simulate.world import World
 from firstbite.store.formats import City
 
-PolicyName = Literal["old", "plain", "firstbite", "oracle"]
+PolicyName = Literal["old", "plain", "rival", "firstbite", "oracle"]
 FULL_DAYS = 42
 _FIRST_ORDER_DAYS = 7
 _PLAN = Exploration()  # Every policy is held to the default floor and the default budget.

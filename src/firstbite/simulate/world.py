@@ -45,7 +45,7 @@ class World:
         hours = np.where(is_early, random.choice([0, 0, 2], count), random.choice([0, 1, 1, 1, 3], count))
         self.opens, self.closes = np.array(list(_HOURS.values()))[hours].T
         start = max(self.first_day, self.town.launch_date)
-        joins = random.integers((self.last_day - start).days + 1, size=count)
+        joins = random.integers((self.last_day - start).days + 1, size=count).astype("m8[D]")
         is_late = random.random(count) < 0.08
         self.listed = np.where(is_late, np.datetime64(start) + joins, np.datetime64(self.town.launch_date))
         self.quality = random.normal(0, 0.6, count)  # No listing reveals it.
@@ -78,10 +78,10 @@ class World:
         self.is_veg = random.random(count) < 0.3
         self.appetite = random.gamma(2, self.town.daily_visits / 2, count).clip(max=0.9)
         if self.town.launch_date >= self.first_day:
-            joins = np.datetime64(self.town.launch_date) + random.exponential(12, count).astype(int)
+            joins = np.datetime64(self.town.launch_date) + random.exponential(12, count).astype(int).astype("m8[D]")
         else:
             start = self.first_day - timedelta(2 * (self.last_day - self.first_day).days)
-            joins = np.datetime64(start) + random.integers((self.last_day - start).days + 1, size=count)
+            joins = np.datetime64(start) + random.integers((self.last_day - start).days + 1, size=count).astype("m8[D]")
         self.joined = joins
         stated = np.argsort(-self.taste - random.normal(0, 0.6, youth.shape), axis=1)
         answers = np.where(random.random(count) < 0.6, random.integers(1, 4, count), 0)

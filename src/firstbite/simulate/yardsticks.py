@@ -24,7 +24,7 @@ class OldFeed:
 
     def show(self, visits: Visits, is_here: Array) -> Shown:
         alike = sparse.csr_array(self._has_ordered[visits.people]) @ self._likeness
-        return _show_best(visits, np.where(alike > 0, _BEFORE_BIG_NAMES + alike, visits.renown), is_here)
+        return show_best(visits, np.where(alike > 0, _BEFORE_BIG_NAMES + alike, visits.renown), is_here)
 
     def learn(self, day: date, logs: Logs) -> None:
         orders = logs["orders"]
@@ -40,12 +40,12 @@ class Oracle:
     """Reads every hidden value, down to the mood of the visit, and never explores."""
 
     def show(self, visits: Visits, is_here: Array) -> Shown:
-        return _show_best(visits, visits.liking, is_here)
+        return show_best(visits, visits.liking, is_here)
 
     def learn(self, day: date, logs: Logs) -> None:
         """It has nothing to learn."""
 
 
-def _show_best(visits: Visits, scores: Array, is_here: Array) -> Shown:
+def show_best(visits: Visits, scores: Array, is_here: Array) -> Shown:
     cards = np.where(is_here[:, None], visits.best(scores), NO_CARD)
     return Shown(cards, visits.impressions(cards))

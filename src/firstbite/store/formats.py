@@ -136,6 +136,10 @@ class Restaurant(Document):
     lon: float | None = None
     delivery_km: float | None = Field(default=None, description="Great-circle range. Null is no limit.")
     delivery_minutes: float | None = None
+    has_unreadable_hours: bool = Field(default=False, description="It comes after all that are known to be open.")
+    chain: str | None = Field(default=None, description="Null is its name.")
+    rating: float | None = None
+    rating_count: float | None = None
     listed_at: AwareDatetime
     closed_at: AwareDatetime | None = None
 
@@ -162,6 +166,7 @@ class Newcomer(Document):
     state: Literal["exploring", "paused"]
     paused_for: str | None
     weight: float = Field(description="Its share of the exploration slots, before a request's filters and context.")
+    floor_weight: float = Field(default=0, description="The part of that which it gets for the view floor's sake.")
     age_days: int
     views: int
     views_owed: int = Field(description="How far it would be behind the view floor's pace with no view tomorrow.")

@@ -1,23 +1,36 @@
 """Which model was trained when, and whether it went live."""
 
 from datetime import date, timedelta
+from typing import Literal
 
 from firstbite.store.files import Files
 from firstbite.store.formats import Document, ModelRef, Versioned
 from firstbite.store.log import Log
 
 _KEPT = 12
+Rival = Literal["the live model", "no model"]
 
 
 class Comparison(Document):
     """NDCG@10 on the held-out days, for one group of users."""
 
     group: str
+    against: Rival = "the live model"
     examples: int
     challenger: float
-    live: float
-    standard_error: float
+    live: float  # The rival's.
+    standard_error: float  # Of the difference.
     holds_up: bool
+
+    @property
+    def low(self) -> float:
+        """The lower end of the challenger's lead, at 95%."""
+        return self.challenger - self.live - 1.96 * self.standard_error
+
+    def __str__(self) -> str:
+        lead, margin = self.challenger - self.live, 1.96 * self.standard_error
+        verdict = "" if self.holds_up else ", a loss"
+        return f"{self.group} {self.challenger:.3f}, {lead:+.3f} ± {margin:.3f} ({self.examples:,} orders{verdict})"
 
 
 class Attempt(Document):

@@ -11,7 +11,7 @@ import pyarrow as pa
 from pydantic import BaseModel
 
 from firstbite.engines import Engine
-from firstbite.errors import CacheLostError, StoreError
+from firstbite.errors import CacheLostError, StoreError, passing_over_damage
 from firstbite.ingest.cache import FOLDER, digest, mark_used
 from firstbite.store.files import Files
 from firstbite.store.parquet import to_parquet, with_checksum
@@ -26,7 +26,7 @@ class Part(NamedTuple):
     size: int
 
     def read(self, store: Files) -> bytes:
-        with suppress(StoreError):
+        with passing_over_damage():
             if digest(data := store.read(f"{FOLDER}/{self.key}/{self.name}")) == self.name:
                 return data
         store.delete(f"{FOLDER}/{self.key}")

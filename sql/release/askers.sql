@@ -1,0 +1,12 @@
+-- Grain: a user who may ask for a feed after tonight's release, and the days that it knows of them. Personal data.
+WITH active AS (
+    SELECT vantage, user_id FROM seen_orders WHERE user_id IS NOT NULL
+    UNION
+    SELECT v.vantage, a.user_id
+    FROM vantages AS v
+    INNER JOIN actions AS a ON v.city = a.city AND a.day > v.last_day - 28
+)
+
+SELECT a.vantage, a.user_id AS asker, a.user_id, v.last_day
+FROM active AS a
+INNER JOIN vantages AS v ON a.vantage = v.vantage

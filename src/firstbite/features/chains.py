@@ -1,0 +1,47 @@
+"""Keeps one chain from filling a feed."""
+
+from collections import deque
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import count, filterfalse
+
+from firstbite.features.arrays import Array
+
+MOST_BRANCHES, IN_CARDS = 2, 10
+NO_CHAIN = -1
+
+
+def spread(ranked: Iterable[int], chain: Array, tier: Array, fixed: Mapping[int, int] = {}) -> Iterator[int]:
+    """The ranked restaurants in the order of a feed, with at most two branches of a chain in any ten cards.
+
+    A branch too many waits for its next turn, and takes it early only when its tier has nothing else to show.
+    `fixed` are restaurants by their place in the feed, which the others go around.
+    """
+    source, chain_of = filterfalse(set(fixed.values()).__contains__, ranked), chain.item
+    waiting: list[int] = []
+    shown = deque[int](maxlen=IN_CARDS - 1)
+
+    def fits(restaurant: int, place: int) -> bool:
+        if (own := chain_of(restaurant)) == NO_CHAIN:
+            return True
+        return shown.count(own) + sum(at > place and chain_of(one) == own for at, one in fixed.items()) < MOST_BRANCHES
+
+    def next_for(place: int) -> int | None:
+        for restaurant in waiting:
+            if tier[restaurant] == tier[waiting[0]] and fits(restaurant, place):
+                waiting.remove(restaurant)
+                return restaurant
+        for restaurant in source if not waiting or tier[waiting[-1]] == tier[waiting[0]] else ():
+            is_lower = bool(waiting) and tier[restaurant] > tier[waiting[0]]
+            if not is_lower and fits(restaurant, place):
+                return restaurant
+            waiting.append(restaurant)
+            if is_lower:
+                break
+        return waiting.pop(0) if waiting else None
+
+    for place in count():
+        if (chosen := fixed[place] if place in fixed else next_for(place)) is None:
+            yield from (fixed[later] for later in sorted(fixed) if later > place)
+            return
+        shown.append(chain_of(chosen))
+        yield chosen
