@@ -79,7 +79,8 @@ def write_input(folder, day):
     tables["restaurants"]["closed_at"] = is_closed.map({True: str(LAUNCH - timedelta(2)), False: None})
     write_tables(tables | {"starter_lists": pd.DataFrame(STARTER_LISTS)}, folder)
     experiment = f"[experiments.e]\nfirst_day = {LAUNCH}\narms.a = {{}}\narms.b = {{}}"
-    (folder / "firstbite.toml").write_text(f"[popularity]\nmin_people = 2\ndaily_view_cap = 30\n{experiment}")
+    settings = "[popularity]\nmin_people = 2\ndaily_view_cap = 30\n[models]\nembeddings = true"
+    (folder / "firstbite.toml").write_text(f"{settings}\n{experiment}")
     return open_input(folder, None)
 
 
