@@ -14,13 +14,13 @@ periods AS (
 matches AS (
     SELECT
         o.city, o.day, o.order_id, o.status, o.ordered_at, i.request_id, i.restaurant_id, i.shown_at, i.day AS shown_day,
-        i.user_id, i.area, i.lat, i.lon, i.source, i.experiment, i.arm, 0 AS preference
+        i.user_id, i.area, i.lat, i.lon, i.source, i.experiment, i.arm, i.shelf, 0 AS preference
     FROM placed AS o
     INNER JOIN cards AS i ON o.request_id = i.request_id AND o.restaurant_id = i.restaurant_id
     UNION ALL
     SELECT
         o.city, o.day, o.order_id, o.status, o.ordered_at, i.request_id, i.restaurant_id, i.shown_at, i.day,
-        i.user_id, i.area, i.lat, i.lon, i.source, i.experiment, i.arm, 1
+        i.user_id, i.area, i.lat, i.lon, i.source, i.experiment, i.arm, i.shelf, 1
     FROM periods AS o
     INNER JOIN cards AS i
         ON o.user_id = i.user_id AND o.restaurant_id = i.restaurant_id
@@ -29,7 +29,7 @@ matches AS (
 
 SELECT
     city, day, order_id, status, request_id, restaurant_id, shown_at, shown_day, user_id, area, lat, lon, source,
-    experiment, arm
+    experiment, arm, shelf
 FROM matches
 WHERE ordered_at >= shown_at AND ordered_at <= shown_at + $attribution_minutes * INTERVAL 1 MINUTE
 QUALIFY row_number() OVER (PARTITION BY city, order_id ORDER BY preference, shown_at DESC, request_id) = 1

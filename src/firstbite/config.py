@@ -168,6 +168,12 @@ class Starters(Section):
     pretend_orders: PositiveFloat = 10
 
 
+class Feature(Section):
+    """A numeric column of the restaurants that the ranker takes as a feature."""
+
+    prior: float = Field(default=0, allow_inf_nan=False)  # Its weight until the data says otherwise.
+
+
 class Store(Section):
     keep_releases: int = Field(default=45, ge=2)
 
@@ -217,6 +223,7 @@ class Settings(Section):
     popularity: Popularity = Field(default_factory=Popularity)
     training: Training = Field(default_factory=Training)
     models: Models = Field(default_factory=Models)
+    features: dict[Label, Feature] = {}
     exploration: Exploration = Field(default_factory=Exploration)
     starter_lists: Starters = Field(default_factory=Starters)
     store: Store = Field(default_factory=Store)

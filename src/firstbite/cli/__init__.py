@@ -11,6 +11,8 @@ from typing import Annotated
 import typer
 
 from firstbite.cli import (
+    alerts,
+    console,
     experimenting,
     feeds,
     inspecting,
@@ -21,6 +23,7 @@ from firstbite.cli import (
     releases,
     reporting,
     scheduling,
+    serve,
     simulating,
     viewing,
 )
@@ -39,6 +42,9 @@ for module in (
     preparing,
     pipeline,
     feeds,
+    serve,
+    console,
+    alerts,
     inspecting,
     releases,
     launching,

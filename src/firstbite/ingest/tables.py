@@ -144,6 +144,7 @@ IMPRESSIONS = Table(
         Column("release_id"),
         Column("experiment"),
         Column("arm"),
+        Column("shelf"),
     ),
     event_time="shown_at",
 )

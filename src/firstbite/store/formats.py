@@ -140,6 +140,7 @@ class Restaurant(Document):
     chain: str | None = Field(default=None, description="Null is its name.")
     rating: float | None = None
     rating_count: float | None = None
+    features: dict[str, float] = Field(default={}, exclude_if=operator.not_, description="The declared ones.")
     listed_at: AwareDatetime
     closed_at: AwareDatetime | None = None
 

@@ -1,0 +1,1 @@
+"""Tells people what needs action, and when it has cleared."""

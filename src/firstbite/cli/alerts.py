@@ -1,0 +1,5 @@
+"""The command that sends alerts."""
+
+import typer
+
+commands = typer.Typer()

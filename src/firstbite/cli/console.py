@@ -1,0 +1,5 @@
+"""The commands of the web console."""
+
+import typer
+
+commands = typer.Typer()

@@ -1,0 +1,5 @@
+"""The command that serves feeds over HTTP."""
+
+import typer
+
+commands = typer.Typer()

@@ -1,0 +1,1 @@
+"""The launch team's web pages."""

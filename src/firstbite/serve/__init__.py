@@ -1,0 +1,1 @@
+"""Feeds over HTTP, and the log of what was shown."""
