@@ -3,7 +3,7 @@ WITH placed AS (
     SELECT
         r.file, r.line, r.restaurant_id, c.city, r.name, r.area, r.cuisines, nullif(r.price, 0) AS price, r.diet,
         r.menu_text, r.lat, r.lon, nullif(r.delivery_km, 0) AS delivery_km, r.delivery_minutes,
-        r.chain, nullif(r.rating, 0) AS rating, r.rating_count,
+        r.chain, nullif(r.rating, 0) AS rating, r.rating_count, r.features,
         coalesce(c.timezone, 'UTC') AS timezone,
         CASE WHEN h.text IS NULL THEN r.opening_hours END AS opening_hours,
         h.text IS NOT NULL AS has_unreadable_hours,
@@ -47,7 +47,7 @@ copies AS (
                 city, delivery_km NULLS LAST, listed_at, name NULLS LAST, area NULLS LAST, cuisines NULLS LAST,
                 price NULLS LAST, menu_text NULLS LAST, opening_hours NULLS LAST, lat NULLS LAST, lon NULLS LAST,
                 delivery_minutes NULLS LAST, chain NULLS LAST, rating NULLS LAST, rating_count NULLS LAST,
-                has_unreadable_hours DESC
+                features NULLS LAST, has_unreadable_hours DESC
         ) AS copy
     FROM placed
 ),
@@ -80,7 +80,7 @@ merged AS (
 SELECT
     c.file, c.line, c.restaurant_id, c.city, c.name, c.area, m.cuisines, coalesce(m.price, c.price) AS price, c.diet,
     m.menu_text, CASE WHEN NOT m.has_several_hours THEN c.opening_hours END AS opening_hours, c.lat, c.lon,
-    c.delivery_km, c.delivery_minutes, c.listed_at, c.closed_at, c.chain, c.rating, c.rating_count,
+    c.delivery_km, c.delivery_minutes, c.listed_at, c.closed_at, c.chain, c.rating, c.rating_count, c.features,
     c.has_unreadable_hours OR coalesce(m.has_several_hours, false) AS has_unreadable_hours,
     from_utc_timestamp(c.listed_at, c.timezone)::DATE AS listed_day,
     CASE

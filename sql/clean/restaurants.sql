@@ -15,11 +15,11 @@ delisted AS (
 
 SELECT
     restaurant_id, city, name, area, cuisines, price, diet, menu_text, opening_hours, lat, lon, delivery_km,
-    delivery_minutes, listed_at, closed_at, chain, rating, rating_count, listed_day, has_unreadable_hours,
+    delivery_minutes, listed_at, closed_at, chain, rating, rating_count, features, listed_day, has_unreadable_hours,
     false AS is_delisted
 FROM listed
 UNION ALL
 SELECT
     restaurant_id, calendar_city, name, area, cuisines, price, diet, menu_text, opening_hours, lat, lon, delivery_km,
-    delivery_minutes, listed_at, TIMESTAMP '1970-01-01', chain, rating, rating_count, listed_day, false, true
+    delivery_minutes, listed_at, TIMESTAMP '1970-01-01', chain, rating, rating_count, features, listed_day, false, true
 FROM delisted

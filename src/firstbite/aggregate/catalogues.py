@@ -1,5 +1,6 @@
 """The clean calendar and restaurants, in the form that releases carry."""
 
+import json
 from datetime import UTC
 
 from firstbite.config import Settings
@@ -27,6 +28,7 @@ def clean_restaurants(engine: Engine) -> dict[str, list[Restaurant]]:
     for row in engine.rows("SELECT * FROM restaurants WHERE NOT is_delisted ORDER BY restaurant_id"):
         row["cuisines"] = list(dict.fromkeys(row["cuisines"].split(","))) if row["cuisines"] else []
         row["open_minutes"] = parse_hours(row["opening_hours"]) if row["opening_hours"] else None
+        row["features"] = json.loads(row["features"] or "{}")
         for moment in ("listed_at", "closed_at"):
             row[moment] = row[moment] and row[moment].replace(tzinfo=UTC)
         by_city[row["city"]].append(Restaurant.model_validate(row))

@@ -23,7 +23,7 @@ _SPARED_SECONDS = 2 * 24 * 3600  # From one night to the next, whatever a backfi
 def cache_key(piece: Piece, *settled: object) -> str:
     """Of all that the result depends on."""
     place = piece.path, piece.stamp.size, piece.stamp.version, piece.number, piece.out_of
-    return digest(ascii((_code(), piece.table.name, piece.mapping, place, settled)).encode())
+    return digest(ascii((_code(), piece.table.name, piece.table.features, piece.mapping, place, settled)).encode())
 
 
 def cached(store: Files | None, key: str, make: Callable[[], Iterable[bytes]]) -> Iterator[bytes]:

@@ -21,7 +21,7 @@ from firstbite.ingest.files import SUFFIXES, find_files
 from firstbite.ingest.pieces import Piece, pieces_of
 from firstbite.ingest.strays import stray_files
 from firstbite.ingest.survey import Decisions, Survey, settle, survey
-from firstbite.ingest.tables import CITIES, IMPRESSIONS, ORDERS, STARTER_LISTS, Table
+from firstbite.ingest.tables import CITIES, IMPRESSIONS, ORDERS, RESTAURANTS, STARTER_LISTS, Table
 from firstbite.ingest.values import Normaliser, raw_schema
 from firstbite.store.files import Files
 from firstbite.store.runs import Finding
@@ -72,6 +72,7 @@ class RawInput:
                 f"The input folder {source.root} does not exist or is empty. Check --input, or wait for the export."
             )
         self._engine, self._settings, self._cache, self._forgotten = engine, settings.input, cache, forgotten
+        tables = [one.with_features(settings.features) if one is RESTAURANTS else one for one in tables]
         self._plans = {one.name: _find(source, one, settings.tables.get(one.name, TableMapping())) for one in tables}
         self.used_keys = _settle(engine, list(self._plans.values()), cache)
         self._load(self._plans[CITIES.name])
@@ -155,6 +156,14 @@ def _settle(engine: Engine, plans: Sequence[_Plan], cache: Files | None) -> list
             for piece, one in zip(plan.pieces, found, strict=True)
             if isinstance(one, Survey) and one.columns
         }
+        plan.faults += [
+            UsageError(
+                f"[features.{name}] needs a numeric column {name} in restaurants, and there is none. Add it to the "
+                "export, name the column that holds it under [tables.restaurants.columns], or take the feature out."
+            )
+            for name in plan.table.features
+            if by_file and not (plan.table[name].is_numeric and any(name in one.columns for one in by_file.values()))
+        ]
         plan.unread |= renamed_columns(plan.table, by_file)
         plan.warnings = lacking_columns(plan.table, by_file)
         try:

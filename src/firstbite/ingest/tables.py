@@ -1,7 +1,7 @@
 """The input tables: their columns, and what a value in each may be."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from firstbite.config import TableName
@@ -20,10 +20,15 @@ class Column:
     bounds: tuple[float, float] = (0, 1e12)
     words: Mapping[str, str | None] = field(default_factory=dict)
     aliases: tuple[str, ...] = ()  # Read with no mapping, where the file lacks our own name.
+    is_declared: bool = False  # Only [features] names it. Its values travel in the raw table's `features`.
 
     @property
     def is_free_text(self) -> bool:
         return self.kind in ("id", "text", "list")
+
+    @property
+    def is_numeric(self) -> bool:
+        return self.kind in ("number", "amount", "whole", "count", "score")
 
     @property
     def choices(self) -> str:
@@ -40,9 +45,19 @@ class Table:
     columns: tuple[Column, ...]
     required: bool = False
     event_time: str | None = None  # Set on logs; the other tables are snapshots.
+    features: tuple[str, ...] = ()
 
     def __getitem__(self, name: str) -> Column:
         return next(column for column in self.columns if column.name == name)
+
+    def with_features(self, names: Collection[str]) -> Table:
+        """Adds the numeric columns that the settings declare as features."""
+        ours = {column.name for column in self.columns}
+        added = [
+            Column(name, "number", descriptive=True, bounds=(-1e12, 1e12), is_declared=True)
+            for name in sorted(set(names) - ours)
+        ]
+        return replace(self, columns=(*self.columns, *added), features=tuple(sorted(names)))
 
     @property
     def is_personal(self) -> bool:

@@ -1,5 +1,6 @@
 """The one normaliser: a piece's cells become typed rows, each with a note of what is wrong with it."""
 
+import json
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from datetime import date
@@ -45,10 +46,12 @@ Rows = NDArray[np.bool_]
 
 def raw_schema(table: Table) -> pa.Schema:
     """A time column has a twin, COLUMN_is_utc. Where that is false, the time is on the city's own clock."""
-    own = {column.name: _TYPES.get(column.kind, pa.string()) for column in table.columns}
+    own = {column.name: _TYPES.get(column.kind, pa.string()) for column in table.columns if not column.is_declared}
     twins = {f"{column.name}_is_utc": pa.bool_() for column in table.columns if column.kind == "time"}
     if table.name == "impressions":
         twins["written_day"] = pa.date32()
+    if table.name == "restaurants":
+        twins["features"] = pa.string()  # A JSON object.
     return pa.schema(
         {"file": pa.string(), "line": pa.int64(), **own, **twins, "problem": pa.string(), "warning": pa.string()}
     )
@@ -98,6 +101,8 @@ class Normaliser:
             typed[column.name] = _encoded(read, values) if read.type == pa.string() else values.by_row(read)
             if is_utc is not None:
                 typed[f"{column.name}_is_utc"] = values.by_row(is_utc)
+        if table.features:
+            typed["features"] = _as_json({name: typed[name] for name in table.features if name in typed}, size)
         typed = {field.name: pa.nulls(size, field.type) for field in schema if field.name not in typed} | typed
         if "lat" in typed:  # Half a location is none, and apps send 0, 0 when they have none.
             is_located = pc.greater(pc.add(pc.abs(typed["lat"]), pc.abs(typed["lon"])), 0)
@@ -168,6 +173,11 @@ class Normaliser:
         return pc.if_else(fits, cells, None).cast(_TYPES[column.kind]), None
 
 
+def _as_json(columns: Mapping[str, pa.Array], size: int) -> pa.Array:
+    rows = pa.table(columns).to_pylist() or [{}] * size
+    return pa.array([json.dumps({name: n for name, n in row.items() if n is not None}) for row in rows], pa.string())
+
+
 def _complaint(table: Table, column: Column) -> str:
     if column.kind == "word":
         return f"{column.name} is not {column.choices}; map the word under [tables.{table.name}.values.{column.name}]"
@@ -204,7 +214,11 @@ def _without_strays(typed: dict[str, pa.Array], table: Table, is_aside: Rows, ce
     blanked = {
         column.name: is_aside & is_short if column.name in table.placing else is_aside for column in table.columns
     }
-    return {name: typed[name].take(pa.array(np.arange(len(rows)), mask=rows)) for name, rows in blanked.items()}
+    return {
+        name: typed[name].take(pa.array(np.arange(len(rows)), mask=rows))
+        for name, rows in blanked.items()
+        if name in typed
+    }
 
 
 def _written_days(moments: pa.Array) -> pa.Array:
