@@ -18,14 +18,13 @@ import pandas as pd
 from firstbite.cli import app
 from firstbite.client import parse_request
 from firstbite.client.city import Serving
-from firstbite.client.feed import lay_out
+from firstbite.client.feed import describe_card, lay_out
 from firstbite.client.release import ReleaseLoader
 from firstbite.explore.arms import user_hash
-from firstbite.explore.draw import POSITIONS, roll
-from firstbite.explore.slots import Merit
-from firstbite.features.chains import spread
+from firstbite.explore.draw import roll
+from firstbite.explore.ranking import Ranking
 from firstbite.features.shoppers import Shoppers
-from firstbite.features.shortlist import eligible, tiers
+from firstbite.features.shortlist import eligible
 from firstbite.store.city_log import CityLog
 from firstbite.store.folder import Folder
 from firstbite.store.formats import ReadyLists
@@ -144,11 +143,14 @@ def expected_feed(serving: Serving, lists: ReadyLists, asked: dict[str, object],
     area, meal = market.area_names[shoppers.area[0]] or None, list(market.catalogue.meals)[shoppers.meal[0]]
     diet = "veg" if shoppers.is_veg[0] else "any"
     own = next(one for one in lists.lists if (one.area, one.meal, one.diet) == (area, meal, diet))
-    ranked = [index[one] for one in own.restaurant_ids if allowed[index[one]]]
-    tier, chain = tiers(market, shoppers.is_veg)[0], market.catalogue.chain
-    merit = Merit(np.fromiter(islice(spread(ranked, chain, tier), POSITIONS), int), allowed, tier, chain, None)
-    is_starter = market.catalogue.mask(own.starters)
-    return lay_out(release, release.treatment(shoppers), shoppers, ranked, merit, is_starter, top, is_personal=False)
+    catalogue, scores = market.catalogue, np.full(len(allowed), -np.inf)
+    scores[[index[one] for one in own.restaurant_ids]] = -np.arange(len(own.restaurant_ids))
+    ranking = Ranking(scores, allowed, release.tiers[int(diet == "veg")], catalogue.chain, catalogue.mask(own.starters))
+    treatment = release.treatment(shoppers)
+    cards = islice(lay_out(ranking, treatment.explorer.slots(shoppers, ranking, as_published=True)), top)
+    items = [describe_card(card, ranking, catalogue.ids, "popular") for card in cards]
+    release_id = release.manifest.release_id
+    return {"request_id": request.request_id, "release_id": release_id, **treatment.labels, "items": items}
 
 
 def write_lines(path: Path, rows: list[dict[str, object]]) -> None:

@@ -31,8 +31,8 @@ def rank(
     impressions: Annotated[Path | None, typer.Option(help="Also write the rows to log, as JSON Lines.")] = None,
     _config: options.UnusedConfig = None,
 ) -> None:
-    """Print one feed a line. A bad request is reported, and the others still get their feeds."""
-    from firstbite.client import Client
+    """Print one feed a line, or a home screen for a request with `shelves`. A bad request does not stop the others."""
+    from firstbite.client import Client, parse_request
     from firstbite.store.city_log import require_cities
 
     require_cities(open_files(store))
@@ -46,8 +46,8 @@ def rank(
             if len(line) <= MAX_REQUEST_CHARACTERS and not line.strip():
                 continue
             try:
-                request = _parse(line)
-                feed = client.feed(request, top, explore=not no_explore)
+                request = parse_request(_parse(line))
+                feed = (client.home if request.shelves else client.feed)(request, top, explore=not no_explore)
             except FirstbiteError as error:
                 progress.say(f"Error: line {number}: {error}")
                 exit_code = max(exit_code, error.exit_code)

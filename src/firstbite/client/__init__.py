@@ -8,9 +8,9 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from firstbite.client.city import CityFollower
+from firstbite.client.city import CityFollower, Serving
 from firstbite.client.explain import explain
-from firstbite.client.feed import Feed, build_feed, impression_rows
+from firstbite.client.feed import Feed, build_feed, build_home, impression_rows
 from firstbite.client.release import Release, ReleaseLoader
 from firstbite.errors import UsageError, describe
 from firstbite.features.request import Request
@@ -20,6 +20,7 @@ from firstbite.store.files import city_key
 from firstbite.store.locations import open_files
 
 MAX_TOP = 1_000
+RequestLike = Mapping[str, Any] | Request
 
 
 class Client:
@@ -36,21 +37,24 @@ class Client:
         self._cities: dict[str, CityFollower] = {}
         self._lock = PerProcess(threading.Lock)
 
-    def feed(self, request: Mapping[str, Any], top: int = 10, *, explore: bool = True) -> Feed:
-        if not 1 <= top <= MAX_TOP:
-            raise UsageError(f"top must be from 1 to {MAX_TOP}.")
-        parsed = parse_request(request)
-        serving = self._city(parsed.city).serving()
+    def feed(self, request: RequestLike, top: int = 10, *, explore: bool = True) -> Feed:
+        """Returns the next `top` cards of the request's shelf."""
+        parsed, serving = self._prepare(request, top)
         return build_feed(serving.release, parsed, top=top, explore=explore, out_from=serving.out_from)
 
-    def impressions(self, request: Mapping[str, Any], feed: Mapping[str, Any]) -> list[dict[str, Any]]:
-        """Rows for the impressions table, one a card. Log those that reach the screen."""
+    def home(self, request: RequestLike, top: int = 10, *, explore: bool = True) -> Feed:
+        """Returns a feed of up to `top` cards for each of the request's shelves, with no restaurant twice."""
+        parsed, serving = self._prepare(request, top)
+        return build_home(serving.release, parsed, top=top, explore=explore, out_from=serving.out_from)
+
+    def impressions(self, request: RequestLike, feed: Mapping[str, Any]) -> list[dict[str, Any]]:
+        """Returns a row of the impressions table for each card of a feed or a home screen. Log those that are seen."""
         return impression_rows(parse_request(request), feed)
 
-    def explain(self, request: Mapping[str, Any], restaurant: str, top: int = 10) -> list[str]:
+    def explain(self, request: RequestLike, restaurant: str, top: int = 10) -> list[str]:
         """Why a restaurant, given by id or name, is or is not in this request's feed."""
-        parsed = parse_request(request)
-        return explain(self._city(parsed.city).serving(), parsed, restaurant, top)
+        parsed, serving = self._prepare(request, top)
+        return explain(serving, parsed, restaurant, top)
 
     def release(self, city: str) -> Release:
         """The release that the city is being served from."""
@@ -61,6 +65,12 @@ class Client:
         for city in published_cities(self._files):
             self._city(city).refresh()
 
+    def _prepare(self, request: RequestLike, top: int) -> tuple[Request, Serving]:
+        if not 1 <= top <= MAX_TOP:
+            raise UsageError(f"top must be from 1 to {MAX_TOP}.")
+        parsed = parse_request(request)
+        return parsed, self._city(parsed.city).serving()
+
     def _city(self, name: str) -> CityFollower:
         key = city_key(name)
         if key not in self._cities:
@@ -70,7 +80,7 @@ class Client:
         return self._cities[key]
 
 
-def parse_request(request: Mapping[str, Any]) -> Request:
+def parse_request(request: RequestLike) -> Request:
     try:
         return Request.model_validate(request)
     except ValidationError as error:

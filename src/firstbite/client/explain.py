@@ -6,16 +6,21 @@ from itertools import islice
 import numpy as np
 
 from firstbite.client.city import Serving
-from firstbite.client.ranking import rank
+from firstbite.client.feed import Screen
 from firstbite.features.arrays import kilometres
-from firstbite.features.chains import spread
 from firstbite.features.request import Request
-from firstbite.features.shoppers import Shoppers
 from firstbite.features.shortlist import rules
 from firstbite.store.restaurants import identify
 from firstbite.words import did_you_mean
 
 _DEPTH = 500
+_SHELF_HOLDS = {
+    "feed": "what the release ranks",
+    "popular": "what the release ranks",
+    "order_again": "places where an order of this user's went well",
+    "new_here": "new restaurants whose exploration is not paused",
+    "similar": "other chains' restaurants that share a cuisine or customers with similar_to",
+}
 
 
 def explain(serving: Serving, request: Request, wanted: str, top: int) -> list[str]:
@@ -27,10 +32,13 @@ def explain(serving: Serving, request: Request, wanted: str, top: int) -> list[s
             f"{wanted} is not in the live release.{hint} It may have closed, or been missing from that night's input."
         ]
     place = catalogue.index[found]
-    one, shoppers = catalogue.restaurants[place], Shoppers(market, release.people, [request])
+    screen = Screen(release, request, serving.out_from)
+    one, shoppers = catalogue.restaurants[place], screen.shoppers
     name = f"{one.name} ({one.restaurant_id})" if one.name else one.restaurant_id
     km = kilometres(shoppers.point, catalogue.point)[0]
     met = rules(market, shoppers) | {"unblocked": serving.out_from[None] > shoppers.at[0]}
+    met |= {name: is_met[None] for name, is_met in release.filters.rules(request.filters).items()}
+    met["unseen"] = ~catalogue.mask(request.shown)[None]
 
     def local(moment: datetime | None) -> str:
         return f"{moment.astimezone(catalogue.zone):%d %B %Y, %H:%M}" if moment else ""
@@ -42,6 +50,11 @@ def explain(serving: Serving, request: Request, wanted: str, top: int) -> list[s
         "in_range": f"It is {km[place]:.1f} km away, and delivers only {catalogue.range_km[place]:g} km.",
         "diet": "It is non_veg, and this user is veg.",
         "candidate": "It is not among the request's candidates.",
+        "cuisines": "It serves none of the filter's cuisines.",
+        "max_price": "Its price is unknown." if one.price is None else f"Its price, {one.price:g}, is over max_price.",
+        "pure_veg": "The filter is pure_veg, and its diet is not veg.",
+        "exclude": "The filter excludes it.",
+        "unseen": "This visit has shown it already.",
         "unblocked": "It is blocked; `firstbite unblock` lets it back."
         if serving.out_from[place] == -np.inf
         else "It has closed, or has left the restaurants table.",
@@ -49,15 +62,15 @@ def explain(serving: Serving, request: Request, wanted: str, top: int) -> list[s
     if broken := [reasons[rule] for rule, grid in met.items() if not grid[0, place]]:
         return [f"{name} cannot be shown.", *broken]
 
-    allowed = np.logical_and.reduce(list(met.values()))
-    treatment = release.treatment(shoppers)
-    ranking = rank(release, treatment, shoppers, allowed)
-    deep = list(islice(spread(ranking, ranking.chain, ranking.tier), max(top, _DEPTH)))
+    ranking = screen.ranking(request.shelf).after(screen.shown)
+    if not ranking.allowed[place]:
+        return [f"{name} may be shown, but the {request.shelf} shelf holds only {_SHELF_HOLDS[request.shelf]}."]
+    deep = list(islice(ranking.cards(), max(top, _DEPTH)))
     shown = deep[:top]
     if place in shown:
         return [f"{name} is shown: it ranks {shown.index(place) + 1} on merit."]
     standing = f"{deep.index(place) + 1}" if place in deep else f"below {_DEPTH}"
-    lines = [f"{name} may be shown, but ranks {standing} of {allowed.sum()}, and the feed holds {top}."]
+    lines = [f"{name} may be shown, but ranks {standing} of {ranking.allowed.sum()}, and the feed holds {top}."]
     if shoppers.is_veg[0] and one.diet is None:
         return [*lines, "Its diet is unknown, so for a veg user it comes after all the others. Fill in its diet."]
     if one.has_unreadable_hours:
@@ -70,7 +83,9 @@ def explain(serving: Serving, request: Request, wanted: str, top: int) -> list[s
     lines.append(
         f"It has had {customers[place]:.0f} customers; those shown typically {np.median(customers[shown]):.0f}."
     )
-    newcomer = treatment.explorer.newcomers.get(one.restaurant_id)
+    if request.shelf != "feed":
+        return lines
+    newcomer = screen.treatment.explorer.newcomers.get(one.restaurant_id)
     if newcomer is None:
         return [*lines, "It is no longer new, so it gets no exploration slots."]
     if newcomer.state == "paused":

@@ -1,71 +1,113 @@
-"""One request and one release in, one feed out."""
+"""One request and one release in, a feed or a home screen out."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice
 from math import exp
 from typing import Any
 
-import numpy as np
-
 from firstbite.client.ranking import rank
-from firstbite.client.release import Release, Treatment
+from firstbite.client.reasons import Reasons
+from firstbite.client.release import Release
+from firstbite.client.shelves import SHELVES
 from firstbite.explore.draw import POSITIONS
-from firstbite.explore.slots import Merit
+from firstbite.explore.ranking import Ranking
+from firstbite.explore.slots import Slot
 from firstbite.features.arrays import Array
-from firstbite.features.chains import spread
-from firstbite.features.request import Request
+from firstbite.features.request import Request, Shelf
 from firstbite.features.shoppers import Shoppers
 from firstbite.features.shortlist import eligible
 
 Feed = dict[str, Any]
+Item = dict[str, Any]
+Card = tuple[int, Slot | None]  # A restaurant, and the slot that it was drawn for.
+
+HOME_SHELVES: tuple[Shelf, ...] = ("order_again", "new_here", "popular", "feed")
+
+
+class Screen:
+    """One request's restaurants, ranked once and then dealt to its shelves."""
+
+    def __init__(self, release: Release, request: Request, out_from: Array | None = None) -> None:
+        """`out_from` is, for each restaurant, the moment from which the city's log takes it out of feeds."""
+        self._release, self._request = release, request
+        self.shoppers = shoppers = Shoppers(release.market, release.people, [request])
+        self.treatment = release.treatment(shoppers)
+        allowed = eligible(release.market, shoppers)[0]
+        if out_from is not None:
+            allowed &= out_from > shoppers.at[0]
+        for is_met in release.filters.rules(request.filters).values():
+            allowed &= is_met
+        self._ranking = rank(release, self.treatment, shoppers, allowed)
+        self._is_personal = self.treatment.ranking != "popular" and bool(shoppers.amount[0])
+        self._reasons = Reasons(release, shoppers, is_personal=self._is_personal)
+        self._dealt: list[int] = []
+        self.shown = [release.market.catalogue.index.get(restaurant) for restaurant in request.shown]
+        self.labels = {"request_id": request.request_id, "release_id": release.manifest.release_id}
+        self.labels |= self.treatment.labels
+
+    def ranking(self, shelf: Shelf) -> Ranking:
+        """Returns the shelf's restaurants, less those on the shelves dealt so far."""
+        ranking = SHELVES[shelf](self._release, self.shoppers, self._ranking)
+        return ranking.without(self._dealt) if self._dealt else ranking
+
+    def deal(self, shelf: Shelf, top: int, *, explore: bool) -> Feed:
+        ranking, ids, items = self.ranking(shelf), self._release.market.catalogue.ids, []
+        cards = self._cards(ranking, explore=explore and shelf == "feed" and len(self.shown) < POSITIONS)
+        merit = "personal" if self._is_personal and shelf != "popular" else "popular"
+        for position, card in enumerate(islice(cards, top), start=len(self.shown) + 1):
+            restaurant, item = card[0], describe_card(card, ranking, ids, merit)
+            item["score"] = float(f"{exp(ranking.scores[restaurant]):.3g}")
+            item["position"] = position
+            is_starter = item["source"] == "starter"
+            item["reason_code"], item["reason"] = self._reasons.of(restaurant, shelf, is_starter=is_starter)
+            items.append(item)
+            self._dealt.append(restaurant)
+        return {**self.labels, "shelf": shelf, "items": items}
+
+    def _cards(self, ranking: Ranking, *, explore: bool) -> Iterator[Card]:
+        """A later page carries on the feed that the request would get whole, so its slots keep their chances.
+
+        If the visit has shown something else, the slots still to come are drawn anew.
+        """
+        if explore:
+            cards = lay_out(ranking, self.treatment.explorer.slots(self.shoppers, ranking))
+            if [restaurant for restaurant, _ in islice(cards, len(self.shown))] == self.shown:
+                return cards
+        ranking = ranking.after(self.shown) if self.shown else ranking
+        return lay_out(ranking, self.treatment.explorer.slots(self.shoppers, ranking) if explore else [])
 
 
 def build_feed(release: Release, request: Request, *, top: int, explore: bool, out_from: Array | None = None) -> Feed:
-    """`out_from` is, for each restaurant, the moment from which the city's log takes it out of feeds."""
-    shoppers = Shoppers(release.market, release.people, [request])
-    treatment = release.treatment(shoppers)
-    allowed = eligible(release.market, shoppers)
-    if out_from is not None:
-        allowed &= out_from > shoppers.at[0]
-    ranking = rank(release, treatment, shoppers, allowed)
-    first = np.fromiter(islice(spread(ranking, ranking.chain, ranking.tier), POSITIONS * explore), int)
-    merit = Merit(first, ranking.allowed, ranking.tier, ranking.chain, ranking.scores)
-    is_personal = treatment.ranking != "popular" and bool(shoppers.amount[0])
-    return lay_out(release, treatment, shoppers, ranking, merit, ranking.is_starter, top, is_personal=is_personal)
+    return Screen(release, request, out_from).deal(request.shelf, top, explore=explore)
 
 
-def lay_out(
-    release: Release,
-    treatment: Treatment,
-    shoppers: Shoppers,
-    ranked: Iterable[int],
-    merit: Merit,
-    is_starter: Array,
-    top: int,
-    *,
-    is_personal: bool,
-) -> Feed:
-    """The ranked restaurants, with the slots in between. Where `merit` has no first restaurants, there are no slots."""
-    catalogue, items = release.market.catalogue, []
-    slots = {slot.restaurant: slot for slot in treatment.explorer.slots(shoppers, merit)} if len(merit.first) else {}
-    fixed = {slot.place: restaurant for restaurant, slot in slots.items()}
-    for restaurant in islice(spread(ranked, merit.chain, merit.tier, fixed), top):
-        source = "starter" if is_starter[restaurant] else "personal" if is_personal else "popular"
-        item: dict[str, Any] = {"restaurant_id": catalogue.ids[restaurant], "source": source, "propensity": 1.0}
-        if slot := slots.get(restaurant):
-            item |= {"source": slot.source, "propensity": slot.propensity}
-            if slot.candidates is not None:
-                item["candidates"] = [catalogue.ids[candidate] for candidate in slot.candidates.tolist()]
-        if merit.scores is not None:
-            item["score"] = float(f"{exp(merit.scores[restaurant]):.3g}")
-        if merit.tier[restaurant] > 1:
-            item["diet_unknown"] = True
-        items.append(item)
-    request_id, release_id = shoppers.requests[0].request_id, release.manifest.release_id
-    return {"request_id": request_id, "release_id": release_id, **treatment.labels, "items": items}
+def build_home(release: Release, request: Request, *, top: int, explore: bool, out_from: Array | None = None) -> Feed:
+    screen = Screen(release, request, out_from)
+    shelves = [screen.deal(shelf, top, explore=explore) for shelf in request.shelves or HOME_SHELVES]
+    return {**screen.labels, "shelves": shelves}
 
 
-def impression_rows(request: Request, feed: Mapping[str, Any]) -> list[dict[str, Any]]:
+def lay_out(ranking: Ranking, slots: Sequence[Slot]) -> Iterator[Card]:
+    """Yields the ranked restaurants, with the slots in between."""
+    drawn = {slot.restaurant: slot for slot in slots}
+    fixed = {slot.place: slot.restaurant for slot in slots}
+    return ((restaurant, drawn.get(restaurant)) for restaurant in ranking.cards(fixed))
+
+
+def describe_card(card: Card, ranking: Ranking, ids: Sequence[str], merit: str) -> Item:
+    """Returns the fields that a reader of the ready-made lists gives too. `merit` is the source of a plain card."""
+    restaurant, slot = card
+    source = slot.source if slot else "starter" if ranking.is_starter[restaurant] else merit
+    item: Item = {"restaurant_id": ids[restaurant], "source": source, "propensity": slot.propensity if slot else 1.0}
+    if slot and slot.candidates is not None:
+        item["candidates"] = [ids[candidate] for candidate in slot.candidates.tolist()]
+    if ranking.tier[restaurant] > 1:
+        item["diet_unknown"] = True
+    return item
+
+
+def impression_rows(request: Request, answer: Mapping[str, Any]) -> list[dict[str, Any]]:
+    """`answer` is a feed or a home screen."""
     return [
         {
             "request_id": request.request_id,
@@ -82,6 +124,9 @@ def impression_rows(request: Request, feed: Mapping[str, Any]) -> list[dict[str,
             "release_id": feed["release_id"],
             "experiment": feed.get("experiment"),
             "arm": feed.get("arm"),
+            "shelf": feed.get("shelf", request.shelf),
         }
-        for position, item in enumerate(feed["items"], start=1)
+        for feed in answer.get("shelves", [answer])
+        # A caller that drops cards passes what is left, and so gets the positions that were on screen.
+        for position, item in enumerate(feed["items"], start=len(request.shown) + 1)
     ]

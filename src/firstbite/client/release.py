@@ -2,18 +2,25 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from datetime import datetime, time, timedelta
+from functools import cached_property
 from weakref import WeakValueDictionary
 
+import numpy as np
+
+from firstbite.client.filters import FilterIndex
 from firstbite.client.upgrade import upgraded
 from firstbite.config import RankBy
 from firstbite.errors import StoreError
 from firstbite.explore.arms import assign
 from firstbite.explore.slots import Explorer
 from firstbite.explore.starters import Starters
+from firstbite.features.arrays import Array
 from firstbite.features.catalogue import Catalogue
 from firstbite.features.market import Market
 from firstbite.features.people import People, RowsByUser
 from firstbite.features.shoppers import Shoppers
+from firstbite.features.shortlist import tiers
 from firstbite.scorers.model import CityModel, Model
 from firstbite.store.files import Files
 from firstbite.store.formats import (
@@ -29,6 +36,8 @@ from firstbite.store.formats import (
 )
 from firstbite.store.parquet import from_parquet
 from firstbite.store.releases import read_manifest
+
+NEW_DAYS = 30  # As in the metrics.
 
 
 @dataclass(frozen=True)
@@ -56,6 +65,22 @@ class Release:
         """For a batch of one."""
         assigned = assign(self.experiments, shoppers.requests[0].user_id, shoppers.local_times[0].date())
         return self.arms[assigned] if assigned else Treatment(self.explorer)
+
+    @cached_property
+    def filters(self) -> FilterIndex:
+        return FilterIndex(self.market.catalogue)
+
+    @cached_property
+    def tiers(self) -> Array:
+        """Each restaurant's tier: first for anybody, and then for a vegetarian."""
+        return tiers(self.market, np.array([False, True]))
+
+    @cached_property
+    def new_until(self) -> Array:
+        """The moment at which each restaurant stops being new, counted from its listing or the launch if later."""
+        catalogue = self.market.catalogue
+        launch = datetime.combine(catalogue.city.launch_date, time.min, catalogue.zone).timestamp()
+        return np.asarray(np.maximum(catalogue.listed_at, launch) + timedelta(NEW_DAYS).total_seconds())
 
 
 class ReleaseLoader:

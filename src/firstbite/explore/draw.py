@@ -24,9 +24,18 @@ class Dice(NamedTuple):
     random_pick: float
 
 
-def roll(request_id: str, user_id: str | None) -> Dice:
-    digest = hashlib.sha512(f"{request_id}\n{user_id or ''}".encode(errors="surrogatepass")).digest()
-    return Dice(*((word >> 11) / 2**53 for word in struct.unpack(">6Q", digest[:48])))
+def roll(request_id: str, user_id: str | None, shown: int = 0) -> Dice:
+    """After `shown` cards, the slots stay where they were, but what those cards gave away of the picks is void."""
+    dice = _dice(f"{request_id}\n{user_id or ''}")
+    if not shown:
+        return dice
+    fresh = _dice(f"{request_id}\n{user_id or ''}\n{shown}")
+    return dice._replace(pick=fresh.pick, order=fresh.order, random_pick=fresh.random_pick)
+
+
+def _dice(text: str) -> Dice:
+    digest = hashlib.sha512(text.encode(errors="surrogatepass")).digest()
+    return Dice(*[(word >> 11) / 2**53 for word in struct.unpack(">6Q", digest[:48])])
 
 
 def slot_count(share: float, die: float) -> int:

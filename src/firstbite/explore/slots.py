@@ -2,11 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import islice
 
 import numpy as np
 
 from firstbite.explore.draw import POSITIONS, Dice, pick, roll, slot_count, slot_places
 from firstbite.explore.policy import LEAST_WEIGHT, chances_of_best_draw
+from firstbite.explore.ranking import Ranking
 from firstbite.features.arrays import Array
 from firstbite.features.chains import MOST_BRANCHES, NO_CHAIN
 from firstbite.features.market import Market
@@ -27,17 +29,6 @@ class Slot:
     candidates: Array | None = None
 
 
-@dataclass(frozen=True)
-class Merit:
-    """One request's feed before exploration. Arrays are over the city's restaurants."""
-
-    first: Array  # Its first ten restaurants, or all that there are.
-    allowed: Array
-    tier: Array
-    chain: Array
-    scores: Array | None  # With none, the weights are taken as published: the draw that vectors/ pins.
-
-
 class Explorer:
     def __init__(self, city: City, newcomers: Sequence[Newcomer], market: Market) -> None:
         self._city, self._market = city, market
@@ -47,22 +38,23 @@ class Explorer:
         at = [catalogue.index[one] for one in self.newcomers]
         self._weight[at], self._owed[at] = [one.weight for one in newcomers], [one.floor_weight for one in newcomers]
         self._floor_share = float(self._owed.sum())
-        self._is_paused = catalogue.mask(one.restaurant_id for one in newcomers if one.state == "paused")
+        self.is_paused = catalogue.mask(one.restaurant_id for one in newcomers if one.state == "paused")
         self._worth = _FIRST_ORDER_WORTH * (market.stats["customers"] == 0)
         self._spread = market.stats["spread"] / np.sqrt(city.exploration.sharpness)
 
-    def slots(self, shoppers: Shoppers, merit: Merit) -> list[Slot]:
-        """For a batch of one."""
-        request, plan = shoppers.requests[0], self._city.exploration
-        dice = roll(request.request_id, request.user_id)
+    def slots(self, shoppers: Shoppers, ranking: Ranking, *, as_published: bool = False) -> list[Slot]:
+        """For a batch of one. `as_published` leaves the weights untilted: the draw that vectors/ pins."""
+        request, plan, shown = shoppers.requests[0], self._city.exploration, len(ranking.earlier)
+        dice = roll(request.request_id, request.user_id, shown)
         count = slot_count(self._city.exploration_share(shoppers.local_times[0].date()), dice.slots)
-        if not count:
+        if not count or not (first := list(islice(ranking.cards(), max(1, POSITIONS - count - shown)))):
             return []
         # The same die as the count's, so the random slot takes an exploration slot's place and adds none to the share.
         is_random = dice.slots < plan.random_share
-        allowed, shown_anyway = merit.allowed & (merit.tier == 0), merit.first[: POSITIONS - count]
-        length = int(np.count_nonzero(allowed))
-        open_to = _within_chains(allowed & ~self._is_paused, merit.chain, shown_anyway, count)
+        allowed, shown_anyway = ranking.allowed & (ranking.tier == 0), first[: max(0, POSITIONS - count - shown)]
+        length = shown + int(np.count_nonzero(allowed))
+        leading_chains = [*ranking.earlier, *ranking.chain[shown_anyway].tolist()]
+        open_to = _within_chains(allowed & ~self.is_paused, ranking.chain, leading_chains, count)
 
         is_in_pool = open_to & (self._weight > 0)
         is_in_pool[shown_anyway] = False
@@ -72,7 +64,7 @@ class Explorer:
         random_place = places.pop(int(dice.random_slot * len(places))) if is_random else None
         slots = []
         if explored:
-            weights = self._weight[pool] if merit.scores is None else self._weights(merit.scores[pool], pool)
+            weights = self._weight[pool] if as_published else self._weights(ranking.scores[pool], pool)
             hits, chances = pick(weights, explored, dice)
             logged = pool if plan.log_candidates and len(pool) <= MAX_CANDIDATES else None
             slots = [
@@ -80,9 +72,9 @@ class Explorer:
                 for at, hit, chance in zip(places, hits, chances, strict=True)
             ]
         if random_place is not None:
-            open_to[[*merit.first[:1], *(slot.restaurant for slot in slots)]] = False
+            open_to[[*first[: not shown], *(slot.restaurant for slot in slots)]] = False
             slots += _random_slot(random_place, np.flatnonzero(open_to), dice)
-        return sorted((slot for slot in slots if slot.place < length), key=lambda slot: slot.place)
+        return sorted((slot for slot in slots if shown <= slot.place < length), key=lambda slot: slot.place)
 
     def _weights(self, scores: Array, pool: Array) -> Array:
         """The pool's weights for this request."""
@@ -99,11 +91,11 @@ class Explorer:
         return weights
 
 
-def _within_chains(open_to: Array, chain: Array, shown: Array, count: int) -> Array:
+def _within_chains(open_to: Array, chain: Array, leading: list[int], count: int) -> Array:
     """Leaves out what could make a branch too many, whichever the slots pick."""
-    for own in set(shown_chains := chain[shown].tolist()) - {NO_CHAIN}:
-        if shown_chains.count(own) + count > MOST_BRANCHES:
-            open_to &= chain != own
+    for leader in set(leading) - {NO_CHAIN}:
+        if leading.count(leader) + count > MOST_BRANCHES:
+            open_to &= chain != leader
     return open_to & (chain == NO_CHAIN) if count > MOST_BRANCHES else open_to
 
 

@@ -1,7 +1,7 @@
 """Keeps one chain from filling a feed."""
 
 from collections import deque
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import count, filterfalse
 
 from firstbite.features.arrays import Array
@@ -10,15 +10,18 @@ MOST_BRANCHES, IN_CARDS = 2, 10
 NO_CHAIN = -1
 
 
-def spread(ranked: Iterable[int], chain: Array, tier: Array, fixed: Mapping[int, int] = {}) -> Iterator[int]:
+def spread(
+    ranked: Iterable[int], chain: Array, tier: Array, fixed: Mapping[int, int] = {}, earlier: Sequence[int] = ()
+) -> Iterator[int]:
     """The ranked restaurants in the order of a feed, with at most two branches of a chain in any ten cards.
 
     A branch too many waits for its next turn, and takes it early only when its tier has nothing else to show.
-    `fixed` are restaurants by their place in the feed, which the others go around.
+    `fixed` are restaurants by their place in the feed, which the others go around. `earlier` are the chains of the
+    cards that it follows.
     """
     source, chain_of = filterfalse(set(fixed.values()).__contains__, ranked), chain.item
     waiting: list[int] = []
-    shown = deque[int](maxlen=IN_CARDS - 1)
+    shown = deque[int](earlier, maxlen=IN_CARDS - 1)
 
     def fits(restaurant: int, place: int) -> bool:
         if (own := chain_of(restaurant)) == NO_CHAIN:
@@ -39,7 +42,7 @@ def spread(ranked: Iterable[int], chain: Array, tier: Array, fixed: Mapping[int,
                 break
         return waiting.pop(0) if waiting else None
 
-    for place in count():
+    for place in count(len(earlier)):
         if (chosen := fixed[place] if place in fixed else next_for(place)) is None:
             yield from (fixed[later] for later in sorted(fixed) if later > place)
             return
