@@ -19,9 +19,8 @@ from firstbite.learn.promotion import ndcg
 from firstbite.learn.training import Daily, Logs, fit_model, untrained_model
 from firstbite.measure.holdout import last_days, rank_orders
 from firstbite.measure.ranking import mean_and_error, rankings
-from firstbite.night import Asked
-from firstbite.rehearsal import rehearse
-from firstbite.runner import READING
+from firstbite.pipeline.context import RunOptions
+from firstbite.pipeline.dry_run import dry_run
 from firstbite.simulate.exports import simulate_tables, write_tables
 from firstbite.simulate.story import LAUNCH, NEW_TOWN, OLDER_TOWNS
 from firstbite.store.folder import Folder
@@ -57,27 +56,29 @@ def measure(
 
 
 def columns(cases: Path, simulated: Path) -> Iterator[pd.Series]:
-    settings, asked = Settings.model_validate({"models": {"embeddings": True}}), Asked(is_check=True)
-    with rehearse(READING, Folder(simulated), LAUNCH + timedelta(20), settings, asked) as night:
-        before, windows = last_days(night.logs, 7)
+    settings, run_options = Settings.model_validate({"models": {"embeddings": True}}), RunOptions(is_check=True)
+    with dry_run(Folder(simulated), LAUNCH + timedelta(20), settings, run_options, validate=True) as run:
+        before, windows = last_days(run.logs, 7)
         new = windows.pop(NEW_TOWN.name)
         del before[NEW_TOWN.name]
         tests = {"Simulated, older cities": list(windows.values()), "Simulated, new city": [new.with_past(0)]}
-        yield from measure(night.logs, before, tests)
-    with rehearse(READING, Folder(cases / "phoenix-day-0" / "input"), date(2012, 4, 2), settings, asked) as night:
-        before, windows = last_days(night.logs, 75)
+        yield from measure(run.logs, before, tests)
+    with dry_run(
+        Folder(cases / "phoenix-day-0" / "input"), date(2012, 4, 2), settings, run_options, validate=True
+    ) as run:
+        before, windows = last_days(run.logs, 75)
         window = windows["New York"]
-        yield from measure(night.logs, before, {"New York": [window], "New York, no history": [window.with_past(0)]})
-    with rehearse(
-        READING, Folder(cases / "muscat-new-restaurants" / "input"), date(2020, 1, 17), settings, asked
-    ) as night:
-        before, windows = last_days(night.logs, 14)
-        window, hidden = windows["Muscat"], draw_restaurants(night.catalogues["Muscat"].ids, "held out")
-        yield from measure(night.logs, before, {"Muscat": [window]})
-        yield from measure(night.logs, before, {"Muscat, unseen restaurants": [window.hiding(hidden)]}, hidden)
-    with rehearse(READING, Folder(cases / "beijing" / "input"), date(2021, 3, 9), settings, asked) as night:
-        before, windows = last_days(night.logs, 1)
-        yield from measure(night.logs, before, {"Beijing": [windows["Beijing"]]})
+        yield from measure(run.logs, before, {"New York": [window], "New York, no history": [window.with_past(0)]})
+    with dry_run(
+        Folder(cases / "muscat-new-restaurants" / "input"), date(2020, 1, 17), settings, run_options, validate=True
+    ) as run:
+        before, windows = last_days(run.logs, 14)
+        window, hidden = windows["Muscat"], draw_restaurants(run.clean.catalogues["Muscat"].ids, "held out")
+        yield from measure(run.logs, before, {"Muscat": [window]})
+        yield from measure(run.logs, before, {"Muscat, unseen restaurants": [window.hiding(hidden)]}, hidden)
+    with dry_run(Folder(cases / "beijing" / "input"), date(2021, 3, 9), settings, run_options, validate=True) as run:
+        before, windows = last_days(run.logs, 1)
+        yield from measure(run.logs, before, {"Beijing": [windows["Beijing"]]})
 
 
 if __name__ == "__main__":

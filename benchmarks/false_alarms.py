@@ -33,9 +33,10 @@ from firstbite.errors import RejectedError
 from firstbite.experiments.analysis import Analysis, analyse
 from firstbite.experiments.replay import replay
 from firstbite.explore.arms import HASHES, user_hash
-from firstbite.night import Asked
-from firstbite.rehearsal import READ, rehearse
-from firstbite.runner import BUILDING, READING, open_night, run_jobs
+from firstbite.pipeline.context import RunOptions, open_context
+from firstbite.pipeline.dry_run import dry_run
+from firstbite.pipeline.outputs import Promotion, Published
+from firstbite.pipeline.run import Run
 from firstbite.simulate.exports import simulate_tables, write_tables
 from firstbite.simulate.story import LAUNCH, NEW_TOWN, OLDER_TOWNS, TIMEZONE
 from firstbite.store.folder import Folder
@@ -159,8 +160,8 @@ def main(runs: int = 1000, folder: str | None = None, day: date = DAY) -> None:
             report(f"{title}, {users:,} users", partial(test_run, engine, users=users, lift=lift), runs)
     if folder:
         files, settings = open_input(folder, None)
-        with rehearse(READ, files, day, settings, Asked(is_check=True)) as night:
-            engine, cities = night.engine, list(night.cities)
+        with dry_run(files, day, settings, RunOptions(is_check=True)) as run:
+            engine, cities = run.context.engine, list(run.clean.cities)
             recent = "FROM impressions WHERE position = 1 AND day > $day - 14"
             engine.table("visits", f"SELECT city, day, user_id, request_id, shown_at {recent}")
             users = [row["user_id"] for row in engine.rows("SELECT DISTINCT user_id FROM visits WHERE user_id <> ''")]
@@ -199,9 +200,9 @@ def gate_alarms(nights: int = 12) -> None:
             write_tables(tables | {"users": tables["users"].query(f"signed_up_at <= '{day}'")}, source)
             for store in ["store", *[f"first{n}"] * (n % 3 == 2)]:
                 places = Folder(source), Folder(Path(scratch, store))
-                with progress.console.capture(), open_night(*places, day, settings, Asked()) as night:
-                    run_jobs((*READING, *BUILDING, "publish"), night)
-                for city, outcome in night.record.cities.items():
+                with progress.console.capture(), open_context(*places, day, settings, RunOptions()) as context:
+                    Run(context, given=[Promotion()]).get(Published)
+                for city, outcome in context.record.cities.items():
                     kind = "launch" if city[0] == "L" else "older city"
                     kind += ", later night" if store == "store" and n else ", first night"
                     has_burst = any("burst" in warning for warning in outcome.warnings)

@@ -14,8 +14,8 @@ import pandas as pd
 
 from firstbite.cli.inputs import open_input
 from firstbite.experiments.replay import Replay, replay
-from firstbite.night import Asked
-from firstbite.rehearsal import READ, rehearse
+from firstbite.pipeline.context import RunOptions
+from firstbite.pipeline.dry_run import dry_run
 
 ITEMS = {"all": 80, "men": 34, "women": 46}
 
@@ -36,8 +36,8 @@ def replay_file(path: Path, items: int, source: str, policies: list[str]) -> Rep
             table.to_csv(f"{folder}/{name}.csv", index=False)
         files, settings = open_input(folder, None)
         day = days.max() + timedelta(1)  # So that the last hour's views are settled too.
-        with rehearse(READ, files, day, settings, Asked(is_check=True)) as night:
-            return replay(night.engine, policies, source, night.cities, days.min(), day)
+        with dry_run(files, day, settings, RunOptions(is_check=True)) as run:
+            return replay(run.context.engine, policies, source, run.clean.cities, days.min(), day)
 
 
 def main(folder: Path) -> None:

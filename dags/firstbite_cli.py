@@ -29,7 +29,7 @@ DEFAULTS: dict[str, Any] = {
     "default_args": {"retries": 3, "retry_delay": timedelta(minutes=10), "execution_timeout": TASK_TIMEOUT},
     "dagrun_timeout": max(timedelta(hours=23), 4 * TASK_TIMEOUT),  # A night makes way for the next.
 }
-# It gives up its slot between looks. Cities look one at a time, because the first reads the input for all of them.
+# It gives up its slot between looks. Cities look one at a time, because the first reads new input for all of them.
 WAITING: dict[str, Any] = {
     "mode": "reschedule",
     "poke_interval": timedelta(minutes=10),

@@ -5,8 +5,9 @@ from typing import Any
 
 import firstbite_cli as cli
 from airflow.providers.standard.operators.empty import EmptyOperator
-from airflow.sdk import Param, PokeReturnValue, dag, get_current_context, task, task_group
+from airflow.sdk import Param, PokeReturnValue, chain, dag, get_current_context, task, task_group
 from airflow.sdk.exceptions import AirflowFailException, AirflowSkipException
+from firstbite_graph import CITY_JOBS, INPUT_JOBS
 
 Night = dict[str, str]  # A city and its date.
 _BY_CITY: dict[str, Any] = {"map_index_template": "{{ city }}"}
@@ -37,14 +38,29 @@ def read_calendar(params: dict[str, str]) -> list[Night]:
         night | {"date": params["date"] or night["date"]} for night in nights if city in ("", night["city"].lower())
     ]
     if not chosen:
-        raise AirflowFailException(f"The calendar has no {params['city']}, only {[one['city'] for one in nights]}.")
+        raise AirflowFailException(
+            f"The calendar has no {params['city']}. It has {', '.join(night['city'] for night in nights)}."
+        )
     return chosen
 
 
+@task
+def list_dates(nights: list[Night]) -> list[str]:
+    """Cities that have the same last complete day share the reading of the input."""
+    return sorted({night["date"] for night in nights})
+
+
+@task.sensor(**cli.WAITING, map_index_template="{{ date }}")
+def run_input_job(name: str, date: str) -> PokeReturnValue:
+    context: Any = get_current_context()
+    context["date"] = date
+    return cli.step(name, date=date).poked()
+
+
 @task.sensor(**cli.WAITING)
-def train_if_overdue(nights: list[Night]) -> PokeReturnValue:
+def train_if_overdue(dates: list[str]) -> PokeReturnValue:
     """Does nothing unless there is no model yet, or the weekly run was missed or failed."""
-    return cli.step("catch-up", date=min(night["date"] for night in nights)).poked()
+    return cli.step("catch-up", date=dates[0]).poked()
 
 
 @task.sensor(**cli.WAITING, **_BY_CITY)
@@ -53,8 +69,8 @@ def wait_for_input(night: Night) -> PokeReturnValue:
 
 
 @task(multiple_outputs=False, **_BY_CITY)
-def run_step(name: str, night: Night) -> Night:
-    """Each step hands the night on to the next, with what has come of it so far."""
+def run_city_job(name: str, night: Night) -> Night:
+    """Each job hands the night on to the next, with what has come of it so far."""
     (outcome,) = json.loads(_step(name, night).check().output)["cities"].values()
     return night | {"result": outcome["result"], "release_id": outcome["release_id"]}
 
@@ -71,17 +87,23 @@ def announce(published: dict[str, str]) -> None:
 @dag(schedule=cli.schedule("NIGHTLY", "0 2 * * *"), params=_FORM, doc_md=__doc__, max_active_runs=2, **cli.DEFAULTS)
 def firstbite_nightly() -> None:
     nights = read_calendar()
+    dates = list_dates(nights)
+    reading = [
+        run_input_job.override(task_id=name, doc_md=title).partial(name=name).expand(date=dates)
+        for name, title in INPUT_JOBS.items()
+    ]
     # A city still publishes, with the old model, if training fails. The run then shows as failed.
-    training, model_settled = train_if_overdue(nights), EmptyOperator(task_id="model_settled", trigger_rule="all_done")
-    training >> [model_settled, EmptyOperator(task_id="model_is_current")]
+    training, model_settled = train_if_overdue(dates), EmptyOperator(task_id="model_settled", trigger_rule="all_done")
+    chain(*reading, training, [model_settled, EmptyOperator(task_id="model_is_current")])
 
     @task_group(group_id="city")
     def each_city(night: Night) -> None:
-        steps, night = {}, wait_for_input(night)
-        for name in ("ingest", "validate", "popularity", "explore", "gate", "publish", "report"):
-            steps[name] = night = run_step.override(task_id=name)(name, night)
-        model_settled >> steps["popularity"]
-        announce(steps["publish"])
+        tasks = {"wait": (night := wait_for_input(night))}
+        for name, title in CITY_JOBS.items():
+            tasks[name] = night = run_city_job.override(task_id=name, doc_md=title)(name, night)
+        reading[-1] >> tasks["wait"]
+        model_settled >> tasks["posterior"]
+        announce(tasks["publish"])
 
     each_city.expand(night=nights)
 

@@ -7,6 +7,7 @@ import json
 
 import firstbite_cli as cli
 from airflow.sdk import Param, PokeReturnValue, chain, dag, task
+from firstbite_graph import INPUT_JOBS, MODELS_JOBS, RUN_JOBS
 
 _FORM = {
     "date": Param(None, type=["null", "string"], format="date", title="Last day", description="Empty is yesterday.")
@@ -20,12 +21,12 @@ def last_common_day(params: dict[str, str]) -> str:
 
 
 @task.sensor(**cli.WAITING)
-def wait_for_input(date: str) -> PokeReturnValue:
-    return cli.step("wait", date=date).poked()
+def run_when_ready(name: str, date: str) -> PokeReturnValue:
+    return cli.step(name, date=date).poked()
 
 
 @task
-def run_step(name: str, date: str) -> str | None:
+def run_job(name: str, date: str) -> str | None:
     notes: list[str] = json.loads(cli.step(name, date=date).check().output)["notes"]
     return notes[-1] if name == "promote" else None
 
@@ -33,14 +34,11 @@ def run_step(name: str, date: str) -> str | None:
 @dag(schedule=cli.schedule("WEEKLY", "0 6 * * 1"), params=_FORM, doc_md=__doc__, max_active_runs=1, **cli.DEFAULTS)
 def firstbite_weekly() -> None:
     date = last_common_day()
-    steps = {
-        "ingest": "ingest",
-        "validate": "validate",
-        "train": "retrain_ranker_and_refit_models",
-        "portability": "check_portability",
-        "promote": "promote_or_keep",
-    }
-    chain(wait_for_input(date), *(run_step.override(task_id=title)(name, date) for name, title in steps.items()))
+    waiting = [
+        run_when_ready.override(task_id=name, doc_md=title)(name, date)
+        for name, title in (INPUT_JOBS | RUN_JOBS).items()
+    ]
+    chain(*waiting, *(run_job.override(task_id=name, doc_md=title)(name, date) for name, title in MODELS_JOBS.items()))
 
 
 firstbite_weekly()

@@ -1,1 +1,1 @@
-"""The steps of a night, one module each. The runner loads them by name."""
+"""The jobs of a night, one module each. `firstbite.pipeline.graph` lists them."""

@@ -2,22 +2,27 @@
 
 from firstbite.errors import CacheLostError, StoreError
 from firstbite.ingest.archive import archive_tables
-from firstbite.night import Night
+from firstbite.pipeline.context import RunContext
+from firstbite.pipeline.job import job
+from firstbite.pipeline.outputs import (
+    Archived,
+    CleanTables,
+    Published,
+)
 from firstbite.store.prune import prune
 
-TITLE = "Store the tables"
-NEEDS_A_PASSING_CITY = False
 
-
-def run(night: Night) -> None:
+@job("Store the tables", "city", runs_when_blocked=True)
+def archive(context: RunContext, clean: CleanTables, _: Published) -> Archived:
     # Neither input that was blocked nor a rerun of an earlier date may replace the stored tables.
-    if current := [city for city, outcome in night.record.cities.items() if outcome.result in ("live", "held")]:
+    if current := [city for city, outcome in context.record.cities.items() if outcome.result in ("live", "held")]:
         try:
-            archive_tables(night.engine, night.files, current, night.kept_days or [])
+            archive_tables(context.engine, context.store, current, clean.kept_days or [])
         except CacheLostError:  # As when someone is forgotten just now. The release is live and sound.
-            night.note("The cache lost a file, so the stored tables are not up to date until the next run.")
-    if not night.asked.cities:  # Runs of one city would each do all of it. Housekeeping prunes for them.
+            context.note("The cache lost a file, so the stored tables are not up to date until the next run.")
+    if not context.options.cities:  # Runs of one city would each do all of it. Housekeeping prunes for them.
         try:
-            prune(night.files)
+            prune(context.store)
         except StoreError as error:
-            night.note(f"Nothing was pruned. {error}")
+            context.note(f"Nothing was pruned. {error}")
+    return Archived()

@@ -7,38 +7,48 @@ from firstbite.experiments.declared import put_arms, unknown_cities
 from firstbite.explore.draw import POSITIONS
 from firstbite.features.arrays import numbers, scatter
 from firstbite.launch.newcomers import plan_city
-from firstbite.night import Night
+from firstbite.pipeline.context import RunContext
+from firstbite.pipeline.job import job
+from firstbite.pipeline.outputs import (
+    CleanTables,
+    ExplorationPlans,
+    Posteriors,
+    Sums,
+)
+from firstbite.pipeline.training import load_model
+from firstbite.scorers.model import CityModel
 from firstbite.store.formats import Newcomers
 
-TITLE = "Weigh the new restaurants"
-NEEDS_A_PASSING_CITY = True
 
-
-def run(night: Night) -> None:
-    served = night.day + timedelta(1)
-    experiments = {name: one for name, one in night.settings.experiments.items() if one.end >= served}
-    for misspelt, message in unknown_cities(experiments, night.cities):
-        night.note(f"{misspelt}: {message}")
-    put_arms(night.engine, experiments, night.drafts)
-    night.engine.build("release/newcomers", "release/traffic")
-    rows = night.engine.split("newcomers")
-    traffic = night.engine.split("traffic", "city")
-    for name, draft in night.drafts.items():
-        city, recent = night.cities[name], traffic[name]
+@job("Weigh the new restaurants", "city")
+def explore(context: RunContext, clean: CleanTables, sums: Sums, posteriors: Posteriors) -> ExplorationPlans:
+    served = context.day + timedelta(1)
+    experiments = {name: one for name, one in context.settings.experiments.items() if one.end >= served}
+    for misspelt, message in unknown_cities(experiments, clean.cities):
+        context.note(f"{misspelt}: {message}")
+    put_arms(context.engine, experiments, posteriors.tables)
+    context.engine.build("release/newcomers", "release/traffic")
+    rows = context.engine.split("newcomers")
+    traffic = context.engine.split("traffic", "city")
+    model, plans = load_model(context, posteriors.model), {}
+    for name in posteriors.tables:
+        city, recent = clean.cities[name], traffic[name]
         at = numbers(recent, "position").astype(int) - 1
         cards = scatter((POSITIONS,), (at,), numbers(recent, "daily_cards")) if len(recent) else None
-        draft.newcomers = plan_city(city, served, experiments, rows[draft.vantage], draft.model.scorers.guess, cards)
+        guess = CityModel(model, posteriors.market(clean, name, context.day)).scorers.guess
+        plan = plans[name] = plan_city(city, served, experiments, rows[sums.cities.index(name)], guess, cards)
 
-        for one in draft.newcomers.experiments:
-            if one.first_day <= night.day and not any(recent["has_arms"].to_pylist()):
-                night.warn(name, f"The experiment {one.name} has begun, but no recent impression names an arm.")
-        for warning in _warnings(draft.newcomers):
-            night.record.cities[name].exploration_warnings.append(warning)
-            night.note(f"{name}: {warning}")
-        if draft.newcomers.daily_slots is None and draft.newcomers.restaurants and night.day >= city.launch_date:
-            night.note(
+        for one in plan.experiments:
+            if one.first_day <= context.day and not any(recent["has_arms"].to_pylist()):
+                context.warn(name, f"The experiment {one.name} has begun, but no recent impression names an arm.")
+        for warning in _warnings(plan):
+            context.record.cities[name].exploration_warnings.append(warning)
+            context.note(f"{name}: {warning}")
+        if plan.daily_slots is None and plan.restaurants and context.day >= city.launch_date:
+            context.note(
                 f"{name}: with no recent impressions, exploration cannot learn order rates or pace the view floor."
             )
+    return ExplorationPlans(newcomers=plans)
 
 
 def _warnings(newcomers: Newcomers) -> Iterator[str]:

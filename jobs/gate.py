@@ -11,44 +11,50 @@ from firstbite.gates.drift import profile_drift
 from firstbite.gates.replay import replay_requests
 from firstbite.gates.staged import profile_lists
 from firstbite.gates.users import profile_coverage
-from firstbite.night import Night
+from firstbite.pipeline.context import RunContext
+from firstbite.pipeline.job import job
+from firstbite.pipeline.outputs import (
+    CleanTables,
+    GatedReleases,
+    StagedReleases,
+)
+from firstbite.pipeline.training import load_impressions
 from firstbite.store.city_log import CityLog, fallbacks
 
-TITLE = "Gate the staged releases"
-NEEDS_A_PASSING_CITY = True
 
-
-def run(night: Night) -> None:
-    engine, files = night.engine, night.files
+@job("Gate the staged releases", "city")
+def gate(context: RunContext, clean: CleanTables, candidates: StagedReleases) -> GatedReleases:
+    engine, files = context.engine, context.store
     needs_views = engine.rows("SELECT city FROM totals WHERE orders < 20")  # As in the query, which reads no others.
-    night.load_impressions(night.day if needs_views else night.day + timedelta(1))
+    load_impressions(context, clean, context.day if needs_views else context.day + timedelta(1))
     engine.build("gates/recent_requests", "gates/coverage")
     requests = engine.split("recent_requests", "city")
     coverage = {row["city"]: row for row in engine.rows("SELECT * FROM coverage")}
 
     loader, profiles = ReleaseLoader(files), {}
-    for city, stored in night.staged.items():
+    for city, stored in candidates.releases.items():
         try:
             staged = loader.load(stored)
             profile = profiles[city] = {"unreadable_files": 0, **profile_lists(files, staged)}
         except StoreError as error:
             profiles[city] = {"unreadable_files": 1, "load_error": str(error)}
             continue
-        if live := _to_be_replaced(night, city):
+        if live := _to_be_replaced(context, city):
             profile |= profile_drift(staged, live)
-            if loss := night.lost_vegetarians.get(city):
+            if loss := candidates.lost_vegetarians.get(city):
                 profile |= asdict(loss) | {"lost_vegetarians_score": loss.score}
         profile |= replay_requests(requests[city].to_pylist(), staged, live)
         profile |= profile_coverage(staged.manifest.totals, live.manifest.totals if live else None, coverage.get(city))
     rows = [{"city": city, **profile} for city, profile in profiles.items()]
-    night.fail(night.judge.failures("release", pd.DataFrame(rows)))
+    context.fail(context.suites.failures("release", pd.DataFrame(rows)))
+    return GatedReleases()
 
 
-def _to_be_replaced(night: Night, city: str) -> Release | None:
+def _to_be_replaced(context: RunContext, city: str) -> Release | None:
     # A damaged live release must not stand in the way of its own repair. The one that clients fall back on stands in.
     with passing_over_damage():
-        entry = CityLog(night.files, city).newest()
-        for release in (entry.live, *fallbacks(entry)) if entry and entry.live.date <= night.day else ():
+        entry = CityLog(context.store, city).newest()
+        for release in (entry.live, *fallbacks(entry)) if entry and entry.live.date <= context.day else ():
             with passing_over_damage():
-                return ReleaseLoader(night.files, personal=False).load(release)
+                return ReleaseLoader(context.store, personal=False).load(release)
     return None

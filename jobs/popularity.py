@@ -1,32 +1,35 @@
 """Sums up each city as it stands tonight."""
 
-from datetime import timedelta
+from datetime import date, timedelta
 
-from firstbite.aggregate.vantages import Vantage, build_markets, build_people
+from firstbite.aggregate.vantages import Vantage, build_markets
 from firstbite.gates.bursts import burst_warnings
-from firstbite.night import Night
-from firstbite.store.runs import Failure
+from firstbite.gates.overrides import vouched_for
+from firstbite.pipeline.context import RunContext
+from firstbite.pipeline.job import job
+from firstbite.pipeline.outputs import (
+    ChosenCities,
+    Sums,
+    Verdicts,
+)
 
-TITLE = "Build popularity"
-NEEDS_A_PASSING_CITY = True
 
-_ALL_CLOSED = Failure(check="restaurants.empty", message="Every restaurant has closed. Check the closed_at column.")
-
-
-def run(night: Night) -> None:
-    night.trained = night.live_model()
-    if night.trained is None:
-        night.note("With no trained model, feeds rank by popularity and distance.")
-    first_day, cities = night.day - timedelta(night.settings.popularity.history_days - 1), night.passing
-    skipped = sorted(day for city in cities for day in night.days_left_out(city))
+@job("Build popularity", "city")
+def popularity(context: RunContext, verdicts: Verdicts, _: ChosenCities) -> Sums:
+    first_day, cities = context.day - timedelta(context.settings.popularity.history_days - 1), context.passing
+    skipped = [(city, day) for city in cities for day in _days_left_out(context, verdicts, city)]
     for city, day in skipped:
-        if day > night.day - timedelta(7):
-            night.note(f"{city}: {day} fails its gate, so the lists leave it out until its data is corrected.")
-    build_markets(night.engine, [Vantage(city, first_day, night.day) for city in cities], skipped)
-    for city, warning in burst_warnings(night.engine):
-        night.warn(city, warning)
-    build_people(night.engine, "release/askers")
-    night.open_drafts()
-    for city in cities:
-        if city not in night.drafts:
-            night.record.cities[city].failures.append(_ALL_CLOSED)
+        if day > context.day - timedelta(7):
+            context.note(f"{city}: {day} fails its gate, so the lists leave it out until its data is corrected.")
+    build_markets(context.engine, [Vantage(city, first_day, context.day) for city in cities], skipped)
+    for city, warning in burst_warnings(context.engine):
+        context.warn(city, warning)
+    return Sums(cities=cities)
+
+
+def _days_left_out(context: RunContext, verdicts: Verdicts, city: str) -> list[date]:
+    """Returns the city's earlier days that failed a check which nobody has vouched for."""
+    if not (failed := {(name, day, check) for name, day, check in verdicts.failed_checks if name == city}):
+        return []
+    doubted = failed - vouched_for(context.store, failed, city, context.day, context.options.overrides)
+    return sorted({day for _, day, _ in doubted if day < context.day})

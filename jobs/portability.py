@@ -1,13 +1,23 @@
 """Tries the challenger as a launch would meet it: in a city with little history, and no weights of its own."""
 
 from firstbite.launch.portability import compare_at_launch
-from firstbite.night import Night
+from firstbite.pipeline.context import RunContext
+from firstbite.pipeline.job import job
+from firstbite.pipeline.outputs import (
+    Challenger,
+    CleanTables,
+    TestedChallenger,
+    Verdicts,
+)
+from firstbite.pipeline.training import load_model, rivals, training_logs
 
-TITLE = "Check portability"
-NEEDS_A_PASSING_CITY = True
 
-
-def run(night: Night) -> None:
-    if challenger := night.challenger:
-        found = compare_at_launch(night.logs, night.load(challenger.model), night.rivals())
-        night.challenger = challenger.model_copy(update={"comparisons": [*challenger.comparisons, *found]})
+@job("Check portability", "models")
+def portability(
+    context: RunContext, clean: CleanTables, verdicts: Verdicts, challenger: Challenger
+) -> TestedChallenger:
+    if not (attempt := challenger.attempt):
+        return TestedChallenger()
+    logs, model = training_logs(context, clean, verdicts), load_model(context, attempt.model)
+    comparisons = [*attempt.comparisons, *compare_at_launch(logs, model, rivals(context))]
+    return TestedChallenger(attempt=attempt.model_copy(update={"comparisons": comparisons}))

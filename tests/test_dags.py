@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from firstbite.pipeline.graph import JOBS
 from local_airflow import environment
 from shop import DAY, Shop
 
@@ -78,10 +79,14 @@ def test_a_rejected_city_fails_at_once_and_stops_no_other(airflow, tmp_path):
         row["status"] = "cancelled"
     run = airflow.run("nightly", shop.write(), f"{DAY + timedelta(1)}T02:00:00+00:00")
 
-    steps = "wait_for_input", "ingest", "validate", "popularity", "explore", "gate", "publish", "report", "announce"
-    assert [run["tasks"][f"city.{step}[0]"] for step in steps] == ["success"] * 9, airflow.log[-5000:]
-    assert [run["tasks"][f"city.{step}[1]"] for step in steps[1:4]] == ["success", "failed", "upstream_failed"]
-    assert (run["state"], run["tries"]["city.validate[1]"], "[orders.cancelled]" in airflow.log) == ("failed", 1, True)
+    steps = "wait_for_input", *(name for name, job in JOBS.items() if job.scope == "city"), "announce"
+    assert [run["tasks"][f"city.{step}[0]"] for step in steps] == ["success"] * len(steps), airflow.log[-5000:]
+    assert [run["tasks"][f"city.{step}[1]"] for step in steps[:2]] == ["failed", "upstream_failed"]
+    assert (run["state"], run["tries"]["city.wait_for_input[1]"], "[orders.cancelled]" in airflow.log) == (
+        "failed",
+        1,
+        True,
+    )
     # At that hour the 20th is not over in Lima.
     status = shop.status(ODD_CITY)
     assert run["events"] == [{"city": ODD_CITY, "date": "2027-03-19", "release_id": status["release_id"]}]
@@ -92,7 +97,7 @@ def test_the_weekly_run_promotes_a_model(airflow, shop):
     shop.settings = "[training]\nmax_examples = 1000"
     run = airflow.run("weekly", shop.write(), date=str(DAY))
     assert run["state"] == "success", airflow.log[-5000:]
-    assert "The new model goes live" in run["results"]["promote_or_keep"]
+    assert "The new model goes live" in run["results"]["promote"]
 
 
 def test_the_backfill_form_ends_in_plain_words(airflow, live):

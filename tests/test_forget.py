@@ -12,8 +12,10 @@ import pytest
 from faulty_s3 import faulty_network
 from firstbite.cli.inputs import open_input
 from firstbite.errors import NotReadyError
-from firstbite.night import Asked
-from firstbite.runner import NIGHTLY, open_night, recorded, run_jobs
+from firstbite.pipeline.context import RunOptions, open_context
+from firstbite.pipeline.graph import JOBS
+from firstbite.pipeline.outputs import Reports
+from firstbite.pipeline.run import Run, recorded
 from firstbite.store.folder import Folder
 from firstbite.store.locations import open_files
 from seed import seed
@@ -75,12 +77,12 @@ def test_a_person_leaves_every_file_and_nothing_brings_them_back(shop, place, re
 @pytest.mark.parametrize("last_job", ["ingest", "gate", "publish"])
 def test_a_run_that_read_its_input_before_leaves_no_trace_either(shop, last_job):
     source, settings = open_input(shop.write().input, None)
-    split, outcome = NIGHTLY.index(last_job) + 1, "published"
+    outcome = "published"
     try:
-        with open_night(source, open_files(shop.store), DAY, settings, Asked()) as night, recorded(night):
-            run_jobs(NIGHTLY[:split], night)
+        with open_context(source, open_files(shop.store), DAY, settings, RunOptions()) as context, recorded(context):
+            (run := Run(context)).get(JOBS[last_job].writes)
             assert cli("forget", "--store", shop.store, "--user", GONE).code == 0
-            run_jobs(NIGHTLY[split:], night)
+            run.get(Reports)
     except NotReadyError:
         outcome = "stopped"
     assert (outcome, traces(shop, GONE)) == ("published" if last_job == "publish" else "stopped", [])

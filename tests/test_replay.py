@@ -10,8 +10,8 @@ import pytest
 from firstbite.cli.inputs import open_input
 from firstbite.experiments.estimators import Trial, estimate
 from firstbite.experiments.log_check import check_log
-from firstbite.night import Asked
-from firstbite.rehearsal import READ, rehearse
+from firstbite.pipeline.context import RunOptions
+from firstbite.pipeline.dry_run import dry_run
 from shop import DAY, Shop, cli, request
 
 NEXT = DAY + timedelta(1)
@@ -214,8 +214,8 @@ def findings(tmp_path_factory):
         for table, rows in ("impressions", filter(None, map(spoil_card, cards))), ("orders", map(spoil_order, orders)):
             shop[table] += json.loads(json.dumps(list(rows)).replace("Sound", city))
     files, settings = open_input(shop.write().input, None)
-    with rehearse(READ, files, NEXT + timedelta(300), settings, Asked(is_check=True)) as night:
-        return check_log(night.engine, night.cities, settings.experiments)
+    with dry_run(files, NEXT + timedelta(300), settings, RunOptions(is_check=True)) as run:
+        return check_log(run.context.engine, run.clean.cities, settings.experiments)
 
 
 def test_the_clients_own_log_passes_and_its_figures_are_given(findings):

@@ -24,9 +24,8 @@ from firstbite.learn.examples import add_scores, make_examples, replay
 from firstbite.learn.nets import cold_warm_loss
 from firstbite.learn.plan import Window
 from firstbite.learn.specs import read_spec
-from firstbite.night import Asked
-from firstbite.rehearsal import rehearse
-from firstbite.runner import READING
+from firstbite.pipeline.context import RunOptions
+from firstbite.pipeline.dry_run import dry_run
 from firstbite.scorers import nets
 from firstbite.scorers.blend import blended
 from firstbite.scorers.content import HOURS, predict
@@ -93,10 +92,10 @@ def test_training_and_the_client_give_the_same_scores(launch, client):
     window = Window(Vantage("Pune", EVE - timedelta(364), EVE), LAUNCH, 200, 0, is_cold=False)
     model, compared = release.model.model, 0
     names = [*model.ranker.file.linear_features, *model.ranker.file.tree_features]
-    with rehearse(READING, Folder(launch / "input"), LAUNCH, settings, Asked()) as night:
+    with dry_run(Folder(launch / "input"), LAUNCH, settings, RunOptions(), validate=True) as run:
         # Position bias is measured on all the days given, so the views of the later one are left out here too.
-        night.engine.connection.execute("DELETE FROM views WHERE day > $day", {"day": EVE})
-        (stage,) = replay(night.engine, [window], night.catalogues, (), night.fitter)
+        run.context.engine.connection.execute("DELETE FROM views WHERE day > $day", {"day": EVE})
+        (stage,) = replay(run.context.engine, [window], run.clean.catalogues, (), run.logs.fitter)
         scene, batches = stage()
         for shoppers, choices in batches:
             choices = [replace(choice, cards={}) for choice in choices]  # Or they would join the shortlist.

@@ -7,6 +7,7 @@ import subprocess
 import sys
 import time
 import urllib.request
+from dataclasses import replace
 from datetime import timedelta
 from pathlib import Path
 
@@ -19,8 +20,10 @@ from firstbite.experiments.analysis import analyse
 from firstbite.experiments.log_check import check_log
 from firstbite.gates.vegetarians import count_losses
 from firstbite.learn.plan import Window
-from firstbite.night import Asked
-from firstbite.runner import BUILDING, READING, open_night, run_jobs
+from firstbite.pipeline.context import RunOptions, open_context
+from firstbite.pipeline.outputs import CleanTables, Promotion, Reports, Verdicts
+from firstbite.pipeline.run import Run
+from firstbite.pipeline.training import training_logs
 from firstbite.simulate.exports import simulate_tables, write_tables
 from firstbite.simulate.story import LAUNCH, NEW_TOWN, OLDER_TOWNS, STARTER_LISTS, TIMEZONE
 from firstbite.store.folder import Folder
@@ -91,20 +94,21 @@ def test_every_sql_file_and_query_gives_equal_rows_on_both_engines(tmp_path):
     source, settings = write_input(tmp_path / "input", day)
     with (
         TwinEngine(day, settings) as engine,
-        open_night(source, Folder(tmp_path / "store"), day, settings, Asked()) as night,
+        open_context(source, Folder(tmp_path / "store"), day, settings, RunOptions()) as context,
     ):
-        night.engine = engine
-        run_jobs((*READING, *BUILDING, "publish", "report"), night)
-        assert night.record.exit_code == 0
-        assert count_losses(engine, night.files, night.cities, engine.fetch("SELECT * FROM profiles LIMIT 0"))
+        run = Run(replace(context, start_engine=lambda: engine), given=[Promotion()])
+        run.get(Reports)
+        clean = run.get(CleanTables)
+        logs = training_logs(run.context, clean, Verdicts(failed_checks={("Pune", LAUNCH, "orders.drop")}))
+        assert run.context.record.exit_code == 0
+        assert count_losses(engine, run.context.store, clean.cities, engine.fetch("SELECT * FROM profiles LIMIT 0"))
         engine.build("gates/still_trading")
-        past = Vantage("Pune", LAUNCH - timedelta(9), LAUNCH, hidden=tuple(night.catalogues["Pune"].ids[:9]))
-        night.unsound_days.add(("Pune", LAUNCH))
-        assert night.logs.days()
-        assert list(night.logs.replay([Window(past, day, 50, 0)]))
-        night.load_impressions(past.first_day)
-        assert check_log(engine, night.cities, settings.experiments)
-        assert analyse(engine, "e", settings.experiments["e"], night.cities, day).users
+        past = Vantage("Pune", LAUNCH - timedelta(9), LAUNCH, hidden=tuple(clean.catalogues["Pune"].ids[:9]))
+        assert logs.days()
+        assert list(logs.replay([Window(past, day, 50, 0)]))
+        logs.load_impressions(past.first_day)
+        assert check_log(engine, clean.cities, settings.experiments)
+        assert analyse(engine, "e", settings.experiments["e"], clean.cities, day).users
         engine.build("experiments/replay_events", "experiments/daily_customers")
     assert engine.differences == []
     built = {name for name, rows in engine.rows_built.items() if rows}

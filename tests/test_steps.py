@@ -2,13 +2,15 @@
 
 import json
 from datetime import timedelta
+from importlib.resources import files
 
 import pytest
 
+from firstbite.pipeline.graph import JOBS, as_python
 from shop import DAY, Shop, cli
 
-NIGHT = ("wait", "ingest", "validate", "popularity", "explore", "gate", "publish", "report")
-WEEK = ("wait", "ingest", "validate", "train", "portability", "promote")
+NIGHT = [name for name, job in JOBS.items() if job.scope != "models"]
+WEEK = [name for name, job in JOBS.items() if job.scope != "city"]
 
 
 def step(shop, name, *options, run="one", day=DAY):
@@ -36,10 +38,10 @@ def test_the_steps_give_the_very_release_that_one_run_gives(tmp_path):
     assert "goes live" in until_it_stops(stepped.write(), WEEK)[1].err
     assert step(stepped, "catch-up").json()["seconds"] == {}
 
-    name, result = until_it_stops(stepped, NIGHT[:-2], "--city", "Puri")
+    name, result = until_it_stops(stepped, NIGHT[: NIGHT.index("posterior")], "--city", "Puri")
     # What was validated is what gets published, whatever has become of the input since.
     (stepped.input / "orders.csv").write_text("")
-    name, result = until_it_stops(stepped, ("gate", *NIGHT[-2:]), "--city", "Puri")
+    name, result = until_it_stops(stepped, ("gate", "publish", "report"), "--city", "Puri")
     assert (name, result.code) == ("report", 0), result.err
     assert stepped.status()["release_id"] == whole.status()["release_id"]
     assert set(stepped.last_run()["seconds"]) >= {"ingest", "popularity", "gate", "report"}
@@ -47,7 +49,7 @@ def test_the_steps_give_the_very_release_that_one_run_gives(tmp_path):
     assert (stepped.store / "private" / "reports" / "Puri" / f"{DAY}.html").exists()
 
 
-def test_late_input_waits_and_rejected_input_stops_at_validate_yet_closures_get_through(live):
+def test_late_input_waits_and_rejected_input_stops_yet_closures_get_through(live):
     tomorrow = {"day": DAY + timedelta(1)}
     live.restaurant("Puri-0")["closed_at"] = f"{DAY} 20:00"
     for _ in range(2):
@@ -60,7 +62,7 @@ def test_late_input_waits_and_rejected_input_stops_at_validate_yet_closures_get_
     for row in live["orders"][-30:]:
         row["status"] = "cancelled"
     name, result = until_it_stops(live.write(), NIGHT, "--city", "Puri", **tomorrow)
-    assert (name, result.code, "[orders.cancelled]" in result.err) == ("validate", 3, True), result.err
+    assert (name, result.code, "[orders.cancelled]" in result.err) == ("wait", 3, True), result.err
 
     name, result = until_it_stops(
         live, NIGHT, "--city", "Puri", "--override", "orders.cancelled", run="two", **tomorrow
@@ -69,9 +71,20 @@ def test_late_input_waits_and_rejected_input_stops_at_validate_yet_closures_get_
     assert [one["is_overridden"] for one in live.last_run()["cities"]["Puri"]["failures"]] == [True]
 
 
-def test_a_step_out_of_order_says_where_to_start(live):
+def test_a_step_runs_the_jobs_that_its_run_lacks_and_no_others(live):
+    assert "Read the input" in step(live, "popularity", "--city", "Puri").err
     result = step(live, "gate", "--city", "Puri")
-    assert (result.code, "from its first step" in result.err) == (2, True)
+    assert [title in result.err for title in ("Build popularity", "Fit the posterior")] == [False, True]
+    assert "Read the input" not in step(live, "wait", "--city", "Puri", run="another").err
+
+
+def test_each_job_comes_after_what_it_reads_and_the_dags_have_this_graph():
+    written = []
+    for job in JOBS.values():
+        assert set(job.reads) <= set(written), job.name
+        written.append(job.writes)
+    assert len(set(written)) == len(written)
+    assert (files("firstbite.dags") / "firstbite_graph.py").read_text() == as_python()
 
 
 @pytest.mark.parametrize(

@@ -12,8 +12,10 @@ from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, 
 
 from firstbite.cli.inputs import open_input
 from firstbite.errors import UsageError
-from firstbite.night import Asked
-from firstbite.runner import NIGHTLY, open_night, run_jobs
+from firstbite.pipeline.context import RunOptions, open_context
+from firstbite.pipeline.graph import JOBS
+from firstbite.pipeline.outputs import Reports, StagedReleases
+from firstbite.pipeline.run import Run
 from firstbite.store.city_log import CityLog
 from firstbite.store.folder import Folder
 from firstbite.store.formats import FileRef, ReleaseRef
@@ -153,14 +155,13 @@ def test_a_service_needs_only_json_and_parquet(live):
 def test_a_file_that_changes_before_the_commit_stops_it(live, last_job):
     before = live.status()["release_id"]
     live.order("Puri-0", f"{DAY} 12:00", "one more")
-    split = NIGHTLY.index(last_job) + 1
-    with open_night(
-        Folder(live.write().input), Folder(live.store), DAY, open_input(live.input, None)[1], Asked()
-    ) as night:
-        run_jobs(NIGHTLY[:split], night)
-        (live.store / night.staged["Puri"].manifest.path).with_name("lists.json").write_text("{}")
-        run_jobs(NIGHTLY[split:], night)
-    assert night.record.exit_code == 3
+    with open_context(
+        Folder(live.write().input), Folder(live.store), DAY, open_input(live.input, None)[1], RunOptions()
+    ) as context:
+        (run := Run(context)).get(JOBS[last_job].writes)
+        (live.store / run.get(StagedReleases).releases["Puri"].manifest.path).with_name("lists.json").write_text("{}")
+        run.get(Reports)
+    assert run.context.record.exit_code == 3
     assert live.status()["release_id"] == before
     live.publish()
     assert live.status()["release_id"] != before

@@ -12,9 +12,8 @@ from firstbite.learn.plan import city_weights
 from firstbite.learn.promotion import AT_LAUNCH, compare, goes_live, judge
 from firstbite.learn.specs import ranker_spec
 from firstbite.learn.training import fit_model, untrained_model
-from firstbite.night import Asked
-from firstbite.rehearsal import rehearse
-from firstbite.runner import READING
+from firstbite.pipeline.context import RunOptions
+from firstbite.pipeline.dry_run import dry_run
 from firstbite.scorers.model import Model
 from firstbite.scorers.ranker import Ranker, RankerFile
 from firstbite.store.folder import Folder
@@ -36,8 +35,8 @@ def shop(tmp_path):
 
 
 def gather(shop):
-    with rehearse(READING, Folder(shop.write().input), DAY, SETTINGS, Asked()) as night:
-        return night.logs.gather(night.logs.days())
+    with dry_run(Folder(shop.write().input), DAY, SETTINGS, RunOptions(), validate=True) as run:
+        return run.logs.gather(run.logs.days())
 
 
 def test_it_trains_on_the_first_run_then_weekly_and_never_uses_a_later_model(shop):

@@ -72,7 +72,7 @@ def _options(
     pass
 
 
-def main() -> None:
+def main(commands: typer.Typer = app) -> None:
     # Without this, LightGBM's idle threads spin, and two runs on one machine each take five times as long.
     os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
     # The libraries make a million objects that last. Searching them for garbage, also at exit, takes seconds.
@@ -80,7 +80,7 @@ def main() -> None:
     atexit.register(gc.freeze)
     logging.basicConfig(format="%(message)s", level=logging.WARNING)
     try:
-        app(prog_name="firstbite")
+        commands(prog_name="firstbite")
     except FirstbiteError as error:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(error.exit_code)

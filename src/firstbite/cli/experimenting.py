@@ -37,16 +37,16 @@ def experiment(
 ) -> None:
     """Compare the arms of an A/B test, user by user, with new users apart."""
     from firstbite.experiments.analysis import analyse
-    from firstbite.night import Asked
-    from firstbite.rehearsal import READ, rehearse
+    from firstbite.pipeline.context import RunOptions
+    from firstbite.pipeline.dry_run import dry_run
 
     folder, settings = open_input(input_folder, config)
     if not settings.experiments:
         raise UsageError(f"The settings declare no experiment. Add [experiments.{name}]; see docs/experiments.md.")
     name = choose(name, settings.experiments, "[experiments] in the settings")
-    asked = Asked(city or (), spark_master=options.master(engine, spark_master))
-    with rehearse(READ, folder, day, settings, asked) as night:
-        analysis = analyse(night.engine, name, settings.experiments[name], night.record.cities, day)
+    run_options = RunOptions(city or (), spark_master=options.master(engine, spark_master))
+    with dry_run(folder, day, settings, run_options) as run:
+        analysis = analyse(run.context.engine, name, settings.experiments[name], run.context.record.cities, day)
     if as_json:
         print(json.dumps(asdict(analysis), indent=2))
     else:
@@ -98,16 +98,16 @@ def replay(
     """Estimate the orders that other policies would have brought, from the slots that chance filled."""
     from firstbite.experiments.estimators import MIN_EFFECTIVE
     from firstbite.experiments.replay import replay
-    from firstbite.night import Asked
-    from firstbite.rehearsal import READ, rehearse
+    from firstbite.pipeline.context import RunOptions
+    from firstbite.pipeline.dry_run import dry_run
 
     if first_day and first_day > day:
         raise UsageError(f"--from {first_day} is after --date {day}.")
     folder, settings = open_input(input_folder, config)
-    asked = Asked(city or (), spark_master=options.master(engine, spark_master))
-    with rehearse(READ, folder, day, settings, asked) as night, progress.step("Replay the slots"):
+    run_options = RunOptions(city or (), spark_master=options.master(engine, spark_master))
+    with dry_run(folder, day, settings, run_options) as run, progress.step("Replay the slots"):
         policies, since = policy or ["uniform", "popular"], first_day or dt.date(1900, 1, 1)
-        result = replay(night.engine, policies, slots, night.record.cities, since, day)
+        result = replay(run.context.engine, policies, slots, run.context.record.cities, since, day)
     rows = [_policy_row(name, one) for name, one in result.policies.items()]
     if as_json:
         print(json.dumps(asdict(result) | {"policies": rows}, indent=2))

@@ -101,7 +101,7 @@ def launch_check(
     """Is the city ready to launch? Writes one page, and exits 0 for go and 3 for no-go. Publishes nothing."""
     from firstbite.launch.checks import is_go
     from firstbite.launch.page import render
-    from firstbite.rehearsal import check_launch
+    from firstbite.pipeline.launch_check import check_launch
 
     folder, settings = open_input(input_folder, config)
     cities = read_calendar(folder, settings, only=city)

@@ -30,15 +30,14 @@ def evaluate(
     """Train on part of your logs and rank the orders of the rest, beside simple baselines. Publishes nothing."""
     from firstbite.measure.holdout import hold_out
     from firstbite.measure.ranking import summarise
-    from firstbite.night import Asked
-    from firstbite.rehearsal import rehearse
-    from firstbite.runner import READING
+    from firstbite.pipeline.context import RunOptions
+    from firstbite.pipeline.dry_run import dry_run
 
     folder, settings = open_input(input_folder, config)
-    asked = Asked(city or (), spark_master=options.master(engine, spark_master))
-    with rehearse(READING, folder, day, settings, asked) as night, progress.step("Train and rank"):
-        cities = [name for name in night.record.cities if name in night.catalogues]
-        rows = summarise(hold_out(night.logs, split, days, cities))
+    run_options = RunOptions(city or (), spark_master=options.master(engine, spark_master))
+    with dry_run(folder, day, settings, run_options, validate=True) as run, progress.step("Train and rank"):
+        cities = [name for name in run.context.record.cities if name in run.clean.catalogues]
+        rows = summarise(hold_out(run.logs, split, days, cities))
     if as_json:
         print(json.dumps(rows, indent=2))
     else:

@@ -32,11 +32,11 @@ def run(
     """Build, validate and publish a release for each city. Trains what is missing or due."""
     (source, settings), files = open_input(input_folder, config), open_files(store)
     with progress.step("Start"):
-        from firstbite.night import Asked
-        from firstbite.runner import run_night
+        from firstbite.pipeline.context import RunOptions
+        from firstbite.pipeline.run import run_night
 
-    asked = Asked(city or (), override or (), retrain, spark_master=options.master(engine, spark_master))
-    record = run_night(source, files, day, settings, asked)
+    run_options = RunOptions(city or (), override or (), retrain, spark_master=options.master(engine, spark_master))
+    record = run_night(source, files, day, settings, run_options)
     print_outcomes(record)
     page = (
         reports.report_path(min(record.cities), day) if len(record.cities) == 1 else f"{reports.FOLDER}/CITY/{day}.html"
@@ -62,13 +62,13 @@ def backfill(
     as_json: options.Json = False,
 ) -> None:
     """Rebuild a city's days, and then its live date. The live release never moves backwards."""
-    from firstbite.backfill import Backfiller
-    from firstbite.night import Asked
+    from firstbite.pipeline.backfill import backfill
+    from firstbite.pipeline.context import RunOptions
 
     source, settings = open_input(input_folder, config)
     name = choose(city, read_calendar(source, settings, only=city), "The calendar")
-    asked = Asked([name], override or (), spark_master=options.master(engine, spark_master))
-    result = Backfiller(source, open_files(store), settings, asked, reason).run(first, last, dry_run=dry_run)
+    run_options = RunOptions([name], override or (), spark_master=options.master(engine, spark_master))
+    result = backfill(source, open_files(store), settings, run_options, first, last, reason=reason, dry_run=dry_run)
     if as_json:
         fields = {**result.model_dump(mode="json"), "live_changed": result.live_changed, "summary": result.summary()}
         print(json.dumps(fields, indent=2))

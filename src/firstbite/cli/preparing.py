@@ -56,24 +56,28 @@ def check(
     from firstbite.experiments.log_check import check_log
     from firstbite.gates.profiles import unread_files
     from firstbite.ingest.fates import LATER
-    from firstbite.night import Asked
-    from firstbite.rehearsal import READ, SHEET, rehearse
-    from firstbite.runner import READING, run_jobs
+    from firstbite.pipeline.context import RunOptions
+    from firstbite.pipeline.dry_run import dry_run
+    from firstbite.pipeline.outputs import Posteriors
 
     source, settings = open_input(input_folder, config)
     if day is None:  # Read every row, whatever its date.
         settings = settings.model_copy(
             update={"popularity": settings.popularity.model_copy(update={"history_days": 100_000})}
         )
-    asked = Asked(is_check=True, spark_master=options.master(engine, spark_master))
+    run_options = RunOptions(is_check=True, spark_master=options.master(engine, spark_master))
     try:
-        with rehearse(READING if day else READ, source, day or _last_day(source, settings), settings, asked) as night:
-            if day is None:  # The gates would judge every day until the last date that there can be.
-                night.unsound_days = set()
-            run_jobs(SHEET, night)
-            record, log_findings = night.record, check_log(night.engine, night.cities, settings.experiments)
+        # With no date, the gates would judge every day until the last date that there can be.
+        with dry_run(source, day or _last_day(source, settings), settings, run_options, validate=bool(day)) as run:
+            run.get(Posteriors)
+            record, log_findings = (
+                run.context.record,
+                check_log(run.context.engine, run.clean.cities, settings.experiments),
+            )
             if day is None:
-                night.fail(({"city": city}, failure) for city, failure in unread_files(night.engine, night.cities))
+                run.context.fail(
+                    ({"city": city}, failure) for city, failure in unread_files(run.context.engine, run.clean.cities)
+                )
     except FirstbiteError:
         _print_readable(source, settings, day or options.LAST_DATE)
         raise

@@ -32,16 +32,16 @@ def metrics(
 ) -> None:
     """Show the cold-start metrics by city and group, each with its count and 95% interval. Publishes nothing."""
     from firstbite.measure.metrics import Measurements
-    from firstbite.night import Asked
-    from firstbite.rehearsal import READ, rehearse
+    from firstbite.pipeline.context import RunOptions
+    from firstbite.pipeline.dry_run import dry_run
 
     folder, settings = open_input(input_folder, config)
-    asked = Asked(city or (), spark_master=options.master(engine, spark_master))
-    with rehearse(READ, folder, day, settings, asked) as night, progress.step("Count"):
-        for name, outcome in night.record.cities.items():
+    run_options = RunOptions(city or (), spark_master=options.master(engine, spark_master))
+    with dry_run(folder, day, settings, run_options) as run, progress.step("Count"):
+        for name, outcome in run.context.record.cities.items():
             for failure in outcome.failures:
                 progress.say(f"{name} is left out: {failure.message}")
-        rows = Measurements(night.engine, night.cities, day, days).rows(list(night.record.cities))
+        rows = Measurements(run.context.engine, run.clean.cities, day, days).rows(list(run.context.record.cities))
     if as_json:
         print(json.dumps(rows, indent=2))
     else:
@@ -81,11 +81,10 @@ def report(
     spark_master: options.SparkMaster = options.LOCAL_SPARK,
 ) -> None:
     """Write each city's launch report for a date, as a page and as CSV. Changes nothing in the store."""
-    from firstbite.night import Asked
-    from firstbite.rehearsal import READ, rehearse
+    from firstbite.pipeline.context import RunOptions
+    from firstbite.pipeline.dry_run import dry_run
     from firstbite.report.documents import documents, past_outcomes
     from firstbite.report.facts import gather
-    from firstbite.runner import run_jobs
     from firstbite.store.city_log import require_cities
     from firstbite.store.forgotten import forgotten
     from firstbite.store.runs import recent_runs
@@ -93,12 +92,10 @@ def report(
     (folder, settings), files, target = open_input(input_folder, config), open_files(store), Folder(out)
     if not any(recent_runs(files)):  # A first night that was blocked left a record, and no release.
         require_cities(files)
-    asked = Asked(city or (), spark_master=options.master(engine, spark_master))
-    with rehearse((), folder, day, settings, asked) as night:
-        night.forgotten = forgotten(files)  # As on the night itself, they are not counted.
-        run_jobs(READ, night)
-        outcomes = past_outcomes(files, night.record.cities, day)
-        for one in gather(night.engine, files, settings, night.cities, day, outcomes):
+    run_options = RunOptions(city or (), spark_master=options.master(engine, spark_master))
+    with dry_run(folder, day, settings, run_options, forgotten=forgotten(files)) as run:
+        outcomes = past_outcomes(files, run.context.record.cities, day)
+        for one in gather(run.context.engine, files, settings, run.clean.cities, day, outcomes):
             stem = f"{folder_name(one.name)}-{day}"
             for suffix, data in documents(one, is_simulated=is_simulated(folder)).items():
                 target.write(f"{stem}.{suffix}", data)

@@ -60,8 +60,8 @@ def step(
         str,
         typer.Argument(
             metavar="STEP",
-            help="A night, for one city: wait, ingest, validate, popularity, explore, gate, publish, report. "
-            "Training, for all: wait, ingest, validate, train, portability, promote; or catch-up.",
+            help="For all cities: ingest, validate. Then a night, for one city: wait, popularity, starters, posterior, "
+            "explore, stage, gate, publish, archive, report. Or training: wait, train, portability, promote; catch-up.",
         ),
     ],
     run: Annotated[str, typer.Option(help="Any text that the steps of one run share, and no other run has.")],
@@ -74,17 +74,16 @@ def step(
     spark_master: options.SparkMaster = options.LOCAL_SPARK,
     override: options.Overrides = None,
 ) -> None:
-    """Run one step of a night or of training, and print the run's record so far as JSON."""
-    from firstbite.night import Asked
-    from firstbite.runner import open_night
-    from firstbite.steps import is_stopped, run_step
+    """Run one job, after any before it that the run lacks, and print the run's record so far as JSON."""
+    from firstbite.pipeline.context import RunOptions, open_context
+    from firstbite.pipeline.steps import run_step
 
     source, settings = open_input(input_folder, config)
     master = options.master(engine, spark_master)
-    asked = Asked([city] if city else (), override or (), retrain=True, spark_master=master)
-    with open_night(source, open_files(store), day, settings, asked) as night:
-        record = run_step(name, run, night)
+    run_options = RunOptions([city] if city else (), override or (), retrain=True, spark_master=master)
+    with open_context(source, open_files(store), day, settings, run_options) as context:
+        record = run_step(name, run, context)
     print(record.model_dump_json())
-    if is_stopped(name, record):
+    if record.is_blocked:
         print_failures(record)
         raise typer.Exit(record.exit_code)

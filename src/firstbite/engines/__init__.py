@@ -1,5 +1,6 @@
 """The engines that run the files in sql/. Every query is written for DuckDB, in the part that Spark shares."""
 
+import re
 from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -34,6 +35,7 @@ class Engine(ABC):
     def __init__(self, day: date, settings: Settings) -> None:
         sections = settings.input, settings.popularity, settings.models
         self.parameters = {"day": day} | {name: value for section in sections for name, value in section}
+        self._offered: dict[str, Callable[[], None]] = {}
 
     def __enter__(self) -> Self:
         return self
@@ -48,9 +50,20 @@ class Engine(ABC):
         """The folders in which it makes scratch folders."""
         return [default_parent()]
 
-    def start_over(self, day: date) -> None:
-        """For another day's run, which must make every table again. It is quicker than a new engine."""
+    def start_over(self, day: date) -> Self:
+        """Readies it for another day's run, which must make every table again. That is quicker than a new engine."""
         self.parameters["day"] = day
+        self._offered.clear()
+        return self
+
+    def offer(self, name: str, make: Callable[[], None]) -> None:
+        """Puts off making a table until a query names it."""
+        self._offered[name] = make
+
+    def _make_offered(self, query: str) -> None:
+        for name in self._offered.keys() & set(re.findall(r"\w+", re.sub("--.*", "", query))):
+            if make := self._offered.pop(name, None):
+                make()
 
     @abstractmethod
     def table(self, name: str, query: str) -> None:

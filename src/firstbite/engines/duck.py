@@ -11,6 +11,7 @@ from contextlib import ExitStack, contextmanager
 from datetime import date
 from functools import partial
 from pathlib import Path
+from typing import Self
 
 import duckdb
 import numpy as np
@@ -61,18 +62,20 @@ class DuckEngine(Engine):
         self.connection.close()
         self._resources.close()
 
-    def start_over(self, day: date) -> None:
-        super().start_over(day)
+    def start_over(self, day: date) -> Self:
         for name in list(self._kinds):
             self.drop(name)
+        return super().start_over(day)
 
     def table(self, name: str, query: str) -> None:
         self._make_way(name, "TABLE")
+        self._make_offered(query)
         with _explained(name):
             self.connection.execute(f"CREATE TABLE {name} AS\n{self._filled(query)}")
 
     def view(self, name: str, query: str) -> None:
         self._make_way(name, "VIEW")
+        self._make_offered(query)
         with _explained(name):
             self.connection.execute(f"CREATE VIEW {name} AS\n{self._filled(query)}")
 
@@ -85,6 +88,7 @@ class DuckEngine(Engine):
         self.connection.from_arrow(rows).create_view(name)
 
     def drop(self, name: str) -> None:
+        self._offered.pop(name, None)
         if kind := self._kinds.pop(name, None):
             self.connection.execute(f"DROP {kind} IF EXISTS {name}")
 
@@ -93,6 +97,7 @@ class DuckEngine(Engine):
         self._kinds[name] = kind
 
     def fetch(self, query: str, **parameters: object) -> pa.Table:
+        self._make_offered(query)
         with _explained("a query"):
             return self.connection.sql(query, params=parameters or None).to_arrow_table()
 

@@ -52,12 +52,13 @@ class SparkEngine(Engine):
         self._keep(name, self._sql(query))
 
     def view(self, name: str, query: str) -> None:
-        self._sql(query).createOrReplaceTempView(name)
+        self._name(name, self._sql(query))
 
     def register(self, name: str, rows: pa.Table) -> None:
-        self._spark.createDataFrame(rows, from_arrow_schema(rows.schema)).createOrReplaceTempView(name)
+        self._name(name, self._spark.createDataFrame(rows, from_arrow_schema(rows.schema)))
 
     def drop(self, name: str) -> None:
+        self._offered.pop(name, None)
         self._spark.catalog.dropTempView(name)
 
     def fetch(self, query: str, **parameters: object) -> pa.Table:
@@ -102,7 +103,12 @@ class SparkEngine(Engine):
         return _results([pickle.loads(row.result) for row in found])
 
     def _sql(self, query: str, **parameters: object) -> DataFrame:
+        self._make_offered(query)
         return self._spark.sql(to_spark(query, self.parameters | parameters))
+
+    def _name(self, name: str, rows: DataFrame) -> None:
+        self._offered.pop(name, None)
+        rows.createOrReplaceTempView(name)
 
     def _keep(self, name: str, rows: DataFrame) -> None:
         """Cuts the plan here. Otherwise each query would carry, and might run again, all those before it."""
@@ -110,7 +116,7 @@ class SparkEngine(Engine):
             self._context.setCheckpointDir(self._checkpoints)
         try:
             with executors_required(self._context):
-                (rows.checkpoint() if self._checkpoints else rows.localCheckpoint()).createOrReplaceTempView(name)
+                self._name(name, rows.checkpoint() if self._checkpoints else rows.localCheckpoint())
         except PySparkException as error:
             raise _ours(error) or error from None
 

@@ -13,8 +13,9 @@ from firstbite.client import Client
 from firstbite.config import Settings
 from firstbite.errors import RejectedError
 from firstbite.features.arrays import Array
-from firstbite.night import Asked
-from firstbite.runner import NIGHTLY, open_night, run_jobs, run_night
+from firstbite.pipeline.context import RunOptions, open_context
+from firstbite.pipeline.outputs import GatedReleases, Published, Verdicts
+from firstbite.pipeline.run import Run, run_night
 from firstbite.simulate.exports import write_tables
 from firstbite.simulate.loop import ClosedLoop, Shown
 from firstbite.simulate.story import LAUNCH, STARTER_LISTS
@@ -23,7 +24,6 @@ from firstbite.simulate.world import World
 from firstbite.store.folder import Folder
 
 # No feed depends on these while the input is sound, so they run only on the last night.
-_ONLY_AT_THE_END = ("validate", "gate", "archive", "report")
 _RECENT = {"open": "recent_opens", "search": "recent_searches", "skip": "recent_skips"}
 
 
@@ -77,18 +77,16 @@ class Service:
 
     def _run_night(self, day: date) -> None:
         city = self._world.town.name
-        places, asked = (Folder(self._input), Folder(self._store)), Asked(cities=[city])
+        places, options = (Folder(self._input), Folder(self._store)), RunOptions(cities=[city])
         with progress.console.capture():
             if day == self._last_day:
-                record = run_night(*places, day, self._settings, asked)
+                record = run_night(*places, day, self._settings, options)
             else:
                 no_lists = self._settings.popularity.model_copy(update={"user_list_days": 0})  # No feed reads them.
-                with open_night(
-                    *places, day, self._settings.model_copy(update={"popularity": no_lists}), asked
-                ) as night:
-                    night.unsound_days = set()
-                    run_jobs([job for job in NIGHTLY if job not in _ONLY_AT_THE_END], night)
-                record = night.record
+                settings = self._settings.model_copy(update={"popularity": no_lists})
+                with open_context(*places, day, settings, options) as context:
+                    Run(context, given=[Verdicts(), GatedReleases()]).get(Published)
+                record = context.record
         if blocking := record.cities[city].blocking:
             raise RejectedError(f"{city}, the night of {day}: {' '.join(one.message for one in blocking)}")
 

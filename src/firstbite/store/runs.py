@@ -64,7 +64,7 @@ class CityOutcome(BaseModel):
 
 class RunRecord(BaseModel):
     run_id: str = Field(default_factory=lambda: f"{dt.datetime.now(dt.UTC):%Y%m%dT%H%M%S%f}-{uuid.uuid4().hex[:4]}")
-    kind: Literal["night", "training", "backfill"] = "night"
+    kind: Literal["night", "training", "backfill", "input"] = "night"
     read_in: str | None = None  # Another run's folder, where that one read and judged the input for this one.
     date: dt.date
     error: str | None = None
@@ -76,6 +76,11 @@ class RunRecord(BaseModel):
     @property
     def folder(self) -> str:
         return f"{FOLDER}/{self.run_id}"
+
+    @property
+    def is_blocked(self) -> bool:
+        """Whether it has cities, and none of them may go on."""
+        return bool(self.cities) and all(outcome.blocking for outcome in self.cities.values())
 
     @property
     def exit_code(self) -> int:

@@ -7,15 +7,15 @@ from importlib.resources import files
 from importlib.resources.abc import Traversable
 
 from firstbite.ingest.files import input_fingerprint
-from firstbite.night import Night
+from firstbite.pipeline.context import RunContext
 from firstbite.store.forgotten import forgotten
 
 _PACKAGES = ("firstbite", "firstbite.expectations", "firstbite.jobs", "firstbite.models", "firstbite.sql")
 
 
-def work_key(night: Night, *more: object) -> str:
-    settings, people = night.settings.model_dump_json(), sorted(forgotten(night.files))
-    parts = [input_fingerprint(night.input, night.settings), night.day, settings, people, _code(), *more]
+def fingerprint(context: RunContext, *more: object) -> str:
+    settings, people = context.settings.model_dump_json(), sorted(forgotten(context.store))
+    parts = [input_fingerprint(context.input, context.settings), context.day, settings, people, _code(), *more]
     return hashlib.sha256(repr(parts).encode()).hexdigest()[:20]
 
 
@@ -25,6 +25,6 @@ def _code() -> str:
 
 
 def _contents(folder: Traversable) -> Iterator[bytes]:
-    for one in sorted(folder.iterdir(), key=lambda one: one.name):
-        if one.name != "__pycache__":
-            yield from _contents(one) if one.is_dir() else [one.read_bytes()]
+    for entry in sorted(folder.iterdir(), key=lambda entry: entry.name):
+        if entry.name != "__pycache__":
+            yield from _contents(entry) if entry.is_dir() else [entry.read_bytes()]
