@@ -2,7 +2,7 @@
 -- window. `day` is the open's.
 SELECT
     i.city, a.day, i.request_id, i.restaurant_id, i.day < r.established_day AS is_new, a.user_id, a.acted_at,
-    coalesce(lower(i.area), '') AS area_key, i.meal
+    coalesce(lower(i.area), '') AS area_key, i.meal, i.shelf
 FROM actions AS a
 INNER JOIN restaurant_clocks AS r ON a.restaurant_id = r.restaurant_id
 INNER JOIN cards AS i ON a.user_id = i.user_id AND a.restaurant_id = i.restaurant_id

@@ -1,6 +1,7 @@
--- Grain: a request with a card on screen, a day and a user. A visit that runs past midnight has two rows.
+-- Grain: a request with a card on screen, a shelf, a day and a user. A visit that runs past midnight has a row for each day.
 SELECT
-    i.city, i.day, i.request_id, i.user_id, min(i.shown_at) AS shown_at, hour(min(i.local_at)) AS hour,
+    i.city, i.day, i.request_id, i.user_id, i.shelf, min(i.area) AS area,
+    min(i.shown_at) AS shown_at, hour(min(i.local_at)) AS hour,
     (max(i.local_at) + $attribution_minutes * INTERVAL 1 MINUTE)::DATE > $day AS is_pending,
     count(*) AS cards,
     count(i.source) AS sourced_cards,
@@ -12,4 +13,4 @@ SELECT
 FROM cards AS i
 INNER JOIN restaurant_clocks AS r ON i.restaurant_id = r.restaurant_id
 WHERE i.day BETWEEN $from_day AND $to_day
-GROUP BY i.city, i.day, i.request_id, i.user_id
+GROUP BY i.city, i.day, i.request_id, i.user_id, i.shelf

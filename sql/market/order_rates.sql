@@ -1,6 +1,6 @@
 -- Grain: a vantage, with the share of its last week's visits that ended in an order. Until there are some, a tenth.
 WITH weeks AS (
-    SELECT v.vantage, count(*) AS visits
+    SELECT v.vantage, count(DISTINCT i.request_id) AS visits
     FROM vantages AS v
     INNER JOIN visits AS i ON v.city = i.city AND i.day BETWEEN greatest(v.first_day, v.last_day - 6) AND v.last_day
     ANTI JOIN skipped_days AS s ON i.city = s.city AND i.day = s.day
