@@ -11,6 +11,7 @@ import time
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
+import httpx
 import pytest
 
 BIN = Path(sys.executable).parent
@@ -109,3 +110,51 @@ def spark_cluster(folder, workers):
             command = [*launch, "org.apache.spark.deploy.worker.Worker", "-h", "127.0.0.1", "--webui-port", own_page]
             stack.enter_context(serving([*command, *size, master], own_page, env=env))
         yield master, f"http://127.0.0.1:{page}/json/"
+
+
+class Service:
+    """`firstbite serve` on a free port. It is killed on the way out, unless the test has stopped it."""
+
+    def __init__(self, store, *options, workers=1, token=None, python=sys.executable):
+        command = [python, "-m", "firstbite", "serve", "--store", store, "--port", 0, "--workers", workers, *options]
+        self._errors = tempfile.TemporaryFile()  # noqa: SIM115
+        self.process = subprocess.Popen(
+            list(map(str, command)),
+            env=os.environ | {"FIRSTBITE_SERVE_TOKEN": token or ""},
+            stdout=subprocess.PIPE,
+            stderr=self._errors,
+            text=True,
+            start_new_session=True,
+        )
+        self._headers = {"Authorization": f"Bearer {token}"} if token else {}
+
+    def __enter__(self):
+        line = self.process.stdout.readline()
+        assert line, self.log()
+        self.url = line.split()[-1]
+        self.http = httpx.Client(base_url=self.url, headers=self._headers, timeout=60, trust_env=False)
+        return self
+
+    def __exit__(self, *_):
+        self.kill()
+        self.http.close()
+        self.process.stdout.close()
+        self._errors.close()
+
+    def post(self, path, body, **query):
+        """The answer to a request that must succeed."""
+        answer = self.http.post(path, json=body, params=query)
+        assert answer.status_code == 200, f"{answer.text}\n{self.log()}"
+        return answer.json()
+
+    def log(self):
+        return os.pread(self._errors.fileno(), 1_000_000, 0).decode()
+
+    def stop(self):
+        self.process.terminate()
+        assert self.process.wait(60) == 0, self.log()
+
+    def kill(self):
+        with suppress(ProcessLookupError):
+            os.killpg(self.process.pid, signal.SIGKILL)
+        self.process.wait()

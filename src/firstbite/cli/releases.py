@@ -11,7 +11,7 @@ from firstbite.errors import StoreError, UnreachableError, UsageError
 from firstbite.store import prune as pruning
 from firstbite.store.city_log import CityLog, require_cities
 from firstbite.store.files import Files
-from firstbite.store.forgotten import add_forgotten, key_bare_digests
+from firstbite.store.forgotten import add_forgotten, forgotten, key_bare_digests
 from firstbite.store.locations import open_files
 from firstbite.store.model_log import ModelLog
 from firstbite.store.releases import read_manifest, read_restaurants
@@ -76,9 +76,13 @@ def _live_id(files: Files, log: CityLog, written: str) -> str | None:
 def forget(
     store: options.Store,
     user: Annotated[list[str], typer.Option("--user", help="The person's user_id. May be repeated.")],
+    log: Annotated[
+        str | None, typer.Option(metavar="FOLDER", help="Also erase them from what `serve --log` wrote there.")
+    ] = None,
     _config: options.UnusedConfig = None,
 ) -> None:
     """Remove a person from the store for good. Later runs skip their rows in the input."""
+    from firstbite.serve.event_log import EventLog
     from firstbite.store.erase import erase
     from firstbite.store.scratch_places import delete_abandoned_scratch
 
@@ -87,11 +91,16 @@ def forget(
         require_cities(files)
     if not all(one.strip() for one in user):
         raise UsageError("--user is empty. Give the person's user_id.")
+    events = EventLog(open_files(log)) if log else None
+    if events and not events.exists():
+        raise UsageError(f"No service has logged to {log}. Give --log as `firstbite serve` has it.")
     for one in user:
         add_forgotten(files, one.strip())
     key_bare_digests(files)
     delete_abandoned_scratch(files)
     try:
+        if events:
+            print(f"{events.erase(forgotten(files)):,} rows left the service's log.")
         erased = erase(files)
     except (StoreError, UnreachableError) as error:
         raise type(error)(f"{error} They are not forgotten yet: run `firstbite forget` again.") from error

@@ -21,7 +21,7 @@ _PART_BYTES = 32 << 20  # Anything larger goes up in parts. One request may carr
 
 
 class Bucket(Files):
-    poll_seconds = 2.0
+    poll_seconds = 1.0  # So that a block holds within two.
 
     def __init__(self, bucket: str, prefix: str) -> None:
         self._bucket, self._prefix = bucket, prefix
