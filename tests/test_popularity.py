@@ -4,7 +4,7 @@ from itertools import product
 import pyarrow as pa
 import pytest
 
-from firstbite.aggregate.position import USUAL_EXPONENT, position_exponent
+from firstbite.aggregate.position import USUAL_EXPONENT, attention_by_shelf, position_exponent
 from shop import DAY, Shop
 
 
@@ -82,3 +82,37 @@ def test_a_city_with_no_orders_has_every_list_or_a_flag(tmp_path):
         assert found["no_supply"] == (meal == "breakfast" or (area, diet) == ("South", "veg"))
         assert found["no_supply"] == (not found["restaurant_ids"])
     assert sorted(shop.feed()) == sorted(f"Puri-{n}" for n in range(0, 12, 2))
+
+
+def test_a_shelf_has_its_own_attention():
+    """The better restaurant is mostly on the shelf, which gets a quarter of the feed's attention."""
+    rows = [
+        {"shelf": shelf, "restaurant_id": name, "position": position, "views": views}
+        | {"orders": views * rate * level * position**-exponent}
+        for name, rate, counts in (("good", 0.2, (1e4, 9e4, 1e4)), ("poor", 0.05, (9e4, 1e4, 1e4)))
+        for (shelf, exponent, level), views in zip(
+            (("feed", 0.4, 1), ("new_here", 1.2, 0.25), ("order_again", 0.7, 3)), counts, strict=True
+        )
+        for position in (1, 4)
+    ]
+    fitted = {shelf: (exponent, level) for shelf, exponent, level in attention_by_shelf(pa.Table.from_pylist(rows))}
+    assert fitted["feed"] == pytest.approx((0.4, 1), abs=0.02)
+    assert fitted["new_here"] == pytest.approx((1.2, 0.25), abs=0.02)
+    assert fitted["order_again"][1] == 0
+
+
+@pytest.mark.parametrize("is_ordered", [True, False])
+def test_order_again_cards_say_nothing_of_general_appeal(tmp_path, is_ordered):
+    shop = Shop(tmp_path, days=0)
+    for n in range(600):
+        day, user = DAY - timedelta(n % 6), f"u{n}"
+        restaurant = ("Puri-0", "Puri-4")[n // 6 % 2]
+        shop.view(restaurant, f"{day}T13:00:00", user)
+        if n // 12 % 5 == 0:
+            shop.order(restaurant, f"{day}T13:05:00", user)
+        shop.view("Puri-0", f"{day}T13:10:00", f"regular{n}", shelf="order_again")
+        if is_ordered:
+            shop.order("Puri-0", f"{day}T13:15:00", f"regular{n}")
+    shop.publish()
+    shares = shop.shares()
+    assert shares["Puri-0"] / shares["Puri-4"] == pytest.approx(1, abs=0.2)

@@ -1,5 +1,5 @@
--- Grain: something that goes with a sampled choice: a card that was on screen, or what its user did that day before the
--- request. The latter fill the request's recent_ fields, oldest first.
+-- Grain: something that goes with a sampled choice: a card that was on the same shelf, or what its user did that day
+-- before the request. The latter fill the request's recent_ fields, oldest first.
 WITH earlier_orders AS (
     SELECT c.vantage, c.asker, o.ordered_at, o.restaurant_id
     FROM choices AS c
@@ -22,8 +22,8 @@ events AS (
     UNION ALL
     SELECT c.vantage, c.asker, 'card', i.shown_at, i.restaurant_id, power(i.position, -p.exponent)
     FROM choices AS c
-    INNER JOIN impressions AS i ON c.request_id = i.request_id AND c.city = i.city
-    INNER JOIN position_decay AS p ON c.city = p.city
+    INNER JOIN impressions AS i ON c.request_id = i.request_id AND c.city = i.city AND c.shelf = i.shelf
+    INNER JOIN position_decay AS p ON c.city = p.city AND c.shelf = p.shelf
     WHERE i.shown_at BETWEEN c.asked_at - INTERVAL 12 HOUR AND c.asked_at + INTERVAL 12 HOUR
 )
 

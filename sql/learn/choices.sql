@@ -2,7 +2,7 @@
 -- Where it followed a view, the request is that view's. Hashes make the sample the same on every run and engine.
 WITH candidates AS (
     SELECT
-        v.vantage, w.quota, w.salt, v.city, o.order_id, o.user_id, o.restaurant_id, a.request_id,
+        v.vantage, w.quota, w.salt, v.city, o.order_id, o.user_id, o.restaurant_id, a.request_id, a.shelf,
         coalesce('user ' || o.user_id, 'guest ' || o.order_id) AS person, coalesce(a.shown_day, o.day) AS day,
         coalesce(a.shown_at, o.ordered_at) AS asked_at,
         coalesce(a.area, o.area) AS area, coalesce(a.lat, o.lat) AS lat, coalesce(a.lon, o.lon) AS lon
@@ -48,7 +48,7 @@ last_opens AS (
 )
 
 SELECT
-    c.vantage, c.order_id AS asker, c.city, c.user_id, c.restaurant_id, c.request_id, c.day,
+    c.vantage, c.order_id AS asker, c.city, c.user_id, c.restaurant_id, c.request_id, c.shelf, c.day,
     coalesce(l.acted_at, c.asked_at) AS asked_at, c.area, c.lat, c.lon
 FROM sampled AS c
 LEFT JOIN last_opens AS l ON c.vantage = l.vantage AND c.order_id = l.order_id

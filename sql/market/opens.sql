@@ -1,5 +1,5 @@
--- Grain: a day's opens of a restaurant from one area at one meal. A person counts once a day, and not at all on a day
--- when they ordered there: that open is part of the order.
+-- Grain: a day's opens of a restaurant from one area at one meal. A person counts once a day, and not at all from the
+-- day when they order there: such an open is part of ordering, or of ordering again.
 WITH homes AS (
     SELECT user_id, city, min(lower(area)) AS area_key
     FROM orders
@@ -17,7 +17,7 @@ opened AS (
     LEFT JOIN taps AS t ON a.user_id = t.user_id AND a.restaurant_id = t.restaurant_id AND a.acted_at = t.acted_at
     LEFT JOIN users AS u ON a.user_id = u.user_id AND a.city = u.city
     LEFT JOIN homes AS h ON a.user_id = h.user_id AND a.city = h.city
-    ANTI JOIN orders AS o ON a.user_id = o.user_id AND a.restaurant_id = o.restaurant_id AND a.day = o.day
+    ANTI JOIN orders AS o ON a.user_id = o.user_id AND a.restaurant_id = o.restaurant_id AND a.day >= o.day
     ANTI JOIN bursts AS b ON a.user_id = b.user_id
     ANTI JOIN skipped_days AS s ON a.city = s.city AND a.day = s.day
     WHERE a.kind = 'open' AND a.city IN (SELECT city FROM vantages)

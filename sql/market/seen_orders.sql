@@ -8,6 +8,7 @@ WITH seen AS (
         coalesce('user ' || o.user_id, 'guest ' || o.order_id) AS person,  -- Guests never add up to one giant user.
         o.status = 'delivered' AS is_delivered,
         a.order_id IS NOT NULL AS is_from_view,
+        coalesce(a.shelf = 'order_again', false) AS is_from_order_again,
         coalesce(b.trust, 1) AS trust,
         date_diff('day', o.day, v.last_day) AS days_ago,
         CASE WHEN o.status = 'delivered' THEN power(0.5, date_diff('day', o.day, v.last_day) / h.days) ELSE 0 END AS decay

@@ -1,19 +1,20 @@
 -- Grain: a kind of event in an area, meal and restaurant, decayed with age. `fresh` is mostly the last few days'.
--- A view is worth the attention that its position gets, and `cards` are each restaurant's views as a plain count.
--- Orders and opens that followed a view are kinds of their own.
+-- A view is worth the attention that its shelf and position get, and `cards` are each restaurant's views as a plain count.
+-- Orders and opens that followed a view are kinds of their own. The `order_again` shelf says nothing of general appeal.
 WITH daily AS (
     SELECT
         d.city, d.day, 'views' AS kind, d.area_key, d.meal, d.restaurant_id,
-        sum((d.settled * power(d.position, -p.exponent))::DECIMAL(18, 8))::DOUBLE AS amount
+        sum((d.settled * p.level * power(d.position, -p.exponent))::DECIMAL(18, 8))::DOUBLE AS amount
     FROM views AS d
-    INNER JOIN position_decay AS p ON d.city = p.city
+    INNER JOIN position_decay AS p ON d.city = p.city AND d.shelf = p.shelf
     ANTI JOIN skipped_days AS s ON d.city = s.city AND d.day = s.day
-    WHERE d.settled > 0
+    WHERE d.settled > 0 AND p.level > 0
     GROUP BY d.city, d.day, d.area_key, d.meal, d.restaurant_id
     UNION ALL
     SELECT d.city, d.day, 'cards', '', min(d.meal), d.restaurant_id, sum(d.settled::DECIMAL(18, 8))::DOUBLE
     FROM views AS d
     ANTI JOIN skipped_days AS s ON d.city = s.city AND d.day = s.day
+    WHERE d.shelf <> 'order_again'
     GROUP BY d.city, d.day, d.restaurant_id
     UNION ALL
     SELECT city, day, CASE WHEN is_from_view THEN 'viewed_opens' ELSE 'opens' END, area_key, meal, restaurant_id, opens
@@ -34,7 +35,7 @@ events AS (
         -- A card sells several times as easily to someone who has ordered there before.
         CASE WHEN is_from_view AND is_repeat THEN weight / 3 ELSE weight END
     FROM seen_orders
-    WHERE is_delivered
+    WHERE is_delivered AND NOT is_from_order_again
 )
 
 SELECT

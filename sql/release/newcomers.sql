@@ -34,10 +34,10 @@ seen AS (
         c.restaurant_id, c.experiment, c.arm,
         sum((v.views * CASE WHEN v.day < c.apart_from THEN 1 ELSE c.scale END)::DECIMAL(18, 8))::DOUBLE AS views,
         -- For the order rate: no view whose window is still open, and each by the attention that its position gets.
-        sum((v.settled * power(v.position, -p.exponent))::DECIMAL(18, 8))::DOUBLE AS attention
+        sum((v.settled * p.level * power(v.position, -p.exponent))::DECIMAL(18, 8))::DOUBLE AS attention
     FROM clocks AS c
     INNER JOIN views AS v ON c.restaurant_id = v.restaurant_id AND v.day >= greatest(c.start_day, $day - 90)
-    INNER JOIN position_decay AS p ON c.city = p.city
+    INNER JOIN position_decay AS p ON c.city = p.city AND v.shelf = p.shelf
     ANTI JOIN skipped_days AS s ON v.city = s.city AND v.day = s.day
     WHERE v.day < c.apart_from OR (v.experiment = c.experiment AND v.arm = c.arm)
     GROUP BY c.restaurant_id, c.experiment, c.arm
@@ -49,7 +49,9 @@ converts AS (
     FROM clocks AS c
     INNER JOIN attributions AS a ON c.restaurant_id = a.restaurant_id AND a.shown_day >= greatest(c.start_day, $day - 90)
     INNER JOIN seen_orders AS o ON a.restaurant_id = o.restaurant_id AND a.order_id = o.order_id
-    WHERE a.status = 'delivered' AND (a.shown_day < c.apart_from OR (a.experiment = c.experiment AND a.arm = c.arm))
+    WHERE
+        a.status = 'delivered' AND a.shelf <> 'order_again'
+        AND (a.shown_day < c.apart_from OR (a.experiment = c.experiment AND a.arm = c.arm))
     GROUP BY c.restaurant_id, c.experiment, c.arm, coalesce('user ' || a.user_id, 'guest ' || a.request_id)
 ),
 

@@ -7,7 +7,7 @@ from datetime import date
 import pyarrow as pa
 
 from firstbite.aggregate.bursts import build_bursts
-from firstbite.aggregate.position import position_exponent
+from firstbite.aggregate.position import attention_by_shelf
 from firstbite.engines import Engine
 from firstbite.features.people import PEOPLE_TABLES
 from firstbite.posterior.fit import SUMS
@@ -39,8 +39,9 @@ def build_markets(engine: Engine, vantages: Sequence[Vantage], skipped_days: Col
 
     build_bursts(engine)
     engine.build("market/position_counts")
-    exponents = [(city, position_exponent(counts)) for city, counts in engine.split("position_counts", "city").items()]
-    engine.put("position_decay", {"city": str, "exponent": float}, exponents)
+    by_city = engine.split("position_counts", "city")
+    decays = [(city, *shelf) for city, counts in by_city.items() for shelf in attention_by_shelf(counts)]
+    engine.put("position_decay", {"city": str, "shelf": str, "exponent": float, "level": float}, decays)
 
     engine.build(*(f"market/{name}" for name in dict.fromkeys((*_STEPS, *SUMS))))
 

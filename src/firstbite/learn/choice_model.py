@@ -9,6 +9,7 @@ import numpy as np
 from firstbite.features.arrays import Array
 
 _NEWTON_STEPS = 25
+_LARGEST_START = 6  # A wild prior would make every choice certain, and leave Newton no curvature to go by.
 _CHOICES_A_BLOCK = 64  # Their rows fit in a core's cache.
 
 
@@ -55,7 +56,8 @@ def fit_linear(groups: Groups, features: Array, prior: Array, strength: Array) -
     def penalised(weights: Array) -> float:
         return groups.loss(weights.astype(np.float32) @ features) + float(strength @ (weights - prior) ** 2) / 2
 
-    weights, loss = prior, penalised(prior)
+    weights = prior.clip(-_LARGEST_START, _LARGEST_START)
+    loss = penalised(weights)
     for _ in range(_NEWTON_STEPS):
         gradient, curvature = strength * (weights - prior), np.diag(strength).astype(float)
         chances = groups.chances(weights.astype(np.float32) @ features)

@@ -23,6 +23,7 @@ from firstbite.features.people import People, RowsByUser
 from firstbite.features.request import Request
 from firstbite.features.shoppers import Shoppers, in_batches
 from firstbite.features.shortlist import Shortlist, eligible, rough_scores, shortlist
+from firstbite.learn.declared import DeclaredHistory
 from firstbite.learn.plan import Window
 from firstbite.scorers.model import Scorers
 from firstbite.scorers.weights import Weights
@@ -163,7 +164,7 @@ def offer(
     return picks, on_offer, np.log(np.where(is_card, attention, 1))
 
 
-def make_examples(scene: Scene, shoppers: Shoppers, choices: Sequence[Choice]) -> Examples:
+def make_examples(scene: Scene, shoppers: Shoppers, choices: Sequence[Choice], declared: DeclaredHistory) -> Examples:
     market, index = scene.market, scene.market.catalogue.index
     picks, on_offer, attention = offer(market, shoppers, choices, eligible(market, shoppers))
     is_rival, attention = picks.of(on_offer), picks.of(attention)
@@ -175,6 +176,7 @@ def make_examples(scene: Scene, shoppers: Shoppers, choices: Sequence[Choice]) -
         [[bool(one.cards)] for one in choices]
     )
     found = {name: values.astype(np.float32) for name, values in columns(market, shoppers, picks).items()}
+    found |= declared.columns(scene.window.vantage.city, shoppers, picks)
     evidence = gather_evidence(market, shoppers, picks).kept()
     return Examples(
         scene.window, market, evidence, found, is_rival, is_chosen, attention, [one.customer for one in choices]

@@ -4,7 +4,7 @@ Rounds are taken in order of time. Each round's examples are scored by parts tha
 and only then are learned from. So the ranker sees the scorers exactly as good as they will be on tomorrow's requests.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import groupby
 from typing import Any
 
@@ -17,11 +17,14 @@ from firstbite.scorers.weights import Weights
 
 
 def fit_parts(
-    scenes: Sequence[Scene], train: Sequence[Examples], settings: Settings
+    scenes: Sequence[Scene], train: Sequence[Examples], settings: Settings, fixed: Mapping[str, Weights]
 ) -> tuple[dict[str, Weights], list[Examples]]:
-    """The parts as they stand after the last round, and the examples with the scorers' columns added."""
+    """The parts as they stand after the last round, and the examples with the scorers' columns added.
+
+    The `fixed` parts use no label, and so are the same in every round.
+    """
     learners = _learners(scenes, settings)
-    parts: dict[str, Weights] = {}
+    parts = dict(fixed)
     scored: list[Examples] = []
     for number, batches in groupby(sorted(train, key=lambda batch: batch.window.round), lambda b: b.window.round):
         parts = _current(

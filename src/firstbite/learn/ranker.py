@@ -7,6 +7,7 @@ import numpy as np
 
 from firstbite.features.arrays import Array
 from firstbite.features.columns import layers
+from firstbite.features.declared import PREFIX
 from firstbite.learn.choice_model import Groups, fit_linear
 from firstbite.learn.examples import Examples
 from firstbite.learn.specs import RankerSpec
@@ -19,7 +20,10 @@ _LEAST_GAIN = 0.003  # Of the loss. The best of many rounds gains a little by ch
 _MOST_WEIGHT = 4  # For one example of a small city.
 
 
-def fit_ranker(batches: Sequence[Examples], city_weights: Mapping[str, float], spec: RankerSpec) -> Ranker:
+def fit_ranker(
+    batches: Sequence[Examples], city_weights: Mapping[str, float], spec: RankerSpec, spreads: Mapping[str, float]
+) -> Ranker:
+    """`spreads` are the standard deviations of the declared features, which come in any unit."""
     kept = [batch.is_rival & batch.usable[:, None] for batch in batches]
     cities, city = np.unique(
         np.repeat([b.window.vantage.city for b in batches], [b.usable.sum() for b in batches]), return_inverse=True
@@ -38,7 +42,8 @@ def fit_ranker(batches: Sequence[Examples], city_weights: Mapping[str, float], s
 
     # Position is a feature here and absent in serving. So it, and not the restaurant, is credited with its effect.
     linear = [*spec.priors, "attention"]
-    shared, local, scores = _fit_weights(groups, _features(batches, kept, linear), city, ordered, viewed, spec)
+    units = np.array([(name.startswith(PREFIX) and spreads[name.removeprefix(PREFIX)]) or 1 for name in linear])
+    shared, local, scores = _fit_weights(groups, _features(batches, kept, linear), units, city, ordered, viewed, spec)
 
     is_sampled, groups, scores = _thin_out(groups, scores)
     for places, sampled in zip(kept, np.split(is_sampled, np.cumsum([k.sum() for k in kept])[:-1]), strict=True):
@@ -58,7 +63,7 @@ def fit_ranker(batches: Sequence[Examples], city_weights: Mapping[str, float], s
 
 
 def _fit_weights(
-    groups: Groups, features: Array, city: Array, restaurants: int, viewed: int, spec: RankerSpec
+    groups: Groups, features: Array, units: Array, city: Array, restaurants: int, viewed: int, spec: RankerSpec
 ) -> tuple[Array, Array, Array]:
     """The shared weights, each city's own, and the rows' scores by the latter. `city` numbers each choice's."""
     # What a listing is worth is learned from as many examples as there are restaurants, however often each is ordered.
@@ -70,16 +75,22 @@ def _fit_weights(
     strength = np.array(
         [*(spec.features[name].strength or spec.prior_strength for name in spec.priors), spec.prior_strength]
     )
-    shared = fit_linear(groups, features, np.array([*spec.priors.values(), 1.0]), strength + restraint)
+    prior = np.array([*spec.priors.values(), 1.0]) * units
+    is_declared = np.array([*(name.startswith(PREFIX) for name in spec.priors), False])
+    features[is_declared] /= units[is_declared, None]
+    restraint += is_declared * spec.declared_strength * len(city) / restaurants
+    # A company's guess may be wrong by as much as half of itself, however large that is.
+    firmness = np.where(is_declared, np.minimum(strength + restraint, 4 / (prior**2 + 1e-9)), strength + restraint)
+    shared = fit_linear(groups, features, prior, firmness)
     if not city.any():
-        return shared, shared[None], (shared.astype(np.float32) @ features).astype(float)
+        return shared / units, shared[None] / units, (shared.astype(np.float32) @ features).astype(float)
     local, scores = np.zeros((city.max() + 1, len(shared))), np.zeros(features.shape[1])
     for number in range(len(local)):
         own, rows = groups.subset(city == number), groups.by_row(city == number)
         unweighted, own_features = Groups(own.sizes, own.is_chosen, np.ones(len(own.sizes))), features.compress(rows, 1)
         local[number] = fit_linear(unweighted, own_features, shared, spec.local_strength + restraint)
         scores[rows] = local[number].astype(np.float32) @ own_features
-    return shared, local, scores
+    return shared / units, local / units, scores
 
 
 def _features(batches: Sequence[Examples], kept: Sequence[Array], names: Sequence[str]) -> Array:

@@ -7,6 +7,7 @@ from importlib.resources import files
 from typing import Any, Literal
 
 from firstbite.config import Models, Section, Settings
+from firstbite.features.declared import PREFIX
 
 
 def read_spec(model: str) -> dict[str, Any]:
@@ -34,6 +35,7 @@ class RankerSpec(Section):
     prior_strength: float
     local_strength: float
     listing_strength: float
+    declared_strength: float
     nightly_strength: float
     listing_trees_from: int
     city_half_weight: float
@@ -57,8 +59,14 @@ def ranker_spec(models: Models) -> RankerSpec:
     return spec.model_copy(update={"features": features})
 
 
+def with_declared(spec: RankerSpec, settings: Settings) -> RankerSpec:
+    """Adds the company's own features."""
+    declared = {PREFIX + name: Feature(prior=feature.prior) for name, feature in sorted(settings.features.items())}
+    return spec.model_copy(update={"features": spec.features | declared})
+
+
 def recipe(settings: Settings) -> str:
     """A hash of all that decides how a model is trained."""
     specs = [read_spec(name) for name, is_on in settings.models if is_on is True]
-    chosen = settings.model_dump(mode="json", include={"meals", "popularity", "training", "models"})
+    chosen = settings.model_dump(mode="json", include={"meals", "popularity", "training", "models", "features"})
     return hashlib.sha256(json.dumps([specs, chosen]).encode()).hexdigest()[:12]

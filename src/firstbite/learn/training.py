@@ -5,6 +5,7 @@ from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from datetime import date, timedelta
+from functools import partial
 
 from threadpoolctl import threadpool_limits
 
@@ -13,11 +14,14 @@ from firstbite.config import Settings
 from firstbite.engines import Engine
 from firstbite.features.catalogue import Catalogue
 from firstbite.learn.blend import BlendLearner
+from firstbite.learn.declared import DeclaredHistory
 from firstbite.learn.examples import Batches, Examples, Scene, make_examples, replay
 from firstbite.learn.plan import Window, city_weights, examples_of, plan_city, rounds_of
-from firstbite.learn.specs import ranker_spec
+from firstbite.learn.specs import ranker_spec, with_declared
 from firstbite.scorers.model import Model
 from firstbite.scorers.ranker import Ranker, RankerFile
+from firstbite.scorers.weights import Weights
+from firstbite.store.files import Files
 
 Daily = Mapping[str, Mapping[date, int]]
 _THREADS = 2  # More would only wait for the interpreter's lock.
@@ -29,6 +33,7 @@ class TrainingSet:
     train: list[Examples]
     held_out: list[Examples]
     city_weights: dict[str, float]
+    fixed_parts: dict[str, Weights]
 
     @property
     def size(self) -> int:
@@ -49,6 +54,7 @@ class Logs:
     unsound: Collection[tuple[str, date]]
     load_impressions: Callable[[date], None]
     fitter: MarketFitter
+    store: Files | None = None  # Its releases have the values that declared features had on past days.
 
     def replay(self, windows: Sequence[Window]) -> Iterator[Callable[[], tuple[Scene, Batches]]]:
         if windows:
@@ -83,9 +89,11 @@ class Logs:
                 rounds_of(place, len(daily), len(self.catalogues[city])),
             )
         ]
-        found = TrainingSet([], [], [], weights)
+        last_day = max((day for days in daily.values() for day in days), default=date.min)
+        declared = DeclaredHistory(sorted(settings.features), self.catalogues, self.store, last_day)
+        found = TrainingSet([], [], [], weights, declared.parts())
         with threadpool_limits(1, "blas"), ThreadPoolExecutor(_THREADS) as threads:
-            for scene, examples in threads.map(_examples_of, self.replay(windows)):
+            for scene, examples in threads.map(partial(_examples_of, declared), self.replay(windows)):
                 found.scenes.append(scene)
                 (found.held_out if scene.window.is_held_out else found.train).extend(examples)
         return found
@@ -97,16 +105,16 @@ class Logs:
         )
 
 
-def _examples_of(stage: Callable[[], tuple[Scene, Batches]]) -> tuple[Scene, list[Examples]]:
+def _examples_of(declared: DeclaredHistory, stage: Callable[[], tuple[Scene, Batches]]) -> tuple[Scene, list[Examples]]:
     scene, batches = stage()
-    return scene, [make_examples(scene, shoppers, choices) for shoppers, choices in batches]
+    return scene, [make_examples(scene, shoppers, choices, declared) for shoppers, choices in batches]
 
 
 def untrained_model(settings: Settings) -> Model:
     """Popularity and distance, with the user's own orders and taps where there are any."""
     if not settings.models.ranker:
         return Model(_blend_alone(), {"blend": BlendLearner(settings.models.blend_k).weights()})
-    spec = ranker_spec(settings.models)
+    spec = with_declared(ranker_spec(settings.models), settings)
     priors = {name: prior for name, prior in spec.priors.items() if spec.features[name].model in (None, "cohorts")}
     return Model(Ranker(RankerFile(linear_features=list(priors), shared_weights=list(priors.values()))))
 
@@ -118,10 +126,12 @@ def fit_model(examples: TrainingSet, settings: Settings) -> Model:
 
     # Sums that are split among threads round differently, so the model would depend on the number of cores.
     with threadpool_limits(1, "blas"):
-        parts, scored = fit_parts(examples.scenes, examples.train, settings)
+        parts, scored = fit_parts(examples.scenes, examples.train, settings, examples.fixed_parts)
         if not settings.models.ranker:
             return Model(_blend_alone(), parts)
-        return Model(fit_ranker(scored, examples.city_weights, ranker_spec(settings.models)), parts)
+        spreads = parts["declared"].facts["spreads"] if settings.features else {}
+        spec = with_declared(ranker_spec(settings.models), settings)
+        return Model(fit_ranker(scored, examples.city_weights, spec, spreads), parts)
 
 
 def _blend_alone() -> Ranker:

@@ -8,7 +8,7 @@ import numpy as np
 
 from firstbite.config import RankBy
 from firstbite.features.arrays import Array, Columns
-from firstbite.features.columns import columns
+from firstbite.features.declared import PREFIX, DeclaredColumn
 from firstbite.features.evidence import Evidence, gather_evidence
 from firstbite.features.general import general_columns
 from firstbite.features.market import Market
@@ -17,6 +17,7 @@ from firstbite.features.shoppers import Shoppers
 from firstbite.features.shortlist import Shortlist, rough_scores
 from firstbite.scorers.blend import BlendScorer, blended, popular_scores, sides
 from firstbite.scorers.content import EMBEDDING, ContentScorer, RateGuess
+from firstbite.scorers.declared import DeclaredScorer
 from firstbite.scorers.early_signals import EarlySignalScorer
 from firstbite.scorers.embeddings import EmbeddingScorer
 from firstbite.scorers.nets import ColdWarmScorer, DropoutScorer
@@ -26,6 +27,7 @@ from firstbite.store.formats import parse
 
 _SUFFIX = ".safetensors"
 _PLAIN_K = 5.0  # For an arm that ranks by the blend where none has been fitted.
+_MOST_ROUGH_SHIFT = 20  # In log odds, so that no declared value keeps a search's matches off the shortlist.
 _UNINFORMED_WORTH = 2.0  # With no content model, "it is average" is worth this many orders.
 
 
@@ -55,14 +57,19 @@ class Model:
 class Scorers:
     """A model's parts, made ready for one market. A later scorer may use an earlier one's columns."""
 
-    def __init__(self, parts: Mapping[str, Weights], market: Market) -> None:
+    def __init__(self, parts: Mapping[str, Weights], market: Market, weights: Mapping[str, float] = {}) -> None:
+        """`weights` are the ranker's in this city, which say what the declared features are worth."""
         self.all: dict[str, Scorer] = {}
         self.guess = RateGuess(np.ones(len(market.catalogue)), _UNINFORMED_WORTH)
-        self.log_shift: Array = np.zeros(len(market.catalogue), np.float32)
+        self._content_shift: Array = np.zeros(len(market.catalogue), np.float32)
+        self._in_appeal: dict[str, Array] = {}
+        if "declared" in parts:
+            self.all["declared"] = declared = DeclaredScorer(parts["declared"], market)
+            self._in_appeal = declared.in_appeal
         predicted = None
         if "content" in parts:
             self.all["content"] = content = ContentScorer(parts["content"], market)
-            self.guess, self.log_shift = content.guess, content.log_shift
+            self.guess, self._content_shift = content.guess, content.log_shift
             predicted = content.predicted[:, EMBEDDING]
         if "embeddings" in parts:
             self.all["embeddings"] = embeddings = EmbeddingScorer(parts["embeddings"], market, predicted)
@@ -76,6 +83,16 @@ class Scorers:
             self.all["cold_warm"] = ColdWarmScorer(parts["cold_warm"], market)
         if "blend" in parts:
             self.all["blend"] = BlendScorer(parts["blend"])
+        self._weights = {name.removeprefix(PREFIX): weights[name] for name in weights if name.startswith(PREFIX)}
+        self.declared = {name: DeclaredColumn(market.catalogue, name) for name in self._weights}
+        self.log_shift = self.log_shift_with({})
+
+    def log_shift_with(self, live: Mapping[str, Mapping[str, float]]) -> Array:
+        """Returns what the model adds to each restaurant's nightly posterior, whoever asks, given live values."""
+        shift = np.zeros(len(self._content_shift), np.float32)
+        for name, column in self.declared.items():
+            shift += self._weights[name] * (column.replaced(live.get(name)) - self._in_appeal.get(name, 0))
+        return np.asarray(self._content_shift + shift.clip(-_MOST_ROUGH_SHIFT, _MOST_ROUGH_SHIFT))
 
     def extend(self, evidence: Evidence, found: Columns) -> Columns:
         for scorer in self.all.values():
@@ -93,16 +110,28 @@ class CityModel:
     """From requests to scores: the one path that feeds, per-user lists and evaluation all take."""
 
     def __init__(self, model: Model, market: Market) -> None:
-        self.model, self.market, self.scorers = model, market, Scorers(model.parts, market)
+        self.model, self.market = model, market
+        self.scorers = Scorers(model.parts, market, model.ranker.weights(market.catalogue.city.name))
 
     def rough_scores(self, shoppers: Shoppers) -> Array:
-        return np.asarray(rough_scores(self.market, shoppers) + self.scorers.log_shift)
+        rough = rough_scores(self.market, shoppers)
+        for row, request in zip(rough, shoppers.requests, strict=True):
+            row += self.scorers.log_shift_with(request.values) if request.values else self.scorers.log_shift
+        return rough
+
+    def _general_columns(self, shoppers: Shoppers, picks: Shortlist) -> Columns:
+        general = general_columns(self.market, shoppers, picks)
+        for name, column in self.scorers.declared.items():
+            rows = zip(shoppers.requests, picks.restaurant, strict=True)
+            general[PREFIX + name] = np.stack([column.replaced(request.values.get(name))[at] for request, at in rows])
+        return general
 
     def columns(self, shoppers: Shoppers, picks: Shortlist) -> Columns:
-        return self.scorers.extend(gather_evidence(self.market, shoppers, picks), columns(self.market, shoppers, picks))
+        found = self._general_columns(shoppers, picks) | personal_columns(self.market, shoppers, picks)
+        return self.scorers.extend(gather_evidence(self.market, shoppers, picks), found)
 
     def score(self, shoppers: Shoppers, picks: Shortlist, by: RankBy = "model") -> Scored:
-        evidence, general = gather_evidence(self.market, shoppers, picks), general_columns(self.market, shoppers, picks)
+        evidence, general = gather_evidence(self.market, shoppers, picks), self._general_columns(shoppers, picks)
         personal, variety = personal_columns(self.market, shoppers, picks), self.market.variety[picks.restaurant]
         found, city = self.scorers.extend(evidence, general | personal), self.market.catalogue.city.name
         if by == "model":
@@ -117,7 +146,7 @@ class CityModel:
                 return np.asarray(scores + variety)
             if by != "model" or self.model.ranker.file.linear_features == ["blend"]:
                 return np.asarray(popular_scores(found) + variety)
-            shared = general | {name: values for name, values in found.items() if name.startswith("content_")}
+            shared = general | {name: found[name] for name in found if name.startswith(("content_", PREFIX))}
             return np.asarray(self.model.ranker.scores(city, shared) + variety)
 
         return Scored(scores + variety, for_anybody)

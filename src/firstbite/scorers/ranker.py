@@ -33,6 +33,11 @@ class Ranker:
         self._features = list(dict.fromkeys([*file.tree_features, *file.linear_features]))
         self._linear = np.array([self._features.index(name) for name in file.linear_features], int)
 
+    def weights(self, city: str) -> dict[str, float]:
+        """Returns the linear part's weights in a city."""
+        weights = self.file.city_weights.get(city, self.file.shared_weights)
+        return dict(zip(self.file.linear_features, weights, strict=True))
+
     def scores(self, city: str, found: Columns) -> Array:
         """(requests, places), on the scale of log odds."""
         shape = found["log_distance"].shape

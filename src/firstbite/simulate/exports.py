@@ -23,7 +23,7 @@ def simulate_tables(
     for town in towns:
         world = World(town, first_day, last_day, scale, seed)
         parts["cities"].append(world.calendar_row())
-        parts["restaurants"].append(world.restaurants)
+        parts["restaurants"].append(world.listings(last_day))
         parts["users"].append(world.profiles(last_day))
         regulars = np.full(len(world.users), -1)
         for day in pd.date_range(max(first_day, town.launch_date), last_day):

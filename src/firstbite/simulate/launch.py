@@ -34,7 +34,7 @@ _OLDER_DAYS, _OLDER_SCALE = 28, 0.3
 
 def make_world(run: Run) -> World:
     """A shorter run is the start of the six-week launch, and no other world."""
-    town = replace(LAUNCH_TOWN, people=round(LAUNCH_TOWN.people * run.scale))
+    town = replace(LAUNCH_TOWN, people=round(LAUNCH_TOWN.people * run.scale), discounts=run.discounts)
     return World(town, LAUNCH - timedelta(_OLDER_DAYS), LAUNCH + timedelta(max(run.days, FULL_DAYS) - 1), 1, run.seed)
 
 
@@ -64,7 +64,8 @@ def _policy(run: Run, world: World, folder: Path, settings: Settings) -> Policy:
         return OldFeed(world)
     if run.policy == "oracle":
         return Oracle()
-    older = [World(town, world.first_day, world.last_day, _OLDER_SCALE, run.seed) for town in OLDER_TOWNS]
+    towns = [replace(town, discounts=run.discounts) for town in OLDER_TOWNS]
+    older = [World(town, world.first_day, world.last_day, _OLDER_SCALE, run.seed) for town in towns]
     if run.policy == "rival":
         return Rival(world, older, run.seed)
     loops = [ClosedLoop(one, OldFeed(one)) for one in older]

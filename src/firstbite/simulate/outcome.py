@@ -10,7 +10,7 @@ from pydantic import BaseModel
 
 from firstbite.config import Exploration
 from firstbite.features.arrays import Array
-from firstbite.simulate.story import LAUNCH, TIMEZONE
+from firstbite.simulate.story import LAUNCH, TIMEZONE, Discounts
 from firstbite.simulate.visits import Logs
 from firstbite.simulate.world import World
 from firstbite.store.formats import City
@@ -26,6 +26,7 @@ class Run(BaseModel):
     seed: int
     days: int = FULL_DAYS
     scale: float = 1  # Of the launching city's people.
+    discounts: Discounts = "none"
 
     @property
     def last_day(self) -> date:

@@ -67,7 +67,7 @@ class Service:
     def _export(self, day: date, logs: Sequence[Logs]) -> None:
         """One more part of each log, and the tables as they stand. A listing is known a day before it goes live."""
         snapshots = {
-            "restaurants": [one.restaurants[one.listed <= np.datetime64(day + timedelta(1))] for one in self._worlds],
+            "restaurants": [one.listings(day + timedelta(1)) for one in self._worlds],
             "users": [one.profiles(day) for one in self._worlds],
         }
         write_tables({name: pd.concat(parts) for name, parts in snapshots.items()}, self._input)

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from datetime import date
+from typing import Literal
 
 
 @dataclass(frozen=True)
@@ -40,9 +41,11 @@ class Town:
     areas: tuple[str, ...]
     local_taste: dict[str, float]
     daily_visits: float = 0.26  # The average person's chance of a visit on any day after their first.
+    discounts: Discounts = "none"
 
 
 LAUNCH = date(2027, 3, 1)
+Discounts = Literal["none", "fixed", "daily"]  # Whether restaurants give any, and how often they draw them afresh.
 TIMEZONE = "Asia/Kolkata"
 
 OLDER_TOWNS = (

@@ -42,7 +42,7 @@ class Visits:
         mood = (cravings + random.gumbel(size=cravings.shape)).argmax(1)
         cravings[visit, mood] += 1
         self.available = world.available(people, day, hour)
-        self.liking = liking = np.where(self.available, world.liking(people, cravings), -np.inf)
+        self.liking = liking = np.where(self.available, world.liking(people, cravings, day), -np.inf)
         has_regular = regulars[people] >= 0
         liking[visit[has_regular], regulars[people][has_regular]] += 2
 

@@ -11,13 +11,16 @@ from firstbite.simulate.story import CUISINES, TIMEZONE, Town
 
 _HOURS = {"07:00-23:00": (7, 23), "11am to 11pm": (11, 23), "07:00-15:00": (7, 15), "4pm to 12midnight": (16, 24)}
 _STYLES = ("Kitchen", "House", "Corner", "Express", "Junction", "Point")
+_DISCOUNTS = (0, 0, 0, 0.1, 0.2, 0.4)
+DISCOUNT_PULL = 3.0  # In log odds for the whole price, so 20% off makes an order 1.8 times as likely.
 CUISINE_NAMES = np.array(list(CUISINES))
 
 
 class World:
     def __init__(self, town: Town, first_day: date, last_day: date, scale: float, seed: int) -> None:
         self.town, self.first_day, self.last_day = town, first_day, last_day
-        self.random = np.random.default_rng([seed, zlib.crc32(town.name.encode())])
+        self._seed = [seed, zlib.crc32(town.name.encode())]
+        self.random = np.random.default_rng(self._seed)
         turn = np.arange(len(town.areas)) * 2.4
         spread = 0.017 * np.sqrt(np.arange(len(town.areas)))
         self._centres = np.stack([town.lat + spread * np.sin(turn), town.lon + spread * np.cos(turn)], 1)
@@ -98,6 +101,17 @@ class World:
         row = {"city": self.town.name, "timezone": TIMEZONE, "launch_date": self.town.launch_date}
         return pd.DataFrame([row | {"expected_daily_visits": round(len(self.users) * self.town.daily_visits / 1.3)}])
 
+    def offers(self, day: date) -> dict[str, Array]:
+        """Returns the day's further columns of the listings: `discount`, and `noise`, which nobody responds to."""
+        if self.town.discounts == "none":
+            return {}
+        random = np.random.default_rng([*self._seed, day.toordinal() if self.town.discounts == "daily" else 1])
+        return {"discount": random.choice(_DISCOUNTS, len(self.ids)), "noise": random.normal(0, 100, len(self.ids))}
+
+    def listings(self, day: date) -> pd.DataFrame:
+        """Returns the restaurants table for serving that day."""
+        return self.restaurants.assign(**self.offers(day))[self.listed <= np.datetime64(day)]
+
     def profiles(self, day: date) -> pd.DataFrame:
         """The users table as it stands at the end of the day."""
         return self.users.drop(columns=["lat", "lon"])[self.joined <= np.datetime64(day)]
@@ -111,8 +125,9 @@ class World:
         suits = ~(self.is_veg[people, None] & (self.restaurants.diet == "non_veg").to_numpy())
         return np.asarray(is_open & suits & (self.distances(people) <= self.restaurants.delivery_km.to_numpy()))
 
-    def liking(self, people: Array, cravings: Array) -> Array:
+    def liking(self, people: Array, cravings: Array, day: date) -> Array:
         """(visits, restaurants): the hidden pull of each restaurant, as log odds."""
         price_gap = np.abs(np.log(self.restaurants.price.to_numpy()) - self.budget[people, None])
         waiting = 0.2 * self.distances(people) + 0.015 * self.restaurants.delivery_minutes.to_numpy()
-        return np.asarray(cravings @ self.serves.T + self.quality - 0.8 * price_gap - waiting)
+        pull = self.quality + DISCOUNT_PULL * self.offers(day).get("discount", 0)
+        return np.asarray(cravings @ self.serves.T + pull - 0.8 * price_gap - waiting)
