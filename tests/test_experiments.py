@@ -128,7 +128,7 @@ def test_the_control_gets_the_usual_feed_and_so_does_everyone_outside_the_test(s
         request(city="Konark", user_id="u", at=f"{DAY}T23:59:00"),
         request(city="Konark", user_id="u", at=f"{NEXT + timedelta(6)}T18:30:00Z"),
     ]
-    assert [list(client.feed(asked)) for asked in outside] == [["request_id", "release_id", "items"]] * 4
+    assert [list(client.feed(asked)) for asked in outside] == [["request_id", "release_id", "shelf", "items"]] * 4
     assert "arm" in client.feed(request(city="Konark", user_id="u", at=f"{NEXT + timedelta(6)}T18:29:00Z"))
     assert "experiments" not in json.loads((served.release_folder("Cuttack") / "exploration.json").read_text())
     assert "has begun" not in served.result.err

@@ -12,7 +12,7 @@ from firstbite.experiments.estimators import Trial, estimate
 from firstbite.experiments.log_check import check_log
 from firstbite.pipeline.context import RunOptions
 from firstbite.pipeline.dry_run import dry_run
-from shop import DAY, Shop, cli, request
+from shop import DAY, Shop, cli, ids, request
 
 NEXT = DAY + timedelta(1)
 
@@ -204,7 +204,16 @@ def findings(tmp_path_factory):
     client, cards, orders = shop.client(), [], []
     for n in range(1000):
         asked = request(city="Sound", request_id=f"Sound-q{n}", user_id=f"u{n % 400}")
-        cards += client.impressions(asked, client.feed(asked))[: dice.choice([2, 4, 10])]
+        seen = dice.choice([2, 4, 10])
+        if n % 3 == 0:  # A home screen, whose other shelves have positions of their own and no slots.
+            home = client.home(asked | {"shelves": ["feed", "popular", "new_here"]})
+            cards += [row for row in client.impressions(asked, home) if row["position"] <= seen]
+        elif n % 3 == 1 and seen == 10:  # Two pages.
+            cards += client.impressions(asked, first := client.feed(asked, 6))
+            asked["shown"] = ids(first)
+            cards += client.impressions(asked, client.feed(asked, 4))
+        else:
+            cards += client.impressions(asked, client.feed(asked))[:seen]
         if n % 20 == 0:
             keys = {key: cards[-1][key] for key in ("request_id", "user_id", "restaurant_id")}
             orders.append(keys | {"order_id": f"Sound-o{n}", "ordered_at": f"{NEXT} 13:05"})

@@ -139,7 +139,8 @@ def expected_feed(serving: Serving, lists: ReadyLists, asked: dict[str, object],
     """As the client's own feed, but ranked by the ready-made list, and drawn with the weights as published."""
     release, request, market = serving.release, parse_request(asked), serving.release.market
     shoppers, index = Shoppers(market, release.people, [request]), market.catalogue.index
-    allowed = eligible(market, shoppers)[0] & (serving.out_from > shoppers.at[0])
+    allowed = eligible(market, shoppers)[0]
+    allowed[serving.removals.at(shoppers.at[0])] = False
     area, meal = market.area_names[shoppers.area[0]] or None, list(market.catalogue.meals)[shoppers.meal[0]]
     diet = "veg" if shoppers.is_veg[0] else "any"
     own = next(one for one in lists.lists if (one.area, one.meal, one.diet) == (area, meal, diet))

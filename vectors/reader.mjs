@@ -132,6 +132,7 @@ function mayShow(one, entry, request, { moment, minuteOfWeek }, listed) {
   const id = one.restaurant_id;
   const hasCome = (time) => time != null && Date.parse(time) <= moment;
   if (entry.blocked.includes(id) || hasCome(entry.closures[id]) || hasCome(one.closed_at)) return false;
+  if (entry.temporary_closures?.[id]?.some(([from, until]) => hasCome(from) && !hasCome(until))) return false;
   if (!hasCome(one.listed_at) || (request.diet === "veg" && one.diet === "non_veg")) return false;
   if (one.open_minutes?.every(([from, until]) => minuteOfWeek < from || minuteOfWeek >= until)) return false;
   if (one.delivery_km === null || one.lat === null) return true;

@@ -1,6 +1,7 @@
--- Grain: one of the first ten positions in a city with impressions in the last three days: its cards on screen, a day.
+-- Grain: one of the first ten positions of the feed shelf, in a city with impressions in the last three days:
+-- its cards on screen, a day.
 WITH recent AS (
-    SELECT * FROM views WHERE day > $day - 3 AND position <= 10
+    SELECT * FROM views WHERE day > $day - 3 AND position <= 10 AND shelf = 'feed'
 ),
 
 totals AS (

@@ -40,12 +40,12 @@ class Client:
     def feed(self, request: RequestLike, top: int = 10, *, explore: bool = True) -> Feed:
         """Returns the next `top` cards of the request's shelf."""
         parsed, serving = self._prepare(request, top)
-        return build_feed(serving.release, parsed, top=top, explore=explore, out_from=serving.out_from)
+        return build_feed(serving.release, parsed, top=top, explore=explore, removals=serving.removals)
 
     def home(self, request: RequestLike, top: int = 10, *, explore: bool = True) -> Feed:
         """Returns a feed of up to `top` cards for each of the request's shelves, with no restaurant twice."""
         parsed, serving = self._prepare(request, top)
-        return build_home(serving.release, parsed, top=top, explore=explore, out_from=serving.out_from)
+        return build_home(serving.release, parsed, top=top, explore=explore, removals=serving.removals)
 
     def impressions(self, request: RequestLike, feed: Mapping[str, Any]) -> list[dict[str, Any]]:
         """Returns a row of the impressions table for each card of a feed or a home screen. Log those that are seen."""

@@ -32,11 +32,11 @@ def explain(serving: Serving, request: Request, wanted: str, top: int) -> list[s
             f"{wanted} is not in the live release.{hint} It may have closed, or been missing from that night's input."
         ]
     place = catalogue.index[found]
-    screen = Screen(release, request, serving.out_from)
+    screen = Screen(release, request, serving.removals)
     one, shoppers = catalogue.restaurants[place], screen.shoppers
     name = f"{one.name} ({one.restaurant_id})" if one.name else one.restaurant_id
     km = kilometres(shoppers.point, catalogue.point)[0]
-    met = rules(market, shoppers) | {"unblocked": serving.out_from[None] > shoppers.at[0]}
+    met = rules(market, shoppers)
     met |= {name: is_met[None] for name, is_met in release.filters.rules(request.filters).items()}
     met["unseen"] = ~catalogue.mask(request.shown)[None]
 
@@ -55,11 +55,17 @@ def explain(serving: Serving, request: Request, wanted: str, top: int) -> list[s
         "pure_veg": "The filter is pure_veg, and its diet is not veg.",
         "exclude": "The filter excludes it.",
         "unseen": "This visit has shown it already.",
-        "unblocked": "It is blocked; `firstbite unblock` lets it back."
-        if serving.out_from[place] == -np.inf
-        else "It has closed, or has left the restaurants table.",
     }
-    if broken := [reasons[rule] for rule, grid in met.items() if not grid[0, place]]:
+    broken = [reasons[rule] for rule, grid in met.items() if not grid[0, place]]
+    if place in serving.removals.at(shoppers.at[0]):
+        since, until = serving.removals.span(place, shoppers.at[0])
+        if since == -np.inf:
+            broken.append("It is blocked; `firstbite unblock` lets it back.")
+        elif until == np.inf:
+            broken.append("It has closed, or has left the restaurants table.")
+        else:
+            broken.append(f"It is closed for now, until {local(datetime.fromtimestamp(until, catalogue.zone))}.")
+    if broken:
         return [f"{name} cannot be shown.", *broken]
 
     ranking = screen.ranking(request.shelf).after(screen.shown)

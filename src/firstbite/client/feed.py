@@ -8,11 +8,11 @@ from typing import Any
 from firstbite.client.ranking import rank
 from firstbite.client.reasons import Reasons
 from firstbite.client.release import Release
+from firstbite.client.removals import Removals
 from firstbite.client.shelves import SHELVES
 from firstbite.explore.draw import POSITIONS
 from firstbite.explore.ranking import Ranking
 from firstbite.explore.slots import Slot
-from firstbite.features.arrays import Array
 from firstbite.features.request import Request, Shelf
 from firstbite.features.shoppers import Shoppers
 from firstbite.features.shortlist import eligible
@@ -27,14 +27,13 @@ HOME_SHELVES: tuple[Shelf, ...] = ("order_again", "new_here", "popular", "feed")
 class Screen:
     """One request's restaurants, ranked once and then dealt to its shelves."""
 
-    def __init__(self, release: Release, request: Request, out_from: Array | None = None) -> None:
-        """`out_from` is, for each restaurant, the moment from which the city's log takes it out of feeds."""
+    def __init__(self, release: Release, request: Request, removals: Removals | None = None) -> None:
         self._release, self._request = release, request
         self.shoppers = shoppers = Shoppers(release.market, release.people, [request])
         self.treatment = release.treatment(shoppers)
         allowed = eligible(release.market, shoppers)[0]
-        if out_from is not None:
-            allowed &= out_from > shoppers.at[0]
+        if removals:
+            allowed[removals.at(shoppers.at[0])] = False
         for is_met in release.filters.rules(request.filters).values():
             allowed &= is_met
         self._ranking = rank(release, self.treatment, shoppers, allowed)
@@ -77,12 +76,16 @@ class Screen:
         return lay_out(ranking, self.treatment.explorer.slots(self.shoppers, ranking) if explore else [])
 
 
-def build_feed(release: Release, request: Request, *, top: int, explore: bool, out_from: Array | None = None) -> Feed:
-    return Screen(release, request, out_from).deal(request.shelf, top, explore=explore)
+def build_feed(
+    release: Release, request: Request, *, top: int, explore: bool, removals: Removals | None = None
+) -> Feed:
+    return Screen(release, request, removals).deal(request.shelf, top, explore=explore)
 
 
-def build_home(release: Release, request: Request, *, top: int, explore: bool, out_from: Array | None = None) -> Feed:
-    screen = Screen(release, request, out_from)
+def build_home(
+    release: Release, request: Request, *, top: int, explore: bool, removals: Removals | None = None
+) -> Feed:
+    screen = Screen(release, request, removals)
     shelves = [screen.deal(shelf, top, explore=explore) for shelf in request.shelves or HOME_SHELVES]
     return {**screen.labels, "shelves": shelves}
 

@@ -77,7 +77,7 @@ def _feeds(end: Row, row: Row) -> Verdicts:
         f"The log has {row['cards']:,} cards in {feeds:,} feeds {days}; {row['with_user'] / feeds:.0%} name a user.",
     )
     if _is_over(row["mixed"], feeds, TOLERATED):
-        remedy = "Give each visit its own request_id, and count positions on across pages."
+        remedy = "Give each visit its own request_id, log each card's shelf, and count positions on across pages."
         yield True, f"{_part(row['mixed'], feeds)} feeds have two users, or two cards at one position. {remedy}"
     if _is_over(row["headless"], feeds, 0.5):
         remedy = "Log every card that reaches the screen, and not only those that were tapped."
@@ -118,7 +118,7 @@ def _shares(city: City, experiments: Mapping[str, Experiment], rows: list[Row], 
             totals += row["cards"], row["slots"], row["random_slots"], row["without_propensity"], *planned
     cards, slots, random_slots, without_propensity, slots_due, random_due = totals
     if not cards:
-        yield False, "No card is marked as coming from a release, so the exploration share is not checked."
+        yield False, "No card of the feed shelf is marked as coming from a release, so exploration is not checked."
         return
     for kind, count, due, must_fill in (
         ("Exploration", slots, slots_due, newcomers >= _ENOUGH),

@@ -118,6 +118,9 @@ class LogEntry(Versioned):
     held: bool = Field(default=False, description="While true, new releases are stored but do not go live.")
     blocked: list[str] = Field(default=[], description="Restaurants that no feed may show.")
     closures: dict[str, AwareDatetime] = Field(default={}, description="Restaurants to leave out from that moment.")
+    temporary_closures: dict[str, list[tuple[AwareDatetime, AwareDatetime]]] = Field(
+        default={}, exclude_if=operator.not_, description="Restaurants to leave out during each [from, until)."
+    )
     releases: list[ReleaseRef] = Field(description="Every release that is kept, in the order of publishing.")
 
 
