@@ -1,1 +1,1 @@
-"""One Great Expectations suite a table or artifact."""
+"""The Great Expectations suites: a contract for each clean table in tables/, and here the limits on their profiles."""

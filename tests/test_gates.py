@@ -8,7 +8,7 @@ import pytest
 
 from firstbite.errors import FirstbiteError
 from firstbite.gates import suites, variation
-from firstbite.gates.suites import Judge
+from firstbite.gates.suites import SuiteRunner
 from shop import DAY, Shop, cli
 
 EVE = DAY - timedelta(1)
@@ -111,13 +111,13 @@ def test_a_launch_passes_from_its_empty_first_day_through_fast_growth(tmp_path):
 
 
 @pytest.mark.parametrize("mean", [0.5, 3, 12, 60, 2000])
-def test_ordinary_ups_and_downs_pass(mean, tmp_path):
+def test_ordinary_ups_and_downs_pass(mean):
     random, days = np.random.default_rng(1), pd.date_range("2026-01-01", periods=700)
     level = mean * np.where(days.day_of_week >= 5, 1.6, 1) * random.lognormal(0, 0.15, len(days))
     rhythm = np.array([0] * 8 + [1, 1, 1, 2, 4, 4, 2, 1, 1, 2, 3, 5, 5, 4, 2, 1])
     hourly = pd.DataFrame(random.poisson(np.outer(level, rhythm / rhythm.sum())), days)
     profile = variation.volume(hourly.sum(axis=1)).join(variation.cut_off(hourly)).rename_axis("day").reset_index()
-    assert len(Judge(tmp_path).failures("orders", profile, documented=False)) <= 2
+    assert len(SuiteRunner().failures("orders", profile, documented=False)) <= 2
 
 
 def lose_the_history(shop):
@@ -154,28 +154,18 @@ def test_a_users_file_that_goes_missing_does_not_make_vegetarians_see_meat(shop)
     assert "Puri-2" not in shop.feed(user_id="u0")
 
 
-def test_a_check_that_crashes_is_not_a_pass(tmp_path):
+def test_a_check_that_crashes_is_not_a_pass():
     with pytest.raises(FirstbiteError, match="could not run"):
-        Judge(tmp_path).failures("restaurants", pd.DataFrame([{"city": "Puri", "restaurants": "many"}]))
-
-
-def test_the_data_docs_show_a_name_as_text_and_call_no_logo_server(tmp_path):
-    judge, cities = Judge(tmp_path), ["<script>x</script>", *map(str, range(300))]
-    failures = judge.failures("restaurants", pd.DataFrame({"city": cities, "restaurants": 0}))
-    assert [row["city"] for row, _ in failures] == cities  # Some of a result's lists stop at 200.
-    site = b"".join(data for _, data in judge.data_docs())
-    assert b"&lt;script&gt;x" in site
-    assert b"<script>x" not in site
-    assert b"amazonaws" not in site
+        SuiteRunner().failures("restaurants", pd.DataFrame([{"city": "Puri", "restaurants": "many"}]))
 
 
 @pytest.mark.parametrize(("edit", "blocked"), [({}, 1), ({"severity": "warning"}, 0), ({"mostly": 0.5}, 0)])
-def test_an_edited_expectation_means_what_its_docs_say(tmp_path, monkeypatch, edit, blocked):
-    expectation = suites._read_suite("restaurants")[0]
+def test_an_edited_expectation_means_what_its_docs_say(monkeypatch, edit, blocked):
+    expectation = suites.read_suite("restaurants")[0]
     (expectation["kwargs"] if "mostly" in edit else expectation).update(edit)
-    monkeypatch.setattr(suites, "_read_suite", lambda _: [expectation])
+    monkeypatch.setattr(suites, "read_suite", lambda _: [expectation])
     profile = pd.DataFrame({"city": list("abc"), "restaurants": [0, 1, 1]})
-    assert len(Judge(tmp_path).failures("restaurants", profile)) == blocked
+    assert len(SuiteRunner().failures("restaurants", profile)) == blocked
 
 
 def test_a_bad_calendar_row_blocks_only_its_city(shop):

@@ -23,7 +23,7 @@ _MISTAKES: dict[str, Callable[[float, float], tuple[float, float]]] = {
 
 
 def misreading(zone: str, lat: float, lon: float) -> str | None:
-    """The mistake that would put a city of that zone at this point. Being far away is not enough, as zones are wide."""
+    """Returns the mistake that would put a city of that zone at this point. Zones are wide, so distance is no proof."""
     if not (centre := _zone_centres().get(zone)) or not _km(centre, (lat, lon)) > _FAR_KM:
         return None
     mended = {mistake: mend(lat, lon) for mistake, mend in _MISTAKES.items()}
@@ -41,7 +41,7 @@ def _km(here: tuple[float, float], there: tuple[float, float]) -> float:
 
 @cache
 def _zone_centres() -> dict[str, tuple[float, float]]:
-    """To the whole degree, from rows such as `IN +2232+08822 Asia/Kolkata`."""
+    """Returns each zone's point to the whole degree, from rows such as `IN +2232+08822 Asia/Kolkata`."""
     table = files("tzdata").joinpath("zoneinfo/zone.tab").read_text(encoding="utf-8")
     rows = re.findall(r"^\w\w\t([+-]\d\d)\d+([+-]\d{3})\d+\t(\S+)", table, re.MULTILINE)
     return {zone: (float(lat), float(lon)) for lat, lon, zone in rows}

@@ -1,4 +1,4 @@
-"""Sets a staged release's catalogue and totals against the live release's."""
+"""Compares a staged release's catalogue and totals with the live release's."""
 
 import math
 from statistics import median
@@ -9,12 +9,16 @@ from firstbite.store.formats import Manifest, Restaurant
 
 
 def change_score(changed: int, total: int) -> float:
-    """1 or more where too many changed for one night: a tenth and at least three, or both of two."""
+    """Returns 1 or more where too many changed for one night: a tenth and at least three, or both of two."""
     return round(changed / max(2, min(total, max(3, math.ceil(total / 10)))), 3)
 
 
 def profile_drift(staged: Release, live: Release) -> dict[str, Any]:
-    new, old = ({one.restaurant_id: one for one in release.market.catalogue.restaurants} for release in (staged, live))
+    """Returns the measures of what changed between the two releases."""
+    new, old = (
+        {restaurant.restaurant_id: restaurant for restaurant in release.market.catalogue.restaurants}
+        for release in (staged, live)
+    )
     both = [(old[restaurant], new[restaurant]) for restaurant in old if restaurant in new]
     drift = _totals(staged.manifest, live.manifest) | _kept("restaurants", len(both), len(old), slack=5)
     drift |= _diets(both, are_lost=drift["diets_kept"] < 0.5)
@@ -37,7 +41,7 @@ def _totals(staged: Manifest, live: Manifest) -> dict[str, Any]:
 
 
 def _kept(name: str, now: int, before: int, slack: int) -> dict[str, Any]:
-    """The slack keeps a small city's ordinary changes from looking like a loss."""
+    """Returns both counts and their ratio. The slack keeps a small city's changes from looking like a loss."""
     return {name: now, f"live_{name}": before, f"{name}_kept": round((now + slack) / (before + slack), 3)}
 
 

@@ -13,6 +13,7 @@ def _folder(city: str) -> str:
 
 
 def remember_overrides(files: Files, city: str, day: date, checks: Iterable[str]) -> None:
+    """Records that these checks were overridden for the city's day."""
     for check in checks:
         files.write(f"{_folder(city)}/{day}_{check}", b"")
 
@@ -20,7 +21,7 @@ def remember_overrides(files: Files, city: str, day: date, checks: Iterable[str]
 def vouched_for(
     files: Files, failed: Collection[FailedCheck], city: str, tonight: date, overrides: Iterable[str]
 ) -> set[FailedCheck]:
-    """An override covers its day, and the unbroken run of days before it that failed the same check."""
+    """Returns the failures that overrides cover: each one's day, and the unbroken run before it with that failure."""
     stored = (name.partition("_") for name in files.names(_folder(city)))
     given = [(date.fromisoformat(day), check) for day, _, check in stored if day[:1].isdigit()]
     vouched = set()

@@ -20,7 +20,7 @@ _FEED_LENGTH = 10
 
 
 def replay_requests(served: Sequence[Mapping[str, Any]], staged: Release, live: Release | None) -> dict[str, Any]:
-    """`served` are a city's rows of sql/gates/recent_requests.sql. Each `*_rise` is a share of them."""
+    """Measures how a city's rows of sql/gates/recent_requests.sql would fare. Each `*_rise` is a share of them."""
     profile: dict[str, Any] = {}
     if live is None and served:
         closed = pd.DataFrame(served).set_index("restaurant_id").was_closed
@@ -48,7 +48,7 @@ def replay_requests(served: Sequence[Mapping[str, Any]], staged: Release, live: 
 
 
 def _rise(worse: pd.Series, *, by_restaurant: bool = False) -> float:
-    """One request proves nothing. Nor does one restaurant, which may well have changed its hours or its range."""
+    """Returns the share that fares worse, but for one request, or one restaurant: it may have changed its hours."""
     excused = max(1, worse.groupby(level=0).sum().max()) if by_restaurant else 1
     return round(float((worse.sum() - excused) / (len(worse) + 1)), 3)
 
@@ -56,7 +56,7 @@ def _rise(worse: pd.Series, *, by_restaurant: bool = False) -> float:
 def _outcomes(
     release: Release, served: Sequence[Mapping[str, Any]], day: date, shift: timedelta = timedelta()
 ) -> pd.DataFrame:
-    """One row a request, at the same hour of the week after `day`. It is NaN about a restaurant that is not listed."""
+    """Returns a row for each request, made at the same hour of the week after `day`. NaN is an unlisted restaurant."""
     market, ids = release.market, [row["restaurant_id"] for row in served]
     requests = [
         _request(row, release.manifest.city.name, _in_next_week(row["local_at"], day) + shift) for row in served

@@ -7,15 +7,15 @@ import numpy as np
 import pandas as pd
 
 from firstbite.engines import Engine
+from firstbite.gates.queries import fetch_query
 from firstbite.store.formats import Totals
 
 _ENOUGH = 20  # People. Fewer say nothing about a share.
 
 
 def profile_users(engine: Engine) -> pd.DataFrame:
-    """From the input alone: one row a city."""
-    engine.build("gates/user_joins")
-    counts = engine.frame("SELECT * FROM user_joins ORDER BY city").set_index("city").astype(float).fillna(0)
+    """Returns a row for each city, with how well its logs agree with `users`."""
+    counts = fetch_query(engine, "user_joins").to_pandas().set_index("city").astype(float).fillna(0)
     known, usual = counts.known / counts.customers, counts.past_known / counts.past_customers
     # A campaign lowers the share of known customers, and a quiet day their number. Lost ids lower both.
     expected = np.fmin(usual * counts.customers, counts.past_known / counts.past_days)
@@ -32,7 +32,7 @@ def profile_users(engine: Engine) -> pd.DataFrame:
 
 
 def profile_coverage(staged: Totals, live: Totals | None, signs: Mapping[str, Any] | None) -> dict[str, Any]:
-    """Whether as many customers are in `users` as should be. `signs` is the city's row of sql/gates/coverage.sql."""
+    """Measures whether enough customers are in `users`. `signs` is the city's row of sql/gates/coverage.sql."""
     customers, known = staged.customers or 0, staged.known_customers or 0
     if not signs or customers < _ENOUGH or (live and live.customers is None):
         return {}

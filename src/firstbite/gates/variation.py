@@ -5,12 +5,26 @@ A surprise of 3 means that the city's ordinary ups and downs would give such a d
 
 import numpy as np
 import pandas as pd
-from scipy import stats
+from scipy import special  # scipy.stats would add most of a second to every night.
 
 from firstbite.features.arrays import Array
 
 _BASELINE_DAYS = 28
+_BASELINE_WEEKS = 4
 _MOST_SURPRISE = 99.0
+
+
+def days_needed(calendar: pd.DatetimeIndex, active_days: pd.Series, first: pd.Timestamp) -> pd.DatetimeIndex:
+    """Returns the end of the calendar that gives the days from `first` on the same measures as the whole would.
+
+    It goes back 30 days with events, since a silence is judged against the days before it, and four of each weekday.
+    """
+    active = calendar[calendar.isin(active_days) & (calendar < first)]
+    if len(active) < _BASELINE_DAYS + 2:
+        return calendar
+    earlier = calendar[calendar <= active[-1]].to_series()
+    weekdays = earlier.groupby(earlier.index.day_of_week).tail(_BASELINE_WEEKS)
+    return calendar[calendar >= min(active[-_BASELINE_DAYS - 2], weekdays.min())]
 
 
 def _surprise(log_chance: Array) -> Array:
@@ -18,12 +32,13 @@ def _surprise(log_chance: Array) -> Array:
 
 
 def volume(active: pd.Series) -> pd.DataFrame:
-    """`active` is customers by day, from the city's first day with any."""
+    """Measures how far each day's number of customers is from the usual. `active` is customers by day."""
     earlier = active.shift()
     known_days = np.arange(len(active))
     level = earlier.rolling(7, min_periods=1).median()
     # A quiet weekday is judged against its own kind, and a launch that is settling against yesterday.
-    weekday = active.groupby(active.index.day_of_week).transform(lambda days: days.shift().rolling(4, 1).median())
+    by_weekday = active.groupby(active.index.day_of_week)
+    weekday = by_weekday.transform(lambda days: days.shift().rolling(_BASELINE_WEEKS, 1).median())
     usual = np.fmin(level, weekday.where(known_days >= 7, earlier))
     # The median is 0 in a city with orders on a few days a week, where only a long silence means anything.
     sparse = earlier.rolling(_BASELINE_DAYS, min_periods=7).mean()
@@ -43,7 +58,8 @@ def volume(active: pd.Series) -> pd.DataFrame:
     # A fall of less than 40% is never blocked: rain or a cricket match can do that to any city.
     fell = (active > 0) & (active < 0.6 * usual) & (known_days >= 3)
     so_few = np.zeros(len(active))
-    so_few[fell] = stats.nbinom.logcdf(active[fell], size[fell], (size / (size + usual))[fell])
+    # The negative binomial distribution's CDF.
+    so_few[fell] = np.log(special.betainc(size[fell], active[fell] + 1, (size / (size + usual))[fell]) + 1e-300)
 
     highest = active[active > 0].shift().rolling(_BASELINE_DAYS, min_periods=14).max()
     return pd.DataFrame(
@@ -59,7 +75,7 @@ def volume(active: pd.Series) -> pd.DataFrame:
 
 
 def cut_off(hourly: pd.DataFrame) -> pd.DataFrame:
-    """`hourly` is customers by day and hour. Finds days whose end, or start, is all but missing."""
+    """Finds the days whose end, or start, is all but missing. `hourly` is customers by day and hour."""
     before = hourly.cumsum(axis=1).to_numpy()
     baseline = hourly.shift().rolling(_BASELINE_DAYS, min_periods=1).sum().fillna(0).cumsum(axis=1).to_numpy()
     today, past = before[:, -1:], baseline[:, -1:]
@@ -71,14 +87,21 @@ def cut_off(hourly: pd.DataFrame) -> pd.DataFrame:
     trust = np.minimum(past[day, 0], 150)
     chances: Array = np.zeros(seen.shape)
     a, b = share[day, part] * trust, (1 - share[day, part]) * trust
-    chances[day, part] = np.log(stats.betabinom.cdf(seen[day, part], today[day, 0], a, b) + 1e-300)
+    so_few = [*map(_beta_binomial_cdf, seen[day, part], today[day, 0], a, b, strict=True)]
+    chances[day, part] = np.log(np.array(so_few) + 1e-300)
     worst = chances.argmin(axis=1)
     missing = [f"{'after' if part < 24 else 'before'} {part % 24 + 1:02d}:00" for part in worst]
     return pd.DataFrame({"cut_off_surprise": _surprise(chances.min(axis=1)), "missing_hours": missing}, hourly.index)
 
 
+def _beta_binomial_cdf(hits: int, trials: int, a: float, b: float) -> float:
+    counts = np.arange(hits + 1)
+    log_ways = -np.log(trials + 1) - special.betaln(trials - counts + 1, counts + 1)
+    return float(np.exp(log_ways + special.betaln(counts + a, trials - counts + b) - special.betaln(a, b)).sum())
+
+
 def rise(hits: pd.Series, trials: pd.Series) -> pd.DataFrame:
-    """How far a share has risen beyond four standard deviations of its usual level."""
+    """Measures how far a share has risen beyond four standard deviations of its usual level."""
     share = hits / trials
     past_hits, past_trials = (counts.shift().rolling(14, min_periods=3).sum() for counts in (hits, trials))
     usual = (past_hits + 0.5) / (past_trials + 1)
