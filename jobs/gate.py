@@ -8,16 +8,13 @@ import pandas as pd
 from firstbite.client.release import Release, ReleaseLoader
 from firstbite.errors import StoreError, passing_over_damage
 from firstbite.gates.drift import profile_drift
+from firstbite.gates.queries import fetch_query, fetch_table
 from firstbite.gates.replay import replay_requests
 from firstbite.gates.staged import profile_lists
 from firstbite.gates.users import profile_coverage
 from firstbite.pipeline.context import RunContext
 from firstbite.pipeline.job import job
-from firstbite.pipeline.outputs import (
-    CleanTables,
-    GatedReleases,
-    StagedReleases,
-)
+from firstbite.pipeline.outputs import CleanTables, GatedReleases, StagedReleases
 from firstbite.pipeline.training import load_impressions
 from firstbite.store.city_log import CityLog, fallbacks
 
@@ -25,11 +22,12 @@ from firstbite.store.city_log import CityLog, fallbacks
 @job("Gate the staged releases", "city")
 def gate(context: RunContext, clean: CleanTables, candidates: StagedReleases) -> GatedReleases:
     engine, files = context.engine, context.store
-    needs_views = engine.rows("SELECT city FROM totals WHERE orders < 20")  # As in the query, which reads no others.
+    # The query of recent requests reads the impressions of no other city.
+    needs_views = any(row["orders"] < 20 for row in fetch_table(engine, "totals").to_pylist())
     load_impressions(context, clean, context.day if needs_views else context.day + timedelta(1))
-    engine.build("gates/recent_requests", "gates/coverage")
+    engine.build("gates/recent_requests")
     requests = engine.split("recent_requests", "city")
-    coverage = {row["city"]: row for row in engine.rows("SELECT * FROM coverage")}
+    coverage = {row["city"]: row for row in fetch_query(engine, "coverage").to_pylist()}
 
     loader, profiles = ReleaseLoader(files), {}
     for city, stored in candidates.releases.items():

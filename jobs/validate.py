@@ -2,31 +2,33 @@
 
 import pandas as pd
 
+from firstbite.gates.contracts import check_tables
 from firstbite.gates.profiles import DayProfiles, unread_files
+from firstbite.gates.queries import fetch_query
 from firstbite.gates.users import profile_users
 from firstbite.pipeline.context import RunContext
 from firstbite.pipeline.job import job
-from firstbite.pipeline.outputs import (
-    CleanTables,
-    Verdicts,
-)
+from firstbite.pipeline.outputs import CleanTables, Verdicts
+from firstbite.pipeline.training import load_impressions
 
 
 @job("Validate the input", "input")
 def validate(context: RunContext, clean: CleanTables) -> Verdicts:
     engine, suites = context.engine, context.suites
-    profiles, failures = (
-        DayProfiles(engine, context.settings, clean.cities, context.day),
-        unread_files(engine, clean.cities),
-    )
+    failures = unread_files(engine, clean.cities)
     lacking = [city for city, _ in failures]
+
+    load_impressions(context, clean, context.day)
+    broken_terms = [(row["city"], failure) for row, failure in check_tables(engine, suites, clean.cities)]
+    failures += broken_terms
+    failed = {(city, context.day, failure.check) for city, failure in broken_terms}
+
+    profiles = DayProfiles(engine, context.settings, clean.cities, context.day)
     for suite, rows in ("restaurants", profiles.catalogues), ("users", profile_users(engine)):
         failures += [(row["city"], failure) for row, failure in suites.failures(suite, rows)]
-
-    failed = set()
     for log, days in profiles.of(clean.cities).items():
         is_tonight = days.day == pd.Timestamp(context.day)
-        tonight = list(suites.failures(log, days[is_tonight]))
+        tonight = suites.failures(log, days[is_tonight])
         failures += [(row["city"], failure) for row, failure in tonight]
         earlier = suites.failures(log, days[~is_tonight], documented=False)
         failed |= {(row["city"], row["day"].date(), failure.check) for row, failure in (*tonight, *earlier)}
@@ -35,8 +37,8 @@ def validate(context: RunContext, clean: CleanTables) -> Verdicts:
             (row.city, row.day.date(), f"{log}.unreadable") for row in days[days.city.isin(lacking)].itertuples()
         }
 
-    context.engine.build("gates/customer_cities", "gates/heavy_users")
-    for row in context.engine.rows("SELECT * FROM heavy_users ORDER BY city"):
+    engine.build("gates/customer_cities")
+    for row in fetch_query(engine, "heavy_users").to_pylist():
         context.note(
             f"{row['city']}: {row['accounts']} account(s) did far more than a person would; their weight is capped."
         )

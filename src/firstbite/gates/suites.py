@@ -2,18 +2,15 @@
 
 import html
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from importlib.resources import files
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
 import pyarrow as pa
 
 from firstbite.errors import FirstbiteError
-from firstbite.scratch import scratch_folder
 from firstbite.store.files import Files
-from firstbite.store.folder import Folder
 from firstbite.store.runs import Failure
 
 PROFILE_SUITES = ("orders", "impressions", "restaurants", "users", "release")
@@ -113,18 +110,6 @@ class SuiteRunner:
 
             write_site(store, folder, self._results)
             self._results = []
-
-
-class Judge(SuiteRunner):
-    """The former name and calls of SuiteRunner, for night.py and backfill.py."""
-
-    def __init__(self, _: Path) -> None:
-        super().__init__()
-
-    def data_docs(self) -> Iterator[tuple[str, bytes]]:
-        with scratch_folder() as scratch:
-            self.write_data_docs(site := Folder(scratch), "site")
-            yield from ((path.removeprefix("site/"), site.read(path)) for path in site.walk("site"))
 
 
 def _validate(name: str, expectations: Sequence[Expectation], frame: pd.DataFrame) -> Any:

@@ -12,14 +12,13 @@ from firstbite.config import Settings
 from firstbite.engines import Engine
 from firstbite.engines.duck import DuckEngine
 from firstbite.errors import UsageError, needs_extra
-from firstbite.scratch import scratch_folder
 from firstbite.store.files import Files
 from firstbite.store.forgotten import forgotten, key_bare_digests
 from firstbite.store.runs import Failure, RunRecord
 from firstbite.store.scratch_places import record_scratch_places
 
 if TYPE_CHECKING:
-    from firstbite.gates.suites import Judge as SuiteRunner
+    from firstbite.gates.suites import SuiteRunner
 
 
 @dataclass(frozen=True)
@@ -77,8 +76,8 @@ class RunContext:
                 outcome.failures.append(failure.model_copy(update={"is_overridden": is_overridden}))
 
     def save_data_docs(self) -> None:
-        for path, data in self.suites.data_docs() if "suites" in vars(self) else ():
-            self.store.write(f"{self.record.folder}/data_docs/{path}", data)
+        if "suites" in vars(self):
+            self.suites.write_data_docs(self.store, f"{self.record.folder}/data_docs")
 
 
 @contextmanager
@@ -100,9 +99,9 @@ def open_context(
             return engine
 
         def start_suites() -> SuiteRunner:
-            from firstbite.gates.suites import Judge as SuiteRunner
+            from firstbite.gates.suites import SuiteRunner
 
-            return SuiteRunner(resources.enter_context(scratch_folder()))
+            return SuiteRunner()
 
         record = RunRecord(date=day)
         yield RunContext(source, store, day, settings, options, record, forgotten(store), start_engine, start_suites)
