@@ -16,10 +16,11 @@ def publish(store: Path, engine: str) -> tuple[list[str], list[object], list[obj
     where = "--input", sys.argv[1], "--date", sys.argv[2], "--store", store, "--engine", engine
     subprocess.run([sys.executable, "-m", "firstbite", "run", *where], check=True)
     public, personal = (sorted(store.glob(f"{prefix}/releases/*/*")) for prefix in ("public", "personal"))
+    lists = (json.loads((folder / "buckets.json").read_bytes())["tables"]["user_lists"] for folder in personal)
     return (
         [folder.name for folder in public],
         [one for folder in public for one in json.loads((folder / "lists.json").read_bytes())["lists"]],
-        [one for folder in personal for one in pq.read_table(folder / "user_lists.parquet").to_pylist()],
+        [one for files in lists for file in files if file for one in pq.read_table(store / file["path"]).to_pylist()],
     )
 
 

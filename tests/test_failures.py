@@ -107,7 +107,7 @@ def test_a_killed_forget_is_finished_by_the_next(live):
             assert finish(start("forget", "--store", live.store, "--user", user, kill_at=(path, 1))) == -signal.SIGKILL
     assert cli("forget", "--store", live.store, "--user", user).code == 0
     assert user not in {row["user_id"] for row in live.stored("orders")}
-    assert len(list(live.store.glob("personal/releases/Puri/*/histories.parquet"))) == 2
+    assert len(list(live.store.glob("personal/histories/*.parquet"))) == 2
 
 
 @pytest.mark.system

@@ -18,6 +18,8 @@ from firstbite.pipeline.outputs import Reports
 from firstbite.pipeline.run import Run, recorded
 from firstbite.store.folder import Folder
 from firstbite.store.locations import open_files
+from firstbite.store.user_buckets import PERSONAL_TABLES
+from personal_tables import bucket_paths
 from seed import seed
 from shop import DAY, Shop, cli
 
@@ -57,7 +59,7 @@ def test_a_person_leaves_every_file_and_nothing_brings_them_back(shop, place, re
         shop.store = f"{bucket}/store"
     shop.command("rollback")
     shop.command("block", "--restaurant", "Puri-3")
-    assert {path.split("/")[1] for path in traces(shop, GONE)} == {"profiles", "releases", "tables", "cache", "work"}
+    assert {path.split("/")[1] for path in traces(shop, GONE)} == {*PERSONAL_TABLES, "tables", "cache", "work"}
     before, others_feed = shop.status(), shop.feed(user_id=STAYS)
 
     result = cli("forget", "--store", shop.store, "--user", GONE)
@@ -129,6 +131,7 @@ def test_whatever_s3_refuses_no_release_is_lost(live, bucket, s3_endpoint, monke
     for requests, fault in [
         ("PUT .*/(public|personal)/", (403, "AccessDenied")),
         ("PUT .*/public/releases/", (400, "InvalidRequest")),
+        ("PUT .*/personal/histories/", b""),
         ("PUT .*/personal/releases/", b""),  # It says yes, and stores nothing.
         ("PUT .*/public/log/", (403, "AccessDenied")),
         ("GET .*/personal/", (403, "AccessDenied")),
@@ -145,7 +148,7 @@ def test_whatever_s3_refuses_no_release_is_lost(live, bucket, s3_endpoint, monke
 def test_a_damaged_file_is_named_and_not_deleted(live):
     part = next(live.store.glob("private/tables/orders/*/*/*.parquet"))
     part.write_bytes(part.read_bytes()[:-9])
-    histories = live.release_folder(prefix="personal") / "histories.parquet"
+    (histories,) = bucket_paths(live, "histories")
     (live.release_folder() / "lists.json").unlink()
     user = live["orders"][0]["user_id"]
     result = cli("forget", "--store", live.store, "--user", user)
@@ -166,7 +169,7 @@ def test_an_id_cannot_be_guessed_from_its_mark_and_a_bare_digest_still_holds(sho
     (marks / (bare := hashlib.sha256(old.encode()).hexdigest())).touch()
     shop.publish()
     assert (len(list(marks.iterdir())), list(marks.glob(f"*{bare}*")), traces(shop, bare)) == (2, [], [])
-    histories = pq.read_table(shop.release_folder(prefix="personal") / "histories.parquet")
+    histories = pq.read_table(bucket_paths(shop, "histories")[0])
     assert not {old, new} & set(histories["user_id"].to_pylist())
 
     (shop.store / "private/keys/forgotten").unlink()

@@ -7,10 +7,10 @@ import sys
 from datetime import timedelta
 from unittest.mock import patch
 
-import pyarrow.parquet as pq
 import pytest
 
-from firstbite.assemble import user_lists
+from firstbite.assemble import personal, user_lists
+from personal_tables import personal_rows
 from shop import DAY, Shop, cli
 
 
@@ -90,11 +90,11 @@ def test_help_and_status_load_no_heavy_library(live):
 
 def test_user_lists_go_to_recent_customers_and_are_the_same_from_other_processes(live):
     def lists():
-        return pq.read_table(live.release_folder(prefix="personal") / "user_lists.parquet").to_pylist()
+        return personal_rows(live, "user_lists")
 
     everyone = lists()
     live.settings += "[popularity]\nuser_list_days = 2"
-    with patch.multiple(user_lists, _USERS_A_TASK=50, _USERS_WORTH_PROCESSES=0):
+    with patch.object(personal, "USERS_A_BUCKET", 50), patch.object(user_lists, "_USERS_WORTH_PROCESSES", 0):
         live.publish()
     recent = {row["user_id"] for row in live["orders"] if row["ordered_at"] >= str(DAY - timedelta(1))}
     assert len(recent) > 100

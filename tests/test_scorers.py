@@ -64,7 +64,8 @@ def asked(city="Bhubaneswar", **fields):
 
 def look(client, fields):
     release = client.release(fields["city"])
-    shoppers = Shoppers(release.market, release.people, [Request.model_validate(fields)])
+    people = release.users.find(fields.get("user_id")).people
+    shoppers = Shoppers(release.market, people, [Request.model_validate(fields)])
     market = release.market
     picks = shortlist(market, shoppers, eligible(market, shoppers), rough_scores(market, shoppers))
     return release, gather_evidence(market, shoppers, picks), release.model.columns(shoppers, picks)

@@ -27,6 +27,7 @@ from firstbite.pipeline.training import training_logs
 from firstbite.simulate.exports import simulate_tables, write_tables
 from firstbite.simulate.story import LAUNCH, NEW_TOWN, OLDER_TOWNS, STARTER_LISTS, TIMEZONE
 from firstbite.store.folder import Folder
+from personal_tables import personal_rows
 from seed import seed
 from servers import require, spark_cluster, wait_until
 from shop import DAY, Shop, cli
@@ -101,7 +102,6 @@ def test_every_sql_file_and_query_gives_equal_rows_on_both_engines(tmp_path):
         clean = run.get(CleanTables)
         logs = training_logs(run.context, clean, Verdicts(failed_checks={("Pune", LAUNCH, "orders.drop")}))
         assert run.context.record.exit_code == 0
-        assert count_losses(engine, run.context.store, clean.cities, engine.fetch("SELECT * FROM profiles LIMIT 0"))
         engine.build("gates/still_trading")
         past = Vantage("Pune", LAUNCH - timedelta(9), LAUNCH, hidden=tuple(clean.catalogues["Pune"].ids[:9]))
         assert logs.days()
@@ -110,6 +110,9 @@ def test_every_sql_file_and_query_gives_equal_rows_on_both_engines(tmp_path):
         assert check_log(engine, clean.cities, settings.experiments)
         assert analyse(engine, "e", settings.experiments["e"], clean.cities, day).users
         engine.build("experiments/replay_events", "experiments/daily_customers")
+        engine.register("users", engine.fetch("SELECT * FROM users LIMIT 0"))
+        assert count_losses(engine, run.context.store, clean.cities, meant=())
+        engine.build("release/release_profiles")
     assert engine.differences == []
     built = {name for name, rows in engine.rows_built.items() if rows}
     assert built == {path.relative_to(SQL).with_suffix("").as_posix() for path in SQL.glob("*/*.sql")}
@@ -117,8 +120,7 @@ def test_every_sql_file_and_query_gives_equal_rows_on_both_engines(tmp_path):
 
 def lists(shop):
     """A release's ready-made and per-user lists."""
-    personal = shop.release_folder(prefix="personal") / "user_lists.parquet"
-    return (shop.release_folder() / "lists.json").read_text(), pd.read_parquet(personal).to_json()
+    return (shop.release_folder() / "lists.json").read_text(), personal_rows(shop, "user_lists")
 
 
 @pytest.mark.system

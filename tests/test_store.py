@@ -139,12 +139,13 @@ def test_a_service_needs_only_json_and_parquet(live):
         n: json.loads((live.store / manifest["files"][f"{n}.json"]["path"]).read_text())
         for n in ("lists", "restaurants")
     }
+    documents["buckets"] = json.loads((live.store / manifest["files"]["buckets.json"]["path"]).read_text())
     for name, document in documents.items():
         schema = json.loads((live.store / f"public/schemas/1/{name}.schema.json").read_text())
         jsonschema.validate(document, schema)
         with pytest.raises(jsonschema.ValidationError):
             jsonschema.validate(document | {"format": 2}, schema)
-    path = manifest["files"]["user_lists.parquet"]["path"]
+    path = documents["buckets"]["tables"]["user_lists"][0]["path"]
     assert path.startswith("personal/")
     lists = pq.read_table(live.store / path).to_pylist()
     assert {row["user_id"] for row in lists} == {row["user_id"] for row in live["orders"]}

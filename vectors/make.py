@@ -138,7 +138,7 @@ def cases(draws: int) -> Iterator[tuple[str, dict[str, object], int]]:
 def expected_feed(serving: Serving, lists: ReadyLists, asked: dict[str, object], top: int) -> dict[str, object]:
     """As the client's own feed, but ranked by the ready-made list, and drawn with the weights as published."""
     release, request, market = serving.release, parse_request(asked), serving.release.market
-    shoppers, index = Shoppers(market, release.people, [request]), market.catalogue.index
+    shoppers, index = Shoppers(market, release.users.nobody, [request]), market.catalogue.index
     allowed = eligible(market, shoppers)[0]
     allowed[serving.removals.at(shoppers.at[0])] = False
     area, meal = market.area_names[shoppers.area[0]] or None, list(market.catalogue.meals)[shoppers.meal[0]]

@@ -1,10 +1,7 @@
-"""The files of one city's release, as bytes."""
-
-import pyarrow as pa
+"""The public files of one city's release, as bytes."""
 
 from firstbite.assemble.draft import Draft
 from firstbite.features.market import MARKET_TABLES
-from firstbite.features.people import PEOPLE_TABLES
 from firstbite.store.formats import ReadyLists, Restaurants
 from firstbite.store.parquet import to_parquet
 
@@ -16,11 +13,4 @@ def public_contents(draft: Draft, lists: ReadyLists) -> dict[str, bytes]:
         "exploration.json": draft.newcomers.to_bytes(),
         "starters.json": draft.starter_lists.to_bytes(),
         **{f"{name}.parquet": to_parquet(draft.tables[name]) for name in MARKET_TABLES},
-    }
-
-
-def personal_contents(draft: Draft, user_lists: pa.Table) -> dict[str, bytes]:
-    return {
-        "user_lists.parquet": to_parquet(user_lists),
-        **{f"{name}.parquet": to_parquet(draft.tables[name]) for name in PEOPLE_TABLES},
     }

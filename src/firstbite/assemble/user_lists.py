@@ -1,7 +1,5 @@
 """Each user's ready-made feed, at their usual meal and last place. The engine scores them where it runs."""
 
-from bisect import bisect_left, bisect_right
-from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date, datetime, time
@@ -17,57 +15,65 @@ from firstbite.engines import Engine
 from firstbite.features.catalogue import Catalogue
 from firstbite.features.chains import MOST_BRANCHES, NO_CHAIN, spread
 from firstbite.features.market import MARKET_TABLES, Market
-from firstbite.features.people import PEOPLE_TABLES, People, RowsByUser
+from firstbite.features.people import People, RowsByUser
 from firstbite.features.request import Request
 from firstbite.features.shoppers import Shoppers, in_batches
 from firstbite.features.shortlist import rules, shortlist, tiers
 from firstbite.scorers.model import CityModel, Model
-from firstbite.store.formats import City, Restaurant
+from firstbite.store.files import Files
+from firstbite.store.formats import City, FileRef, Restaurant
 from firstbite.store.parquet import from_parquet, to_parquet
+from firstbite.store.user_buckets import write_bucket
 
 _SCHEMA = pa.schema({"user_id": pa.string(), "meal": pa.string(), "restaurant_ids": pa.list_(pa.string())})
-_USERS_A_TASK = 8_192
-_TASKS_A_WAVE = 32  # Each holds a copy of its users' histories.
+_PROFILE = ["user_id", "diet", "favourite_cuisines", "gender", "birth_year", "home_city", "home_area"]
+_BUCKETS_A_TASK = 4
+_TASKS_A_WAVE = 32  # Each holds a row for each of its users.
 _USERS_WORTH_PROCESSES = 30_000  # Starting them takes as long as scoring half as many.
+_USERS = "SELECT * FROM list_requests WHERE vantage = $vantage AND bucket BETWEEN $first AND $last"
+
+Written = dict[tuple[int, int], FileRef]  # By vantage and bucket.
+PeopleFiles = Mapping[str, Sequence[FileRef | None]]  # By table and bucket.
 
 
 @dataclass(frozen=True)
 class _Task:
-    """Some of a city's users, with all that it takes to score them in another process."""
+    """Some of a city's buckets, with all that it takes to score their users in another process."""
 
+    files: Files
+    vantage: int
     city: City
     restaurants: Sequence[Restaurant]
     day: date
     model: Mapping[str, bytes]
-    tables: Mapping[str, pa.Table]
+    market: Mapping[str, pa.Table]
+    people: PeopleFiles
     users: pa.Table
 
 
-def build_user_lists(engine: Engine, drafts: Sequence[Draft], profiles: pa.Table) -> Iterator[pa.Table]:
-    """Each draft's, in order of user. They wait as Parquet, which takes a fraction of the room."""
-    engine.build("release/listed_users")
-    users = engine.split("listed_users")
-    tasks = (task for draft in drafts for task in _tasks(draft, profiles, users[draft.vantage]))
-    scored: dict[str, list[bytes]] = defaultdict(list)
+def write_user_lists(engine: Engine, files: Files, drafts: Sequence[Draft], people: Sequence[PeopleFiles]) -> Written:
+    """`people` are each draft's histories and signals, which the workers read from the store."""
+    engine.build("release/list_requests")
+    tasks = (task for city in zip(drafts, people, strict=True) for task in _tasks(engine, files, *city))
+    written: Written = {}
     while wave := list(islice(tasks, _TASKS_A_WAVE)):
         is_long = sum(len(task.users) for task in wave) > _USERS_WORTH_PROCESSES
         with threadpool_limits(1, "blas"):  # The tasks already have a core each.
-            for task, lists in zip(wave, engine.map(_score, wave, in_processes=is_long), strict=True):
-                scored[task.city.name].append(lists)
-    own = (scored[draft.model.market.catalogue.city.name] for draft in drafts)
-    return (pa.concat_tables([_SCHEMA.empty_table(), *map(from_parquet, parts)]) for parts in own)
+            for lists in engine.map(_write, wave, in_processes=is_long):
+                written |= lists
+    return written
 
 
-def _tasks(draft: Draft, profiles: pa.Table, users: pa.Table) -> Iterator[_Task]:
+def _tasks(engine: Engine, files: Files, draft: Draft, people: PeopleFiles) -> Iterator[_Task]:
     market, model = draft.model.market, draft.model.model.contents()
-    # Each table is sorted by user, and so are a task's users. So their rows lie together.
-    personal = {"profiles": profiles} | {name: draft.tables[name] for name in PEOPLE_TABLES}
-    shared = {name: _own_copy(draft.tables[name]) for name in MARKET_TABLES}
-    for start in range(0, len(users), _USERS_A_TASK):
-        own = users.slice(start, _USERS_A_TASK)
-        theirs = {name: _rows_of(rows, own["user_id"]) for name, rows in personal.items()}
-        own = own.sort_by("orders")  # Histories of a length share a batch, which saves padding.
-        yield _Task(market.catalogue.city, market.catalogue.restaurants, market.day, model, shared | theirs, own)
+    city = draft.vantage, market.catalogue.city, market.catalogue.restaurants, market.day
+    tables = {name: _own_copy(draft.tables[name]) for name in MARKET_TABLES}
+    count, a_fetch = len(people["histories"]), _BUCKETS_A_TASK * _TASKS_A_WAVE
+    for first in range(0, count, a_fetch):
+        users = engine.fetch(_USERS, vantage=draft.vantage, first=first, last=first + a_fetch - 1)
+        task_of = pc.divide(users["bucket"], _BUCKETS_A_TASK)
+        for task in sorted(task_of.unique().to_pylist()):
+            yield _Task(files, *city, model, tables, people, users.filter(pc.equal(task_of, task)))
 
 
 def _own_copy(rows: pa.Table) -> pa.Table:
@@ -75,28 +81,32 @@ def _own_copy(rows: pa.Table) -> pa.Table:
     return rows.take(np.arange(len(rows)))
 
 
-def _rows_of(rows: pa.Table, users: pa.ChunkedArray) -> pa.Table:
-    ids, text = rows["user_id"], pa.StringScalar.as_py
-    start, end = bisect_left(ids, text(users[0]), key=text), bisect_right(ids, text(users[-1]), key=text)
-    between = rows.slice(start, end - start)
-    return between.filter(pc.is_in(between["user_id"], users))
+def _write(task: _Task) -> Written:
+    market = Market(Catalogue(task.city, task.restaurants), task.day, task.market)
+    model, written = CityModel(Model.load(task.model), market), {}
+    for bucket in task.users["bucket"].unique().to_pylist():
+        users = task.users.filter(pc.field("bucket") == bucket).sort_by("user_id")
+        profiles = users.select(_PROFILE).rename_columns({"home_city": "city", "home_area": "area"})
+        stored = {table: file for table, files in task.people.items() if (file := files[bucket])}
+        tables = {table: from_parquet(file.read(task.files)) for table, file in stored.items()}
+        lists = to_parquet(score_users(model, People(market, RowsByUser(profiles), tables), users))
+        count = len(task.people["histories"])
+        written[task.vantage, bucket] = write_bucket(task.files, "user_lists", bucket, count, lists)
+    return written
 
 
-def _score(task: _Task) -> bytes:
-    """Opening hours are left to the reader."""
-    catalogue = Catalogue(task.city, task.restaurants)
-    market = Market(catalogue, task.day, task.tables)
-    model, people = (
-        CityModel(Model.load(task.model), market),
-        People(market, RowsByUser(task.tables["profiles"]), task.tables),
-    )
-    served, hours = market.day_served, task.city.meals
+def score_users(model: CityModel, people: People, users: pa.Table) -> pa.Table:
+    """Returns each user's list, in order of user. Opening hours are left to the reader."""
+    market, catalogue = model.market, model.market.catalogue
+    # Histories of a length share a batch, which saves padding.
+    users = users.sort_by("orders").select(["user_id", "meal", "area", "lat", "lon"])
+    served, hours = market.day_served, catalogue.city.meals
     ids, last_meal = np.array(catalogue.ids, object), list(hours)[-1]
     at = {meal: datetime.combine(served, time((hour + 1) % 24)) for meal, hour in hours.items()}
-    usual = {meal: Request(request_id="list", city=task.city.name, at=at[meal]) for meal in hours}
+    usual = {meal: Request(request_id="list", city=catalogue.city.name, at=at[meal]) for meal in hours}
     parts, tier = [], tiers(market, np.array([False, True]))
-    for batch in in_batches(range(len(task.users)), market):
-        rows = task.users.slice(batch[0], len(batch)).drop_columns("orders").to_pylist()
+    for batch in in_batches(range(len(users)), market):
+        rows = users.slice(batch[0], len(batch)).to_pylist()
         meals = [row.pop("meal") or last_meal for row in rows]
         requests = [usual[meal].model_copy(update=row) for row, meal in zip(rows, meals, strict=True)]
         shoppers = Shoppers(market, people, requests)
@@ -116,4 +126,4 @@ def _score(task: _Task) -> bytes:
             )
         lists = [ids[row] for row in ranked]
         parts.append(pa.table([[row["user_id"] for row in rows], meals, lists], schema=_SCHEMA))
-    return to_parquet(pa.concat_tables(parts).sort_by("user_id"))
+    return pa.concat_tables(parts).sort_by("user_id")

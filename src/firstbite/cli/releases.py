@@ -101,7 +101,7 @@ def forget(
     try:
         if events:
             print(f"{events.erase(forgotten(files)):,} rows left the service's log.")
-        erased = erase(files)
+        erased = erase(files, [user_id.strip() for user_id in user])
     except (StoreError, UnreachableError) as error:
         raise type(error)(f"{error} They are not forgotten yet: run `firstbite forget` again.") from error
     if erased.unreadable:

@@ -12,6 +12,7 @@ from firstbite.client.city import CityFollower, Serving
 from firstbite.client.explain import explain
 from firstbite.client.feed import Feed, build_feed, build_home, impression_rows
 from firstbite.client.release import Release, ReleaseLoader
+from firstbite.client.users import CACHE_MB
 from firstbite.errors import UsageError, describe
 from firstbite.features.request import Request
 from firstbite.forks import PerProcess
@@ -27,12 +28,21 @@ class Client:
     """Ranks feeds from a store's live releases. One client serves all cities, in any thread or forked process.
 
     `date` reads that day's releases in place of the live ones. With `personal=False` it reads only public/,
-    so it knows no stored diet or history, and requests must carry them.
+    so it knows no stored diet or history, and requests must carry them. Users are loaded on demand, into at most
+    `cache_mb` megabytes. `preload` fills those with each release, and not with each user's first feed.
     """
 
-    def __init__(self, store: str | os.PathLike[str], *, date: date | None = None, personal: bool = True) -> None:
+    def __init__(
+        self,
+        store: str | os.PathLike[str],
+        *,
+        date: date | None = None,
+        personal: bool = True,
+        cache_mb: float = CACHE_MB,
+        preload: bool = False,
+    ) -> None:
         self._files = open_files(store)
-        self._loader = ReleaseLoader(self._files, personal=personal)
+        self._loader = ReleaseLoader(self._files, personal=personal, cache_mb=cache_mb, preload=preload)
         self._date = date
         self._cities: dict[str, CityFollower] = {}
         self._lock = PerProcess(threading.Lock)

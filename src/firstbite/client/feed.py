@@ -28,8 +28,10 @@ class Screen:
     """One request's restaurants, ranked once and then dealt to its shelves."""
 
     def __init__(self, release: Release, request: Request, removals: Removals | None = None) -> None:
-        self._release, self._request = release, request
-        self.shoppers = shoppers = Shoppers(release.market, release.people, [request])
+        self._release, user = release, release.users.find(request.user_id)
+        if user.lacks_profile and request.diet is None:  # They may be a vegetarian, and must not be shown meat.
+            request = request.model_copy(update={"diet": "veg"})
+        self.shoppers = shoppers = Shoppers(release.market, user.people, [request])
         self.treatment = release.treatment(shoppers)
         allowed = eligible(release.market, shoppers)[0]
         if removals:
@@ -41,8 +43,10 @@ class Screen:
         self._reasons = Reasons(release, shoppers, is_personal=self._is_personal)
         self._dealt: list[int] = []
         self.shown = [release.market.catalogue.index.get(restaurant) for restaurant in request.shown]
-        self.labels = {"request_id": request.request_id, "release_id": release.manifest.release_id}
+        self.labels: Feed = {"request_id": request.request_id, "release_id": release.manifest.release_id}
         self.labels |= self.treatment.labels
+        if user.lacks_profile or user.lacks_history:
+            self.labels["degraded"] = True
 
     def ranking(self, shelf: Shelf) -> Ranking:
         """Returns the shelf's restaurants, less those on the shelves dealt so far."""

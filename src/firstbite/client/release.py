@@ -10,6 +10,7 @@ import numpy as np
 
 from firstbite.client.filters import FilterIndex
 from firstbite.client.upgrade import upgraded
+from firstbite.client.users import CACHE_MB, BucketCache, StoredUsers, without_personal
 from firstbite.config import RankBy
 from firstbite.errors import StoreError
 from firstbite.explore.arms import assign
@@ -18,24 +19,24 @@ from firstbite.explore.starters import Starters
 from firstbite.features.arrays import Array
 from firstbite.features.catalogue import Catalogue
 from firstbite.features.market import Market
-from firstbite.features.people import People, RowsByUser
 from firstbite.features.shoppers import Shoppers
 from firstbite.features.shortlist import tiers
 from firstbite.scorers.model import CityModel, Model
 from firstbite.store.files import Files
 from firstbite.store.formats import (
     ExperimentPlan,
-    FileRef,
     Manifest,
     ModelRef,
     Newcomers,
     ReleaseRef,
     Restaurants,
     StarterLists,
+    UserBuckets,
     parse,
 )
 from firstbite.store.parquet import from_parquet
 from firstbite.store.releases import read_manifest
+from firstbite.store.user_buckets import read_buckets
 
 NEW_DAYS = 30  # As in the metrics.
 
@@ -54,7 +55,7 @@ class Treatment:
 class Release:
     manifest: Manifest
     market: Market
-    people: People
+    users: StoredUsers
     model: CityModel
     starters: Starters
     explorer: Explorer
@@ -86,24 +87,23 @@ class Release:
 class ReleaseLoader:
     """Cities share a model and the profiles, so those are loaded once for as long as a release holds them."""
 
-    def __init__(self, files: Files, *, personal: bool = True) -> None:
+    def __init__(
+        self, files: Files, *, personal: bool = True, cache_mb: float = CACHE_MB, preload: bool = False
+    ) -> None:
         self._files, self._personal = files, personal
         self._models: WeakValueDictionary[str, Model] = WeakValueDictionary()
-        self._profiles: WeakValueDictionary[str, RowsByUser] = WeakValueDictionary()
+        self._cache = BucketCache(files, cache_mb, preload=preload)
 
     def load(self, release: ReleaseRef) -> Release:
         manifest = read_manifest(self._files, release)
-        contents = {
-            name: self._read(file)
-            for name, file in manifest.files.items()
-            if name != "profiles.parquet" and (self._personal or file.path.startswith("public/"))
-        }
+        public = {name: file for name, file in manifest.files.items() if file.path.startswith("public/")}
+        contents = {name: file.read(self._files) for name, file in public.items()}
         restaurants = parse(Restaurants, contents["restaurants.json"], "restaurants.json").restaurants
-        stored = (name for name in contents if name.endswith(".parquet") and name != "user_lists.parquet")
+        stored = (name for name in contents if name.endswith(".parquet"))
         tables = {name.removesuffix(".parquet"): from_parquet(contents[name]) for name in stored}
         tables = upgraded(tables) if "hour_lifts" in tables else tables
         market = Market(Catalogue(manifest.city, restaurants), manifest.date, tables)
-        people = People(market, self._load_profiles(manifest.files["profiles.parquet"]), tables)
+        users = StoredUsers(market, self._cache, self._buckets(manifest))
         model = CityModel(self.load_model(manifest.model), market)
         starters = Starters(parse(StarterLists, contents["starters.json"], "starters.json"), market)
         new = parse(Newcomers, contents["exploration.json"], "exploration.json")
@@ -118,22 +118,14 @@ class ReleaseLoader:
             for arm in experiment.arms
         }
         explorer = Explorer(manifest.city, new.restaurants, market)
-        return Release(manifest, market, people, model, starters, explorer, new.experiments, arms)
+        return Release(manifest, market, users, model, starters, explorer, new.experiments, arms)
 
     def load_model(self, model: ModelRef) -> Model:
         contents = {name: file.read(self._files) for name, file in model.files.items()}
         return self._models.get(model.model_id) or self._models.setdefault(model.model_id, Model.load(contents))
 
-    def _load_profiles(self, file: FileRef) -> RowsByUser:
-        if not self._personal:
-            return RowsByUser(None)
-        loaded = self._profiles.get(file.sha256)
-        return loaded or self._profiles.setdefault(file.sha256, RowsByUser(from_parquet(self._read(file))))
-
-    def _read(self, file: FileRef) -> bytes:
+    def _buckets(self, manifest: Manifest) -> UserBuckets | None:
         try:
-            return file.read(self._files)
+            return read_buckets(self._files, manifest) if self._personal else None
         except StoreError as error:
-            if file.path.startswith("public/"):
-                raise
-            raise StoreError(f"{error} To serve without personal/, use Client(store, personal=False).") from error
+            raise without_personal(error) from error

@@ -26,9 +26,11 @@ def upgraded(old: Mapping[str, pa.Table]) -> dict[str, pa.Table]:
         "cells": _with(old["cells"], offer=1.0),
         "pairs": _with(old["co_orders"], kind="order"),
     }
-    if "histories" in old:
-        tables["histories"] = _with(old["histories"], hour=np.nan, let_down=0.0)
     return {**old, **tables}
+
+
+def upgraded_histories(histories: pa.Table) -> pa.Table:
+    return histories if "let_down" in histories.column_names else _with(histories, hour=np.nan, let_down=0.0)
 
 
 def _with(table: pa.Table, **columns: object) -> pa.Table:

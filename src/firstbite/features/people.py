@@ -1,7 +1,10 @@
 """What is stored about each user: the personal tables of a release, indexed by user."""
 
+from array import array
+from bisect import bisect_left
 from collections.abc import Mapping
-from typing import Any
+from copy import copy
+from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
@@ -12,22 +15,30 @@ from firstbite.features.market import Market
 
 # Each is built by the file of its name in sql/market/, and sorted by user, newest first.
 PEOPLE_TABLES = ("histories", "signals")
+_OBJECT_BYTES = 1_000  # What Python adds to a table, and to each of its distinct values.
+_VALUE_BYTES = 80
 
 
 class SpansByUser:
-    """Where each user's rows are, in a table that is sorted by user."""
+    """Where each user's rows are, in a table that is sorted by user. It bisects the packed ids."""
 
     def __init__(self, table: pa.Table | None) -> None:
-        self._runs: dict[str, int] = {}
-        self.starts = np.zeros(1, int)
-        if table is not None:
-            runs = pc.run_end_encode(table["user_id"].combine_chunks())
-            self._runs = {user: run for run, user in enumerate(runs.values.to_pylist())}
+        self._ids, self._offsets, self.starts = b"", array("q", [0]), np.zeros(1, int)
+        if table is not None and len(table):
+            runs = pc.run_end_encode(table["user_id"].combine_chunks().cast(pa.large_binary()))
+            _, offsets, ids = runs.values.buffers()
+            self._ids, self._offsets = ids.to_pybytes(), array("q", offsets.to_pybytes())[: len(runs.values) + 1]
             self.starts = np.concatenate([self.starts, runs.run_ends.to_numpy()])
+        self.nbytes = len(self._ids) + 2 * self.starts.nbytes + _OBJECT_BYTES
 
     def span(self, user_id: str | None) -> range:
-        run = self._runs.get(user_id or "")
-        return range(0) if run is None else range(*self.starts[run : run + 2].tolist())
+        ids, offsets, count = self._ids, self._offsets, len(self.starts) - 1
+        if not (user_id and count):
+            return range(0)
+        wanted = user_id.encode()
+        run = bisect_left(range(count - 1), wanted, key=lambda run: ids[offsets[run] : offsets[run + 1]])
+        is_found = ids[offsets[run] : offsets[run + 1]] == wanted
+        return range(*self.starts[run : run + 2].tolist()) if is_found else range(0)
 
 
 class RowsByUser(SpansByUser):
@@ -42,6 +53,8 @@ class RowsByUser(SpansByUser):
             coded = column.combine_chunks().dictionary_encode(null_encoding="encode")
             self._cells[:, place] = coded.indices.to_numpy() + len(self._values)
             self._values += coded.dictionary.to_pylist()
+            self.nbytes += coded.dictionary.nbytes
+        self.nbytes += self._cells.nbytes + _VALUE_BYTES * len(self._values)
 
     def rows(self, user_id: str | None) -> list[dict[str, Any]]:
         span, value = self.span(user_id), self._values.__getitem__
@@ -65,6 +78,15 @@ class People:
         self.hour = _padded(numbers(orders, "hour"), np.nan, np.float16)
         self.let_down = _padded(numbers(orders, "let_down"), 0, np.float16)
         self.lat, self.lon = (_padded(numbers(orders, name), np.nan, float) for name in ("lat", "lon"))
+
+    @property
+    def nbytes(self) -> int:
+        return sum(part.nbytes for part in vars(self).values())
+
+    def with_profiles(self, profiles: RowsByUser) -> Self:
+        people = copy(self)
+        people.profiles = profiles
+        return people
 
 
 def _padded(values: Array, last: float, kind: type) -> Array:

@@ -61,9 +61,11 @@ def _outcomes(
     requests = [
         _request(row, release.manifest.city.name, _in_next_week(row["local_at"], day) + shift) for row in served
     ]
-    shoppers = Shoppers(market, release.people, requests)
+    shoppers = Shoppers(market, release.users.nobody, requests)
     # An app that sends no point is placed at the area's centre, which the release supplies.
-    by_area = Shoppers(market, release.people, [one.model_copy(update={"lat": None, "lon": None}) for one in requests])
+    by_area = Shoppers(
+        market, release.users.nobody, [one.model_copy(update={"lat": None, "lon": None}) for one in requests]
+    )
     met, choices = rules(market, shoppers), eligible(market, shoppers).sum(1)
     chosen = np.array([market.catalogue.index.get(restaurant, -1) for restaurant in ids])
 

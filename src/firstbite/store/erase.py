@@ -4,6 +4,7 @@ Each release that holds them gets a scrubbed successor, which is read back and t
 then do the originals go. Any failure of the store stops the work where it is.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import pyarrow as pa
@@ -13,9 +14,10 @@ from firstbite.errors import MissingError
 from firstbite.store.city_log import CityLog, published_cities
 from firstbite.store.files import Files
 from firstbite.store.forgotten import digest, forgotten
-from firstbite.store.formats import FileRef, Manifest, ReleaseRef, parse
+from firstbite.store.formats import FileRef, Manifest, ReleaseRef, UserBuckets, parse
 from firstbite.store.parquet import from_parquet, to_parquet
-from firstbite.store.releases import read_manifest, stage_release, write_profiles
+from firstbite.store.releases import all_files, read_manifest, stage_release
+from firstbite.store.user_buckets import INDEX, PERSONAL_TABLES, may_hold, read_buckets, write_bucket
 
 _COPIES = ("private/cache", "private/work")  # Made from the input again whenever they are missing.
 
@@ -28,9 +30,9 @@ class Erased:
     unreadable: list[str] = field(default_factory=list)  # Damaged files, which may still hold the forgotten.
 
 
-def erase(files: Files) -> Erased:
-    """Safe to repeat, which also finishes a call that was killed."""
-    eraser = _Eraser(files)
+def erase(files: Files, user_ids: Sequence[str] = ()) -> Erased:
+    """Safe to repeat, which also finishes a call that was killed. Given `user_ids`, it reads only their buckets."""
+    eraser = _Eraser(files, user_ids)
     for city in published_cities(files):
         CityLog(files, city).replace(eraser.successor)
     for folder in _COPIES:
@@ -46,10 +48,11 @@ class _DamagedError(Exception):
 
 
 class _Eraser:
-    def __init__(self, files: Files) -> None:
+    def __init__(self, files: Files, user_ids: Sequence[str]) -> None:
+        self._user_ids = user_ids
         self._files, self._forgotten, self.erased = files, forgotten(files), Erased()
         self._is_forgotten: dict[str, bool] = {}
-        self._profiles: dict[str, FileRef] = {}
+        self._scrubbed: dict[FileRef, FileRef] = {}  # Releases share buckets.
         self._replaced: set[str] = set()  # The originals' manifests.
 
     def successor(self, release: ReleaseRef) -> ReleaseRef:
@@ -61,22 +64,27 @@ class _Eraser:
 
     def _successor(self, release: ReleaseRef) -> ReleaseRef:
         manifest = parse(Manifest, self._original(release.manifest), release.manifest.path)
-        refs = dict(manifest.files)
-        old_profiles = refs.pop("profiles.parquet")
-        profiles = self._scrubbed_profiles(old_profiles)
-        personal = {name: self._original(ref) for name, ref in refs.items() if ref.path.startswith("personal/")}
-        scrubbed = {name: self._scrub(data) for name, data in personal.items()}
-        if scrubbed == personal and profiles == old_profiles:
+        if INDEX in manifest.files:
+            self._original(manifest.files[INDEX])
+        buckets = read_buckets(self._files, manifest)
+        tables = {
+            table: [file and self._scrubbed_bucket(file, table, n, len(files)) for n, file in enumerate(files)]
+            for table, files in buckets.tables.items()
+        }
+        if tables == buckets.tables:
             return release
+        for table, (file, *_) in tables.items():  # An earlier firstbite's tables lie in the folder that is to go.
+            if file and file.path.startswith("personal/releases/"):
+                tables[table] = [self._write_bucket(table, 0, 1, self._original(file))]
+        public = {name: file for name, file in manifest.files.items() if file.path.startswith("public/")}
         staged = stage_release(
             self._files,
             city=manifest.city,
             day=manifest.date,
             totals=manifest.totals,
             model=manifest.model,
-            profiles=profiles,
-            public={name: self._original(ref) for name, ref in refs.items() if name not in personal},
-            personal=scrubbed,
+            public={name: self._original(file) for name, file in public.items()},
+            buckets=UserBuckets(tables=tables),
         )
         for file in read_manifest(self._files, staged).files.values():
             file.read(self._files)
@@ -94,11 +102,20 @@ class _Eraser:
                     raise
         raise _DamagedError
 
-    def _scrubbed_profiles(self, profiles: FileRef) -> FileRef:
-        if profiles.path not in self._profiles:
-            scrubbed = self._scrub(data := self._original(profiles))
-            self._profiles[profiles.path] = profiles if scrubbed == data else write_profiles(self._files, scrubbed)
-        return self._profiles[profiles.path]
+    def _scrubbed_bucket(self, file: FileRef, table: str, bucket: int, count: int) -> FileRef:
+        if not self._may_hold(file.path):
+            return file
+        if file not in self._scrubbed:
+            scrubbed = self._scrub(data := self._original(file))
+            self._scrubbed[file] = file if scrubbed == data else self._write_bucket(table, bucket, count, scrubbed)
+        return self._scrubbed[file]
+
+    def _write_bucket(self, table: str, bucket: int, count: int, data: bytes) -> FileRef:
+        (file := write_bucket(self._files, table, bucket, count, data)).read(self._files)
+        return file
+
+    def _may_hold(self, path: str) -> bool:
+        return not self._user_ids or may_hold(path, self._user_ids)
 
     def scrub_file(self, path: str) -> int:
         """Returns how many rows it took out."""
@@ -110,13 +127,15 @@ class _Eraser:
 
     def delete_originals(self) -> None:
         """With them goes every other personal file that holds the forgotten, such as those of a blocked release."""
-        stored = self._files.walk("personal")
+        stored = set(filter(self._may_hold, self._files.walk("personal")))
         # Read afresh: a run may have published an original meanwhile. It needs the files, to erase them itself.
         kept = [one for city in published_cities(self._files) for one in CityLog(self._files, city).current().releases]
-        sound = [read_manifest(self._files, one) for one in kept if one.release_id not in self.erased.damaged]
-        for path in sorted(stored.keys() - {file.path for manifest in sound for file in manifest.files.values()}):
+        for release in kept:
+            if release.release_id not in self.erased.damaged:
+                stored -= {file.path for file in all_files(self._files, read_manifest(self._files, release))}
+        for path in sorted(stored):
             folder = path.split("/")[-2]
-            if folder in self.erased.damaged or (folder == "profiles" and self.erased.damaged):
+            if folder in self.erased.damaged or (folder in PERSONAL_TABLES and self.erased.damaged):
                 self.scrub_file(path)
             elif (rows := self._read(path)) is not None and len(self._without_them(rows)) < len(rows):
                 self._files.delete(path)

@@ -100,6 +100,12 @@ class Manifest(Versioned):
     files: dict[str, FileRef]
 
 
+class UserBuckets(Versioned):
+    """A user's bucket is the first two bytes of the SHA-256 of their id, as a big-endian number, modulo the count."""
+
+    tables: dict[str, list[FileRef | None]] = Field(description="Each table's files by bucket. Null is an empty one.")
+
+
 class ReleaseRef(Document):
     release_id: str
     date: dt.date
@@ -224,6 +230,7 @@ class StarterLists(Versioned):
 SCHEMAS: dict[str, type[Document]] = {
     "log-entry": LogEntry,
     "manifest": Manifest,
+    "buckets": UserBuckets,
     "restaurants": Restaurants,
     "lists": ReadyLists,
     "exploration": Newcomers,

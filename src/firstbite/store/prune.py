@@ -8,6 +8,7 @@ from firstbite.store.city_log import CityLog, published_cities
 from firstbite.store.files import Files
 from firstbite.store.model_log import ModelLog
 from firstbite.store.releases import all_files, read_manifest
+from firstbite.store.user_buckets import PERSONAL_TABLES
 
 GRACE_HOURS = 24.0  # Longer than any run, whose staged files are not in the log yet.
 _REPORTS_KEPT = 90
@@ -18,7 +19,7 @@ def prune(files: Files, grace_hours: float = GRACE_HOURS, *, dry_run: bool = Fal
     """Returns what it deleted. If any log or manifest cannot be read, it raises and deletes nothing."""
     in_use = _paths_in_use(files)
     spared = in_use | {path.rpartition("/")[0] for path in in_use}
-    folders = ["public/models", "personal/profiles", "private/work"]
+    folders = ["public/models", "private/work"]
     for releases in ("public/releases", "personal/releases"):
         folders += [f"{releases}/{city}" for city in files.names(releases)]
     unused = [path for folder in folders for name in files.names(folder) if (path := f"{folder}/{name}") not in spared]
@@ -28,12 +29,13 @@ def prune(files: Files, grace_hours: float = GRACE_HOURS, *, dry_run: bool = Fal
         daily = [name for name in files.names(folder) if name != reports.LAUNCH_CHECK]
         unused += [f"{folder}/{name}" for name in daily[: -2 * _REPORTS_KEPT]]  # A page and a CSV each.
 
-    deleted = []
-    for path in unused:
-        if files.last_written(path) <= time.time() - grace_hours * 3600:
-            deleted.append(path)
-            if not dry_run:
-                files.delete(path)
+    written_at = {path: files.last_written(path) for path in unused}
+    for table in PERSONAL_TABLES:  # One listing dates all of a table's many buckets.
+        stamps = files.walk(f"personal/{table}")
+        written_at |= {path: stamp.written_at for path, stamp in stamps.items() if path not in in_use}
+    deleted = [path for path, moment in written_at.items() if moment <= time.time() - grace_hours * 3600]
+    for path in () if dry_run else deleted:
+        files.delete(path)
     return deleted
 
 
@@ -42,8 +44,8 @@ def _paths_in_use(files: Files) -> set[str]:
     for damage in (models.read().damage, *(city.read().damage for city in cities)):
         if damage:  # The entry may have been all that refers to a release or a model.
             raise StoreError(damage)
-    used = [file for attempt in models.attempts() if attempt.model for file in attempt.model.files.values()]
+    used = {file.path for attempt in models.attempts() if attempt.model for file in attempt.model.files.values()}
     for city in cities:
         for release in city.current().releases:
-            used += [release.manifest, *all_files(read_manifest(files, release))]
-    return {file.path for file in used}
+            used.update(file.path for file in (release.manifest, *all_files(files, read_manifest(files, release))))
+    return used

@@ -17,8 +17,10 @@ from firstbite.store.formats import (
     Restaurant,
     Restaurants,
     Totals,
+    UserBuckets,
     parse,
 )
+from firstbite.store.user_buckets import INDEX, read_buckets
 
 
 def write_file(files: Files, path: str, data: bytes) -> FileRef:
@@ -36,11 +38,6 @@ def write_model(files: Files, contents: Mapping[str, bytes], trained_through: da
     return ModelRef(model_id=model_id, trained_through=trained_through, files=written)
 
 
-def write_profiles(files: Files, data: bytes) -> FileRef:
-    """All cities share one file of profiles, because a diet must hold wherever its owner travels."""
-    return write_file(files, f"personal/profiles/{_fingerprint(data)}.parquet", data)
-
-
 def stage_release(
     files: Files,
     *,
@@ -48,16 +45,15 @@ def stage_release(
     day: date,
     totals: Totals,
     model: ModelRef,
-    profiles: FileRef,
     public: Mapping[str, bytes],
-    personal: Mapping[str, bytes],
+    buckets: UserBuckets,
 ) -> ReleaseRef:
     """Writes a release that nothing points at yet.
 
     Its id comes from its contents. So a retry or a racing run writes the same bytes to the same place, and running a
     date again repairs a damaged file.
     """
-    described = (document.to_bytes() for document in (city, totals, model, profiles))
+    described, personal = (document.to_bytes() for document in (city, totals, model)), {INDEX: buckets.to_bytes()}
     release_id = f"{day}-{_fingerprint(*described, *public.values(), *personal.values())}"
     folder = f"releases/{folder_name(city.name)}/{release_id}"
     written = {
@@ -65,7 +61,6 @@ def stage_release(
         for prefix, contents in (("public", public), ("personal", personal))
         for name, data in contents.items()
     }
-    written["profiles.parquet"] = profiles
     manifest = Manifest(release_id=release_id, date=day, city=city, totals=totals, model=model, files=written)
     stored = write_file(files, f"public/{folder}/manifest.json", manifest.to_bytes())
     return ReleaseRef(release_id=release_id, date=day, manifest=stored)
@@ -86,12 +81,13 @@ def read_restaurants(files: Files, manifest: Manifest) -> dict[str, Restaurant]:
     }
 
 
-def all_files(manifest: Manifest) -> list[FileRef]:
-    return [*manifest.files.values(), *manifest.model.files.values()]
+def all_files(files: Files, manifest: Manifest) -> list[FileRef]:
+    buckets = (file for table in read_buckets(files, manifest).tables.values() for file in table if file)
+    return list(dict.fromkeys([*manifest.files.values(), *manifest.model.files.values(), *buckets]))
 
 
 def verify(files: Files, release: ReleaseRef) -> None:
-    for file in all_files(read_manifest(files, release)):
+    for file in all_files(files, read_manifest(files, release)):
         file.read(files)
 
 
