@@ -351,7 +351,8 @@ def test_a_draft_takes_every_citys_files_and_tells_ids_from_names(tmp_path):
     put(shop, "dishes.tsv", "id\tname\tis_veg\tprice\n1\tDalma\t1\t90\n")
     put(shop, "sales.tsv", "order_id\trestaurant_id\torder_time\n1\teast1\t2027-03-01 12:00\n")
     result = cli("init", "--from", shop.input)
-    assert "sales.tsv looks like orders, but is left out: no column fits user_id" in result.err
+    assert "No column of sales.tsv fits user_id, so all its orders are guests'" in result.err
+    assert "dishes.tsv looks like menu_items, but is left out: no column fits restaurant_id" in result.err
     assert tomllib.loads((shop.input / "firstbite.toml").read_text())["tables"]["restaurants"] == {
         "file": "*/*.csv",
         "columns": {"restaurant_id": "ID", "name": "Restaurant", "area": "Area Name", "cuisines": "main_cuisine"}

@@ -18,18 +18,19 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from firstbite.aggregate.catalogues import clean_cities, clean_restaurants
-from firstbite.config import Settings, TableMapping
+from firstbite.config import Input, Settings, TableMapping
 from firstbite.engines.duck import DuckEngine
 from firstbite.errors import FirstbiteError
 from firstbite.features.catalogue import Catalogue
 from firstbite.ingest import numbers, times
 from firstbite.ingest.hours import WEEK, UnreadableHoursError, parse_hours
+from firstbite.ingest.lake_tables import DataFile
 from firstbite.ingest.load import load_input
 from firstbite.ingest.pieces import Piece
-from firstbite.ingest.survey import settle, survey
 from firstbite.ingest.tables import CITIES, ORDERS, RESTAURANTS, STARTER_LISTS, TABLES
 from firstbite.ingest.templates import write_draft
-from firstbite.ingest.values import Normaliser, raw_schema
+from firstbite.ingest.typed import TypedPiece
+from firstbite.ingest.values import Erasures, raw_schema
 from firstbite.launch.starter_sheet import read_sheet, rows_of
 from firstbite.store.folder import Folder
 from shop import DAY, Shop
@@ -164,10 +165,13 @@ def test_files_and_values(drawn):
     with TemporaryDirectory() as folder, suppress(FirstbiteError):
         (source := Folder(folder)).path.joinpath(name).write_bytes(data)
         piece = Piece(
-            source, table, TableMapping(date_order="day-first", decimal_mark="."), name, source.walk(name)[name]
+            source,
+            table,
+            TableMapping(date_order="day-first", decimal_mark="."),
+            name,
+            DataFile(source.walk(name)[name]),
         )
-        normaliser = Normaliser(settle([survey(piece)], table, piece.mapping), "Asia/Muscat", frozenset("x"))
-        for chunk in normaliser.chunks(piece):
+        for chunk in TypedPiece("key", piece, Input(timezone="Asia/Muscat"), Erasures(frozenset("x"))).chunks():
             assert pq.read_table(io.BytesIO(chunk)).schema == raw_schema(table)
 
 

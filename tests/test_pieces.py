@@ -82,11 +82,12 @@ def test_a_night_parses_only_what_changed_and_prunes_what_is_old_and_unused(shop
     assert parsed(shop, settings=mapped) == {"users.csv"}
 
 
-def test_a_new_file_that_changes_a_decision_has_the_others_read_again(shop):
+def test_a_new_file_never_changes_how_the_others_are_read(shop):
     (shop.input / "users.csv").write_text("user_id\n7.0\n")
     assert [row["user_id"] for row in load(shop)["users"]] == ["7"]
     (shop.input / "users.tsv").write_text("user_id\n7.1\n")
-    assert [row["user_id"] for row in load(shop)["users"]] == ["7.0", "7.1"]
+    assert parsed(shop) == {"users.tsv"}
+    assert [row["user_id"] for row in load(shop)["users"]] == ["7", "7.1"]
 
 
 @pytest.mark.parametrize(
@@ -137,7 +138,7 @@ def test_a_forgotten_user_is_in_no_table_and_no_new_entry(shop):
     for path in shop.store.glob("private/cache/*/*"):
         data = path.read_bytes()
         assert "gone" not in str(pd.read_parquet(path).to_dict() if data.startswith(b"PAR1") else data)
-    assert "gone" in str(load(shop)["users"])
+    assert "gone" in str(load(shop, cached=False)["users"])
 
 
 def test_a_parquet_file_in_many_pieces_gives_the_same_rows(shop):

@@ -66,7 +66,7 @@ def test_users_are_found_under_any_ending(read, files):
         ({"orders/a.csv": FIRST, "orders/2027-03-04.csv": ""}, "is empty"),
         ({"orders/data/a.parquet": TYPED.to_parquet(), "orders/metadata/v1.metadata.json": "{}"}, "Iceberg"),
         ({"orders/a.parquet": TYPED.to_parquet(), "orders/_delta_log/00000000000000000000.json": "{"}, "Delta"),
-        ({"users.csv": b"user_id,area\n1,Caf\xe9\n2,\x8d\n"}, "users.csv, row 3, is not text"),
+        ({"users.csv": b"\x89PNG\0\x8d\xd8\xd8\x81"}, "users.csv is not text"),
         ({"users.csv": "user_id,diet\nU1,veg\n"}, "orders.csv, row 2: user_id differs from one in users.csv"),
         ({"users.csv": "user_id\n0042\n", "orders.csv": text().replace("u1", "42")}, "leading zeros"),
         ({"orders/a.csv": FIRST, "orders/b.csv": SECOND.replace("2,,", "2,U1,")}, "letter case"),
@@ -110,13 +110,25 @@ def test_a_delta_table_gives_only_its_live_rows(read, tmp_path, file):
     assert read.counts["users"].rows_in == 2
 
 
-def test_a_renamed_column_is_refused_until_both_names_are_mapped(read):
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-8"])
+def test_a_stray_byte_spoils_only_its_own_letter_and_is_reported(read, encoding):
+    users = "user_id,area\n1,Café\n2,A".encode(encoding) + b"\x8d\n"
+    assert read({"users.csv": users}, "SELECT area FROM users") == [("A\ufffd",), ("Café",)]
+    assert "users.csv, row 3: area has a byte" in str(read.counts["users"].warnings[0])
+
+
+def test_a_renamed_column_is_reported_until_both_names_are_mapped(read):
     files = {
         "orders/1.csv": text([[*ORDERS[0], "status"], [*ORDERS[1], "delivered"]]),
         "orders/2.csv": text([[*ORDERS[0], "state"], [*ORDERS[2], "cancelled"]]),
     }
-    with pytest.raises(RejectedError, match=r'2.csv lacks the column status.* status = \["status", "state"\]'):
-        read(files)
+    read(files)
+    (warning,) = read.counts["orders"].warnings
+    assert warning.file == "orders/2.csv"
+    assert (
+        'the file lacks status, which orders/1.csv has; if it was renamed, set status = ["status", "state"]'
+        in warning.reason
+    )
     mapping = {"orders": {"columns": {"status": ["status", "state"]}}}
     assert read(files, "SELECT status FROM orders", tables=mapping) == [("cancelled",), ("delivered",)]
     assert read(files | {"orders/2.csv": SECOND}) == EXPECTED

@@ -7,7 +7,17 @@ from itertools import combinations, product
 from typing import Annotated, Literal, Self
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, PositiveFloat, PositiveInt, ValidationError
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    PositiveFloat,
+    PositiveInt,
+    SecretStr,
+    ValidationError,
+)
 from pydantic import model_validator as validator
 
 from firstbite.errors import UsageError, describe
@@ -35,11 +45,29 @@ def _meals(starts: dict[str, int]) -> dict[str, int]:
     return dict(sorted(starts.items(), key=lambda meal: meal[1]))
 
 
+def _texts(given: object) -> list[object]:
+    """One value or a list, with numbers and booleans spelt as in a file."""
+    values = given if isinstance(given, list) else [given]
+    return [str(value).lower() if isinstance(value, int) else value for value in values]
+
+
 Share = Annotated[float, Field(ge=0, le=1)]
 Meals = Annotated[dict[str, Annotated[int, Field(ge=0, le=23)]], AfterValidator(_meals)]
 Label = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$")]  # It must survive any log unchanged.
 RankBy = Literal["model", "blend", "popular"]
-TableName = Literal["cities", "restaurants", "orders", "users", "impressions", "actions", "starter_lists"]
+TableName = Literal[
+    "cities",
+    "restaurants",
+    "orders",
+    "users",
+    "impressions",
+    "actions",
+    "starter_lists",
+    "menu_items",
+    "closures",
+    "identities",
+]
+DateOrder = Literal["day-first", "month-first"]
 
 
 class Section(BaseModel):
@@ -50,12 +78,29 @@ class TableMapping(Section):
     """How one of your exports differs from the input table."""
 
     file: str | None = None
+    url: SecretStr | None = None
+    query: str | None = None
+    driver: Annotated[str, Field(pattern=r"^\w+$")] | None = None
+    options: dict[str, SecretStr] = {}
+    cursor: str | None = None
+    overlap_minutes: int = Field(default=180, ge=0, le=365 * 24 * 60)
+    where: dict[str, Annotated[list[str], BeforeValidator(_texts), Field(min_length=1)]] = {}
+    unnest: str | None = None
     columns: dict[str, str | Annotated[list[str], Field(min_length=1)]] = {}
     constants: dict[str, str] = {}
     values: dict[str, dict[str, str]] = {}
-    date_order: Literal["day-first", "month-first"] | None = None
+    date_order: DateOrder | None = None
     decimal_mark: Literal[".", ","] | None = None
     timezone: Annotated[str, AfterValidator(_zone)] | None = None
+    price_for: PositiveInt | None = None
+
+    @validator(mode="after")
+    def _has_one_source(self) -> Self:
+        if bool(self.url) != bool(self.query) or (self.url and self.file):
+            raise ValueError("give either a file, or both a url and a query")
+        if not self.url and (strays := self.model_fields_set & {"driver", "options", "cursor", "overlap_minutes"}):
+            raise ValueError(f"{min(strays)} is for a query, and needs a url")
+        return self
 
     def names(self, column: str) -> list[str]:
         """What the files call one of our columns."""
@@ -63,7 +108,7 @@ class TableMapping(Section):
         return [theirs] if isinstance(theirs, str) else theirs
 
 
-IdSpelling = Literal["exact", "lower-case", "upper-case", "no-leading-zeros"]
+IdSpelling = Literal["exact", "lower-case", "upper-case", "no-leading-zeros", "dotted"]
 
 
 class Input(Section):
@@ -73,7 +118,9 @@ class Input(Section):
     restaurant_ids: IdSpelling | None = None
 
     def spelling(self, column: str) -> IdSpelling | None:
-        return {"user_id": self.user_ids, "restaurant_id": self.restaurant_ids}.get(column)
+        return {"user_id": self.user_ids, "anonymous_id": self.user_ids, "restaurant_id": self.restaurant_ids}.get(
+            column
+        )
 
 
 class Popularity(Section):

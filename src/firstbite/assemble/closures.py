@@ -2,12 +2,14 @@
 
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
-from datetime import UTC, datetime, time, timedelta
+from datetime import UTC, date, datetime, time, timedelta
 
+from firstbite.engines import Engine
 from firstbite.errors import passing_over_damage
 from firstbite.store.city_log import fallbacks
 from firstbite.store.files import Files
 from firstbite.store.formats import LogEntry, Restaurant
+from firstbite.store.log_entries import Spans
 from firstbite.store.releases import read_manifest, read_restaurants
 
 _ALWAYS = datetime(1970, 1, 1, tzinfo=UTC)
@@ -24,6 +26,16 @@ def closures(files: Files, entry: LogEntry | None, restaurants: Sequence[Restaur
         return closed
     gone = {restaurant: at for restaurant, at in entry.closures.items() if restaurant not in listed}
     return gone | dict.fromkeys(sorted(_served(files, entry) - listed), _ALWAYS) | closed
+
+
+def temporary_closures(engine: Engine, city: str, day: date) -> Spans:
+    """Those that are still to come, running, or lately over."""
+    spans: dict[str, list[tuple[datetime, datetime]]] = {}
+    query = 'SELECT restaurant_id, "from", until FROM closures WHERE city = $city AND until > $since'
+    for row in engine.rows(query, city=city, since=datetime.combine(day, time()) - _LATELY):
+        span = row["from"].replace(tzinfo=UTC), row["until"].replace(tzinfo=UTC)
+        spans.setdefault(row["restaurant_id"], []).append(span)
+    return spans
 
 
 def credible_closures(

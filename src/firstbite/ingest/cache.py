@@ -22,7 +22,7 @@ _SPARED_SECONDS = 2 * 24 * 3600  # From one night to the next, whatever a backfi
 
 def cache_key(piece: Piece, *settled: object) -> str:
     """Of all that the result depends on."""
-    place = piece.path, piece.stamp.size, piece.stamp.version, piece.number, piece.out_of
+    place = piece.path, piece.data_file.stamp[:2], piece.number, piece.out_of
     return digest(ascii((_code(), piece.table.name, piece.table.features, piece.mapping, place, settled)).encode())
 
 

@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+import uuid
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
 from itertools import takewhile
@@ -9,8 +10,8 @@ from pathlib import PurePosixPath
 
 from firstbite.config import Settings, TableMapping
 from firstbite.errors import UsageError
-from firstbite.ingest.lake_tables import DELTA_LOG, live_files
-from firstbite.ingest.tables import TABLES, Table
+from firstbite.ingest.lake_tables import DELTA_LOG, DataFile, live_files
+from firstbite.ingest.tables import TABLES, Table, with_companions
 from firstbite.store.files import Files, Stamp
 from firstbite.words import plain
 
@@ -24,7 +25,13 @@ _NOT_DATA = re.compile(
 
 
 def find_files(source: Files, table: Table, mapping: TableMapping) -> dict[str, Stamp]:
+    return {path: file.stamp for path, file in data_files(source, table, mapping).items()}
+
+
+def data_files(source: Files, table: Table, mapping: TableMapping) -> dict[str, DataFile]:
     """NAME.csv and the like, and whatever lies under NAME/. Letter case does not matter."""
+    if mapping.url:
+        return {}
     if mapping.file:
         pattern = PurePosixPath(mapping.file.replace("\\", "/"))
         if pattern.is_absolute():
@@ -32,7 +39,7 @@ def find_files(source: Files, table: Table, mapping: TableMapping) -> dict[str, 
         found = _matching(source, pattern.parts)
     else:
         names = [name for name in source.names("") if _is_named(name, table)]
-        found = {path: stamp for name in names for path, stamp in _matching(source, [name]).items()}
+        found = {path: file for name in names for path, file in _matching(source, [name]).items()}
     return dict(sorted(found.items()))
 
 
@@ -42,11 +49,13 @@ def _is_named(name: str, table: Table) -> bool:
 
 
 def input_fingerprint(source: Files, settings: Settings) -> str:
-    """Changes whenever a table's file is added, changed or removed. No file is read."""
+    """Changes whenever a table's file is added, changed or removed. No file is read. A database always has news."""
+    if any(mapping.url for mapping in settings.tables.values()):
+        return uuid.uuid4().hex
     stamps = [
-        (table.name, path, stamp.size, stamp.version)
-        for table in TABLES
-        for path, stamp in find_files(source, table, settings.tables.get(table.name, TableMapping())).items()
+        (table.name, path, file.stamp[:2], file.deleted, file.version)
+        for table in with_companions(TABLES)
+        for path, file in data_files(source, table, settings.tables.get(table.name, TableMapping())).items()
     ]
     return hashlib.sha256(ascii(stamps).encode()).hexdigest()
 
@@ -57,7 +66,7 @@ def is_data(parts: Sequence[str]) -> bool:
     return not (is_hidden or _NOT_DATA.search(parts[-1].lower()))
 
 
-def _matching(source: Files, pattern: Sequence[str]) -> dict[str, Stamp]:
+def _matching(source: Files, pattern: Sequence[str]) -> dict[str, DataFile]:
     """Walks only what the pattern can match: the input folder may hold much else, even the store."""
     fixed = list(takewhile(lambda part: not set(part) & set("*?["), pattern))
     tops = ["/".join(fixed)]
@@ -69,7 +78,7 @@ def _matching(source: Files, pattern: Sequence[str]) -> dict[str, Stamp]:
         for folder in ("/".join(fixed[:depth]) for depth in range(1, len(fixed) + bool(wild))):
             if {DELTA_LOG, "metadata"} & set(source.names(folder)):
                 walked |= source.walk(folder)
-    return {path: walked[path] for path in live_files(source, taken, walked)}
+    return live_files(source, taken, walked)
 
 
 def _fits(name: str, part: str) -> bool:

@@ -3,7 +3,7 @@
 import re
 import tomllib
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib.resources import files
 
 import pyarrow as pa
@@ -12,14 +12,15 @@ from rapidfuzz import fuzz
 from firstbite.ingest import numbers, times
 from firstbite.ingest.hours import is_readable
 from firstbite.ingest.samples import Export
-from firstbite.ingest.tables import RESTAURANTS, TABLES, Column, Table
+from firstbite.ingest.tables import MENU_ITEMS, ORDERS, RESTAURANTS, TABLES, USERS, Column, Table, with_companions
 from firstbite.words import plain
 
 _SYNONYMS = tomllib.loads(files("firstbite.ingest").joinpath("synonyms.toml").read_text(encoding="utf-8"))
 _ALIKE = 88  # Of 100. It lets a misspelling through, but not driver_rating for vendor_rating.
 _QUALIFIED = ("area", "cuisines")  # Another word beside these changes little: primary_cuisine.
-_MOSTLY = 0.7
+_MOSTLY, _SOME = 0.7, 0.3
 _MOST_WORDS = 30
+_TABLES = with_companions(TABLES)
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,15 @@ class Guess:
     export: Export
     columns: dict[str, str]  # From our name to theirs.
     score: float
+
+    def names(self, ours: str) -> list[str]:
+        """Their name for a column, and any that it has in the files that lack that one."""
+        theirs, column = self.columns[ours], self.table[ours]
+        beside = {name for header in self.export.headers if plain(theirs) in header for name in header}
+        unused = [
+            name for name in self.export.columns if plain(name) not in beside and name not in self.columns.values()
+        ]
+        return [theirs, *(name for name in unused if _likeness(name, self.table, column))]
 
     def unknown_words(self, name: str) -> dict[str, str | None]:
         """The column's words that are not ours, each with what it most likely means."""
@@ -42,33 +52,75 @@ class Guess:
 
 def guess_tables(exports: Sequence[Export]) -> list[Guess]:
     """Each export is at most one table. The surest pairs are settled first."""
-    guesses = [guess for export in exports for table in TABLES if (guess := _guess(export, table))]
+    guesses = [guess for export in exports for table in _TABLES if (guess := _guess(export, table))]
     chosen: list[Guess] = []
     for guess in sorted(guesses, key=lambda guess: -guess.score):
         if not any(guess.table is one.table or guess.export is one.export for one in chosen):
             chosen.append(guess)
-    return sorted(chosen, key=lambda guess: TABLES.index(guess.table))
+    by_name = {guess.table.name: guess for guess in chosen}
+    for listing, key in (RESTAURANTS.name, "restaurant_id"), (USERS.name, "user_id"):
+        if listing in by_name and ORDERS.name in by_name:
+            by_name[listing], by_name[ORDERS.name] = _joining(by_name[listing], by_name[ORDERS.name], key)
+    if ORDERS.name in by_name and "restaurant_id" not in by_name[ORDERS.name].columns:
+        del by_name[ORDERS.name]
+    return [by_name[table.name] for table in _TABLES if table.name in by_name]
 
 
-def why_left_out(export: Export) -> str:
-    for table in TABLES:
+def _joining(listing: Guess, orders: Guess, key: str) -> tuple[Guess, Guess]:
+    """Where the columns with the likeliest names share few ids, takes a pair of columns that do join."""
+    unique = [
+        name for name, cells in listing.export.columns.items() if len(set(cells)) >= _MOSTLY * listing.export.rows
+    ]
+    spare = [name for name in orders.export.columns if name not in orders.columns.values()]
+    named, pairs = (listing.columns[key], orders.columns.get(key)), {}
+    for ours in dict.fromkeys([named[0], *unique]):
+        listed = set(map(_loosely, listing.export.values(ours)))
+        for theirs in filter(None, [named[1], *spare]):
+            cells = list(map(_loosely, orders.export.columns[theirs]))
+            share = sum(cell in listed for cell in cells) / max(1, len(cells))
+            if (ours, theirs) == named and share >= _SOME:
+                return listing, orders
+            # A count or a rating also lies among the ids 1 to 100, but meets few of them.
+            met = len(listed.intersection(cells))
+            if share >= _MOSTLY and (theirs == named[1] or met >= _SOME * min(len(listed), len(cells))):
+                pairs[ours, theirs] = theirs == named[1], met, ours == named[0]
+    if not pairs:
+        return listing, orders
+    ours, theirs = max(pairs, key=pairs.__getitem__)
+    return replace(listing, columns=listing.columns | {key: ours}), replace(
+        orders, columns=orders.columns | {key: theirs}
+    )
+
+
+def _loosely(text: str) -> str:
+    return re.sub(r"^0+|\.0+$", "", text.lower())
+
+
+def why_left_out(export: Export, guesses: Sequence[Guess]) -> str:
+    name = export.paths[0] + (f", with {len(export.paths) - 1:,} more like it," if len(export.paths) > 1 else "")
+    for guess in guesses:
+        if _guess(export, guess.table):
+            return f"{name} could be {guess.table.name}, but is left out: {guess.export.paths[0]} fits better."
+    for table in _TABLES:
         if _is_named(export, table) and (lacking := sorted(_needed(table) - _columns(export, table).keys())):
-            return f"{export.paths[0]} looks like {table.name}, but is left out: no column fits {', '.join(lacking)}."
-    return f"{export.paths[0]} looks like none of the tables, and is left out."
+            return f"{name} looks like {table.name}, but is left out: no column fits {', '.join(lacking)}."
+    return f"{name} looks like none of the tables, and is left out."
 
 
 def _guess(export: Export, table: Table) -> Guess | None:
     columns, needed, is_named = _columns(export, table), _needed(table), _is_named(export, table)
     # A list of dishes has ids and names too, but its rows belong to an order or a restaurant.
-    is_detail = (
-        table is RESTAURANTS
-        and not is_named
-        and (re.search("item|dish|menu|product", export.paths[0].lower()) or "orderid" in map(plain, export.columns))
-    )
-    if not needed <= columns.keys() or (len(columns) < 3 and not is_named) or is_detail:
+    is_of_dishes, is_of_orders = _is_named(export, MENU_ITEMS), "orderid" in map(plain, export.columns)
+    if table is RESTAURANTS and (is_of_dishes or is_of_orders) and (not is_named or "menu" in export.paths[0].lower()):
+        return None
+    if table is MENU_ITEMS and (is_of_orders or not is_named):
+        return None
+    if table is ORDERS and is_named:  # They may all be guests', and the restaurant may yet be found by its values.
+        needed -= {"user_id", "restaurant_id"}
+    if not needed <= columns.keys() or (len(columns) < 3 and not is_named):
         return None
     ordered = {column.name: columns[column.name] for column in table.columns if column.name in columns}
-    return Guess(table, export, ordered, len(columns) + 2 * len(needed) + 3 * is_named)
+    return Guess(table, export, ordered, len(columns) + 2 * len(_needed(table) & columns.keys()) + 3 * is_named)
 
 
 def _needed(table: Table) -> set[str]:
@@ -127,6 +179,8 @@ def _names(table: Table, column: Column) -> list[str]:
         names += [f"{noun} {ending}" for ending in endings for noun in _SYNONYMS["tables"][subject]]
         # Scraped listings have no id but their address on the web.
         names += ["id", "uuid", "slug", "url", "link"] if subject == table.name else _SYNONYMS["tables"][subject]
+        if table.event_time and subject == "restaurants":  # A till may know a restaurant only by its name.
+            names += [f"{noun} name" for noun in _SYNONYMS["tables"][subject]]
     return names
 
 
@@ -152,10 +206,12 @@ def _fit(values: Sequence[str], table: Table, column: Column, rows: int) -> floa
         case "word":
             return len(set(values)) <= _MOST_WORDS
         case "id":
-            is_key = f"{column.name.removesuffix('_id')}s" == table.name and not table.event_time
-            if is_key and len(set(values)) < _MOSTLY * rows:
+            is_key = f"{column.name.removesuffix('_id')}s" == table.name
+            if is_key and not table.event_time and len(set(values)) < _MOSTLY * rows:
                 return 0
-            return 1 + 10 * is_key * (len(set(values)) == rows and not any(" " in value for value in values))
+            return 1 + (1 if table.event_time else 10) * is_key * (
+                len(set(values)) == rows and not any(" " in value for value in values)
+            )
         case _ if column.name == "opening_hours":
             fitting = sum(map(is_readable, values))
         case _:

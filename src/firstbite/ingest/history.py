@@ -20,9 +20,11 @@ import pyarrow.parquet as pq
 from firstbite.config import TableMapping
 from firstbite.engines import Engine
 from firstbite.ingest.cache import cached, digest
+from firstbite.ingest.lake_tables import DataFile
 from firstbite.ingest.pieces import Piece
 from firstbite.ingest.raw import TypedPiece
 from firstbite.ingest.tables import RESTAURANTS, Table
+from firstbite.ingest.typed import Findings
 from firstbite.ingest.values import raw_schema
 from firstbite.store.files import Files, city_key
 from firstbite.store.parquet import to_parquet
@@ -98,7 +100,7 @@ def _parts(store: Files, table: Table) -> Iterator[tuple[str, date | None, Piece
         if found := _PART.search(path):
             city = unquote(found[1])
             mapping = TableMapping(constants={"city": city} if table is RESTAURANTS else {}, timezone="UTC")
-            piece = Piece(store, table, mapping, path, stamp, is_stored=True)
+            piece = Piece(store, table, mapping, path, DataFile(stamp), is_stored=True)
             yield city_key(city), date.fromisoformat(found[2]) if found[2] else None, piece
 
 
@@ -114,7 +116,7 @@ def rows_key(typed: TypedPiece) -> str:
 
 def _digest_of_rows(typed: TypedPiece) -> list[bytes]:
     piece, names = typed.piece, [column.name for column in typed.piece.table.columns]
-    chunks = [pq.read_table(pa.BufferReader(chunk), columns=names) for chunk in typed.normaliser.chunks(piece)]
+    chunks = [pq.read_table(pa.BufferReader(chunk), columns=names) for chunk in typed.parsed(Findings())]
     rows = pa.concat_tables(chunks or [raw_schema(piece.table).empty_table().select(names)])
     ordered = to_parquet(rows.sort_by([(name, "ascending") for name in names]), quickly=True)
     return [digest(piece.path.encode() + ordered).encode()]

@@ -1,44 +1,58 @@
-"""Reads JSON lines, or one JSON array of objects."""
+"""Reads JSON lines, or one JSON array of objects, with DuckDB's parser."""
 
-import json
 import os
+import re
 from collections.abc import Iterator
-from itertools import islice
 from typing import IO
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from firstbite.errors import RejectedError
-from firstbite.ingest.cells import Cells, written
+from firstbite.ingest.cells import Cells, select
 from firstbite.ingest.header import Header
 from firstbite.ingest.text_files import BLOCK
 
 MAX_JSON_ARRAY = 100_000_000  # Characters. Unlike lines, an array is held whole.
-_JSON_ROWS = 50_000
+_ESCAPE = re.compile(r"(?i)(\\\\|\\ud[89ab]..\\ud[c-f]..)|\\ud[89a-f]..")  # The last is half an emoji.
 
 
 def read_json(text: IO[str], header: Header) -> Iterator[Cells]:
-    records, line, seen, has_keys = json_records(text, header.where), 1, set[str](), False
-    while batch := list(islice(records, _JSON_ROWS)):
-        problems = {at: "the line is not a JSON object" for at, one in enumerate(batch) if not isinstance(one, dict)}
-        objects = [one if isinstance(one, dict) else {} for one in batch]
-        keys, columns = sorted({key for one in objects for key in one}), {}
-        for name, place in header.found(keys).items():
-            values = [one.get(keys[place]) for one in objects]
-            problems |= {at: f"{name} holds an object, not a value" for at, one in enumerate(values) if _is_nested(one)}
-            columns[name] = written([None if _is_nested(one) else one for one in values], header.table[name])
-        yield Cells(np.arange(len(batch)) + line, columns, problems)
-        line += len(batch)
-        has_keys = has_keys or bool(keys)
-        seen.update(keys[place] for place in header.found(keys).values())
-    if has_keys:  # Any one line may leave out a key.
-        header.places(sorted(seen))
+    line, seen = 1, dict[str, str]()
+    for records in json_records(text, header.where):
+        keys, is_object = json_keys(records)
+        problems = dict.fromkeys(pc.indices_nonzero(pc.invert(is_object)).to_pylist(), "the line is not a JSON object")
+        records = pc.if_else(is_object, records, None) if problems else records
+        places = header.locate(keys)
+        paths = [f"/{keys[place].replace('~', '~0').replace('/', '~1')}" for place in places.values()]
+        values = select("json_extract_string(cell, $paths)", records, paths=paths)[0] if paths else None
+        columns = {field: pc.list_element(values, n) for n, field in enumerate(places)}
+        for field, path in zip(places, paths, strict=True):
+            if header.wanted[field].kind == "amount" or header.wanted[field].name == "seconds":
+                # With a fourth decimal, the number 1.125 cannot be taken for thousands.
+                (is_number,) = select("json_type(cell, $path) = 'DOUBLE'", records, path=path)
+                padded = pc.replace_substring_regex(columns[field], r"\.\d{3}$", r"\00")
+                columns[field] = pc.if_else(is_number, padded, columns[field])
+        yield Cells(np.arange(len(records)) + line, columns, problems, is_json=True)
+        line += len(records)
+        seen |= {field: keys[place] for field, place in places.items()}
+    if seen or header.other_columns:  # Any one line may leave out a key.
+        header.places([])
     elif not header.table.event_time and not text.seek(0, os.SEEK_END):  # A log may have a quiet day.
         raise header.empty_file()
 
 
-def json_records(text: IO[str], where: str) -> Iterator[object]:
-    """One for each line, or for each item where the file is one array."""
+def json_keys(records: pa.Array) -> tuple[list[str], pa.Array]:
+    """Returns the keys that any record has, and which records are objects."""
+    keys = "CASE WHEN starts_with(cell, '{') THEN array_to_string(try(json_keys(cell)), chr(10)) END"
+    (joined,) = select(f"CASE WHEN cell = '{{}}' THEN '' ELSE {keys} END", records)
+    names = {key: None for listed in joined.unique().drop_null().to_pylist() for key in listed.split("\n") if key}
+    return list(names), joined.is_valid()
+
+
+def json_records(text: IO[str], where: str) -> Iterator[pa.Array]:
+    """Yields blocks of JSON texts: one for each line, or for each item where the file is one array."""
     is_array = text.read(1_000).lstrip().startswith("[")
     text.seek(0)
     if is_array:
@@ -46,26 +60,21 @@ def json_records(text: IO[str], where: str) -> Iterator[object]:
             raise RejectedError(
                 f"{where} is a JSON array of over {MAX_JSON_ARRAY:,} characters. Write an object a line."
             )
-        if isinstance(items := _json(whole), list):
-            yield from items
-            return
-        raise RejectedError(f"{where} starts a JSON array that is cut off or damaged. Export it again.")
-    for number, line in enumerate(iter(lambda: text.readline(BLOCK + 1), ""), 1):
-        if len(line) > BLOCK:
-            raise RejectedError(f"{where}, row {number} is over {BLOCK:,} characters long. Write an object a line.")
-        yield _json(line.strip() or "{}")
+        (items,) = select("try(json_extract(cell, '$[*]')::TEXT[])", _parsable(whole))
+        if items.null_count:
+            raise RejectedError(f"{where} starts a JSON array that is cut off or damaged. Export it again.")
+        yield items.flatten()
+        return
+    rows = 0
+    while block := text.read(BLOCK):
+        if len(rest := text.readline(BLOCK)) == BLOCK:
+            row = rows + block.count("\n") + 1
+            raise RejectedError(f"{where}, row {row} is over {BLOCK:,} characters long. Write an object a line.")
+        lines = pc.split_pattern(_parsable((block + rest).removesuffix("\n")), "\n").flatten()
+        lines = pc.ascii_trim_whitespace(lines)
+        yield pc.if_else(pc.equal(lines, ""), "{}", lines)
+        rows += len(lines)
 
 
-_DECODER = json.JSONDecoder(parse_int=str)
-
-
-def _json(text: str) -> object:
-    try:
-        return _DECODER.decode(text)
-    except ValueError, RecursionError:
-        return None
-
-
-def _is_nested(value: object) -> bool:
-    """An address or a customer given whole may hold anything."""
-    return isinstance(value, dict) or (isinstance(value, list) and any(isinstance(one, dict | list) for one in value))
+def _parsable(text: str) -> pa.Array:
+    return pa.array([_ESCAPE.sub(lambda escape: escape[1] or "?", text) if "\\u" in text else text])

@@ -21,8 +21,8 @@ def read_numbers(texts: pa.Array) -> pa.Array:
     return texts.cast(pa.float64())
 
 
-def read_seconds(texts: pa.Array, decimal_mark: str | None) -> pa.Array:
-    """Unlike our other numbers they can reach the thousands, so only the setting can say what 1,200 is.
+def read_large_numbers(texts: pa.Array, decimal_mark: str | None) -> pa.Array:
+    """Seconds and features can reach the thousands, so only the setting can say what 1,200 is.
 
     That holds for 1.200 too, unless another of the texts shows a decimal point, as a log of milliseconds soon does.
     """

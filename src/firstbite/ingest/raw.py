@@ -1,58 +1,57 @@
-"""Finds each table's pieces, surveys them, settles how to read them, and has them typed into raw_NAME."""
+"""Finds each table's pieces, reads the new ones once, and says what keeps any of them from being read."""
 
 import hashlib
 import re
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+import weakref
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass, field, replace
 from datetime import date
 from functools import partial
+from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
 
 import pyarrow as pa
+from pydantic import TypeAdapter, ValidationError
 
 from firstbite import progress
 from firstbite.config import Settings, TableMapping
 from firstbite.engines import Engine
-from firstbite.errors import FirstbiteError, NotReadyError, RejectedError, UsageError
-from firstbite.ingest.cache import cache_key, cached
-from firstbite.ingest.drift import lacking_columns, renamed_columns
-from firstbite.ingest.files import SUFFIXES, find_files
+from firstbite.errors import FirstbiteError, NotReadyError, RejectedError, StoreError, UnreachableError, UsageError
+from firstbite.ingest.cells import Cells
+from firstbite.ingest.drift import drift_warnings
+from firstbite.ingest.files import SUFFIXES, data_files
+from firstbite.ingest.header import Header
+from firstbite.ingest.lake_tables import DataFile
+from firstbite.ingest.landing import Landing
 from firstbite.ingest.pieces import Piece, pieces_of
 from firstbite.ingest.strays import stray_files
-from firstbite.ingest.survey import Decisions, Survey, settle, survey
-from firstbite.ingest.tables import CITIES, IMPRESSIONS, ORDERS, RESTAURANTS, STARTER_LISTS, Table
-from firstbite.ingest.values import Normaliser, raw_schema
-from firstbite.store.files import Files
-from firstbite.store.runs import Finding
+from firstbite.ingest.tables import CITIES, IDENTITIES, IMPRESSIONS, ORDERS, STARTER_LISTS, Table, with_companions
+from firstbite.ingest.typed import Findings, TypedPiece
+from firstbite.ingest.values import Erasures, Normaliser, raw_schema
+from firstbite.scratch import scratch_folder
+from firstbite.store.files import Files, Stamp
+from firstbite.store.folder import Folder
 
-Keyed = tuple[str, Piece]  # With the key of its entry in the cache.
+__all__ = ["RawInput", "TypedPiece"]
 
-
-@dataclass(frozen=True)
-class TypedPiece:
-    key: str  # A hash of all that its rows depend on.
-    piece: Piece = field(compare=False)
-    normaliser: Normaliser = field(compare=False)
-    cache: Files | None = field(compare=False)
-
-    def chunks(self) -> Iterator[bytes]:
-        return cached(self.cache, self.key, partial(self.normaliser.chunks, self.piece))
+_SOUND_FOLDER = "private/sources"
+_SOUND = TypeAdapter(dict[str, Findings])  # By the piece's key.
 
 
 @dataclass
 class _Plan:
     table: Table
     mapping: TableMapping
-    pieces: list[Piece] = field(default_factory=list)
+    pieces: list[TypedPiece] = field(default_factory=list)
+    findings: dict[str, Findings] = field(default_factory=dict)  # By file.
     faults: list[FirstbiteError] = field(default_factory=list)
     unread: dict[str, FirstbiteError] = field(default_factory=dict)  # By file.
-    decisions: Decisions = field(default_factory=Decisions)
-    warnings: list[Finding] = field(default_factory=list)  # About whole files.
 
 
 class RawInput:
-    """Surveys the input at once. `faults` then has what keeps each table from being read whole.
+    """Reads all that is new in the input at once. `faults` then has what keeps each table from being read whole.
 
     A bad file of one city's own is no fault of the table. It is listed in `unread_files`, which blocks that city.
     """
@@ -64,32 +63,28 @@ class RawInput:
         settings: Settings,
         day: date,
         tables: Sequence[Table],
-        cache: Files | None = None,
+        store: Files | None = None,
         forgotten: frozenset[str] = frozenset(),
     ) -> None:
-        if not source.names(""):
+        if not source.names("") and not any(mapping.url for mapping in settings.tables.values()):
             raise NotReadyError(
                 f"The input folder {source.root} does not exist or is empty. Check --input, or wait for the export."
             )
-        self._engine, self._settings, self._cache, self._forgotten = engine, settings.input, cache, forgotten
-        tables = [one.with_features(settings.features) if one is RESTAURANTS else one for one in tables]
-        self._plans = {one.name: _find(source, one, settings.tables.get(one.name, TableMapping())) for one in tables}
-        self.used_keys = _settle(engine, list(self._plans.values()), cache)
+        self._engine, self._source, self._settings, self._day, self._store = engine, source, settings, day, store
+        self._erasures = Erasures(forgotten)
+        weakref.finalize(self, (resources := ExitStack()).close)
+        self._scratch: Path = resources.enter_context(scratch_folder())
+        self._plans: dict[str, _Plan] = {}
+        # The links come first, because they say which guests were forgotten.
+        for table in sorted(with_companions(tables), key=lambda table: table is not IDENTITIES):
+            self._plans[table.name] = self._read(
+                table.with_features(settings.features) if table.name == "restaurants" else table
+            )
+        self.forgotten_guests = self._erasures.guests
+        self.used_keys = [typed.key for plan in self._plans.values() for typed in plan.pieces]
         self._load(self._plans[CITIES.name])
-        calendar, blocked = engine.rows("SELECT city, launch_date FROM raw_cities"), []
-        taken = {piece.path for plan in self._plans.values() for piece in plan.pieces}
-        for plan in self._plans.values():
-            plan.faults += stray_files(source, plan.table, plan.mapping, taken, has_files=bool(plan.pieces))
-            is_needed = plan.table.required and not (plan.table is ORDERS and _is_before_launch(calendar, day))
-            if not (plan.pieces or plan.faults) and (plan.mapping.file or is_needed):
-                plan.faults.append(_missing(source, plan))
-            owners = _owners(plan, [row["city"] for row in calendar if row["city"]]) if plan.unread else {}
-            plan.faults += [] if owners else plan.unread.values()
-            for file, fault in plan.unread.items() if owners else ():
-                progress.say(f"{' and '.join(owners[file])} will lack rows: {fault}")
-                blocked += [(plan.table.name, city, str(fault)) for city in owners[file]]
-        engine.put("unread_files", {"log": str, "city": str, "fault": str}, blocked)
-        self.warnings = {name: plan.warnings for name, plan in self._plans.items()}
+        self._judge()
+        self.warnings = {name: drift_warnings(plan.table, plan.findings) for name, plan in self._plans.items()}
         self.faults = {
             name: plan.faults for name, plan in self._plans.items() if plan.faults and plan.table is not STARTER_LISTS
         }
@@ -102,21 +97,115 @@ class RawInput:
 
     def typed(self, table: Table) -> list[TypedPiece]:
         plan = self._plans[table.name]
-        return self._typed(table, plan.decisions, [piece for piece in plan.pieces if piece.file not in plan.unread])
+        return [typed for typed in plan.pieces if typed.piece.file not in plan.unread]
 
     def typed_from_store(self, table: Table, pieces: Sequence[Piece]) -> list[TypedPiece]:
-        """Of tonight's decisions, only those about ids bear on rows that are clean already."""
-        return self._typed(table, Decisions(dotted_ids=self._plans[table.name].decisions.dotted_ids), pieces)
-
-    def _typed(self, table: Table, decisions: Decisions, pieces: Sequence[Piece]) -> list[TypedPiece]:
-        normaliser = Normaliser(decisions, self._settings, self._forgotten if table.is_personal else frozenset())
-        people = hashlib.sha256(" ".join(sorted(normaliser.forgotten)).encode()).hexdigest()
-        typed = [
-            TypedPiece(cache_key(one, decisions, self._settings, people), one, normaliser, self._cache)
-            for one in pieces
-        ]
-        self.used_keys += [one.key for one in typed]
+        typed = [self._typed(piece) for piece in pieces]
+        self.used_keys += [piece.key for piece in typed]
         return typed
+
+    def _typed(self, piece: Piece) -> TypedPiece:
+        file = piece.data_file
+        place = piece.path, file.stamp[:2], file.partition, file.names, file.deleted, file.version, piece.number
+        key = _digest(self._version(piece.table, piece.mapping), place)
+        return TypedPiece(key, piece, self._settings.input, self._erasures, self._scratch, self._store)
+
+    def _version(self, table: Table, mapping: TableMapping) -> str:
+        """A hash of the settings that bear on the table's rows."""
+        mapped = mapping.model_dump(exclude_defaults=True, exclude={"file", "url", "options", "overlap_minutes"})
+        spellings = [spelling for column in table.columns if (spelling := self._settings.input.spelling(column.name))]
+        return _digest(table.name, table.features, mapped, self._settings.input.timezone, spellings)
+
+    def _read(self, table: Table) -> _Plan:
+        mapping, names = (
+            self._settings.tables.get(table.name, TableMapping()),
+            [column.name for column in table.columns],
+        )
+        plan = _Plan(table, mapping)
+        if unknown := sorted({*mapping.columns, *mapping.constants, *mapping.values} - set(names)):
+            plan.faults.append(
+                UsageError(f"[tables.{table.name}] maps {', '.join(unknown)}; its columns are {', '.join(names)}.")
+            )
+        try:
+            self._fetch(plan) if mapping.url else self._parse(plan)
+        except (RejectedError, UsageError, UnreachableError) as error:
+            plan.faults.append(error)
+        results = plan.findings.values()
+        doubts = {kind: doubt for result in reversed(results) for kind, doubt in result.doubts.items()}
+        plan.faults += map(RejectedError, doubts.values())
+        guests = self._erasures.guests.union(*(result.forgotten_guests for result in results))
+        self._erasures = replace(self._erasures, guests=guests)
+        plan.faults += [
+            UsageError(
+                f"[features.{name}] needs a numeric column {name} in restaurants, and there is none. Add it to the "
+                "export, name the column that holds it under [tables.restaurants.columns], or take the feature out."
+            )
+            for name in table.features
+            if results and not (table[name].is_numeric and any(name in result.columns for result in results))
+        ]
+        return plan
+
+    def _parse(self, plan: _Plan) -> None:
+        """The store remembers which pieces were sound, so that an old file is not opened."""
+        files, record = data_files(self._source, plan.table, plan.mapping), f"{_SOUND_FOLDER}/{plan.table.name}.json"
+        pieces = (
+            piece for path in files for piece in pieces_of(self._source, plan.table, plan.mapping, path, files[path])
+        )
+        plan.pieces, known = [self._typed(piece) for piece in pieces], dict[str, Findings]()
+        with suppress(StoreError, ValidationError):
+            known = _SOUND.validate_json(self._store.read(record)) if self._store and files else {}
+        new = [typed for typed in plan.pieces if typed.key not in known]
+        results = {
+            **known,
+            **dict(
+                zip([typed.key for typed in new], self._engine.map(TypedPiece.parse, new) if new else [], strict=True)
+            ),
+        }
+        sound = {}
+        for typed in plan.pieces:
+            if isinstance(result := results[typed.key], FirstbiteError):
+                plan.unread[typed.piece.file] = result
+                continue
+            if result.columns and (result.doubts or typed.piece.file not in plan.findings):
+                plan.findings[typed.piece.file] = result
+            if not (result.doubts or result.forgotten_guests):
+                sound[typed.key] = result
+            self._erasures = replace(self._erasures, guests=self._erasures.guests | result.forgotten_guests)
+        if self._store and files and sound != known:
+            with suppress(StoreError):  # That costs only time here. The publish will report it.
+                self._store.write(record, _SOUND.dump_json(sound, exclude_defaults=True))
+
+    def _fetch(self, plan: _Plan) -> None:
+        table, mapping, files = plan.table, plan.mapping, self._store or Folder(self._scratch)
+        header, findings = Header(f"the {table.name} query", table, mapping), Findings()
+
+        def normaliser(file: str, cells: Cells) -> Normaliser:
+            shared = findings.doubts, findings.forgotten_guests
+            return Normaliser(
+                file, table, mapping, self._settings.input, self._erasures, partial(list, [cells]), *shared
+            )
+
+        paths = Landing(files, header, self._version(table, mapping), self._day).fetch(normaliser)
+        findings.columns = header.columns
+        plan.findings[header.where] = findings
+        for path in paths:
+            piece = Piece(files, table, mapping, path, DataFile(Stamp(0, "", 0)))
+            plan.pieces.append(TypedPiece(_digest(path), piece, self._settings.input, self._erasures))
+
+    def _judge(self) -> None:
+        calendar, blocked = self._engine.rows("SELECT city, launch_date FROM raw_cities"), []
+        taken = {typed.piece.path for plan in self._plans.values() for typed in plan.pieces}
+        for plan in (plan for plan in self._plans.values() if not plan.mapping.url):
+            plan.faults += stray_files(self._source, plan.table, plan.mapping, taken, has_files=bool(plan.pieces))
+            is_needed = plan.table.required and not (plan.table is ORDERS and _is_before_launch(calendar, self._day))
+            if not (plan.pieces or plan.faults) and (plan.mapping.file or is_needed):
+                plan.faults.append(_missing(self._source, plan))
+            owners = _owners(plan, [row["city"] for row in calendar if row["city"]]) if plan.unread else {}
+            plan.faults += [] if owners else plan.unread.values()
+            for file, fault in plan.unread.items() if owners else ():
+                progress.say(f"{' and '.join(owners[file])} will lack rows: {fault}")
+                blocked += [(plan.table.name, city, str(fault)) for city in owners[file]]
+        self._engine.put("unread_files", {"log": str, "city": str, "fault": str}, blocked)
 
     def _load(self, plan: _Plan) -> None:
         name, schema = f"raw_{plan.table.name}", raw_schema(plan.table)
@@ -124,62 +213,14 @@ class RawInput:
             # The launch team's sheet must never stop a night. Its faults become rows, which are reported as mistakes.
             rows = [{"file": plan.table.name, "line": 0, "problem": str(fault)} for fault in plan.faults]
             self._engine.register(name, pa.Table.from_pylist(rows, schema))
-            return
-        self._engine.load(name, schema, TypedPiece.chunks, self.typed(plan.table))
+        elif pieces := self.typed(plan.table):
+            self._engine.load(name, schema, TypedPiece.chunks, pieces)
+        else:
+            self._engine.register(name, schema.empty_table())
 
 
-def _find(source: Files, table: Table, mapping: TableMapping) -> _Plan:
-    plan, names = _Plan(table, mapping), [column.name for column in table.columns]
-    if unknown := sorted({*mapping.columns, *mapping.constants, *mapping.values} - set(names)):
-        plan.faults.append(
-            UsageError(f"[tables.{table.name}] maps {', '.join(unknown)}; its columns are {', '.join(names)}.")
-        )
-    try:
-        for path, stamp in find_files(source, table, mapping).items():
-            plan.pieces += pieces_of(source, table, mapping, path, stamp)
-    except RejectedError as error:
-        plan.faults.append(error)
-    return plan
-
-
-def _settle(engine: Engine, plans: Sequence[_Plan], cache: Files | None) -> list[str]:
-    """Gives each plan its decisions or its faults, and returns the keys of the surveys."""
-    keyed = [(cache_key(piece), piece) for plan in plans for piece in plan.pieces]
-    results = iter(engine.map(partial(_surveyed, cache), keyed))
-    for plan in plans:
-        found = [next(results) for _ in plan.pieces]
-        plan.unread = {
-            piece.file: one for piece, one in zip(plan.pieces, found, strict=True) if isinstance(one, FirstbiteError)
-        }
-        by_file = {
-            piece.file: one
-            for piece, one in zip(plan.pieces, found, strict=True)
-            if isinstance(one, Survey) and one.columns
-        }
-        plan.faults += [
-            UsageError(
-                f"[features.{name}] needs a numeric column {name} in restaurants, and there is none. Add it to the "
-                "export, name the column that holds it under [tables.restaurants.columns], or take the feature out."
-            )
-            for name in plan.table.features
-            if by_file and not (plan.table[name].is_numeric and any(name in one.columns for one in by_file.values()))
-        ]
-        plan.unread |= renamed_columns(plan.table, by_file)
-        plan.warnings = lacking_columns(plan.table, by_file)
-        try:
-            plan.decisions = settle([one for one in found if isinstance(one, Survey)], plan.table, plan.mapping)
-        except RejectedError as error:
-            plan.faults.append(error)
-    return [key for key, _ in keyed]
-
-
-def _surveyed(cache: Files | None, keyed: Keyed) -> Survey | FirstbiteError:
-    key, piece = keyed
-    try:
-        (data,) = cached(cache, key, lambda: [survey(piece).model_dump_json().encode()])
-    except RejectedError as error:
-        return error
-    return Survey.model_validate_json(data)
+def _digest(*values: object) -> str:
+    return hashlib.sha256(ascii(values).encode()).hexdigest()[:32]
 
 
 def _is_before_launch(calendar: Sequence[Mapping[str, Any]], day: date) -> bool:
@@ -189,7 +230,7 @@ def _is_before_launch(calendar: Sequence[Mapping[str, Any]], day: date) -> bool:
 
 def _owners(plan: _Plan, cities: Sequence[str]) -> dict[str, list[str]]:
     """The cities that each file's path names, where a log is split by city. Otherwise any file may hold any city."""
-    paths = {piece.file: _words(unquote(piece.file)) for piece in plan.pieces if plan.table.event_time}
+    paths = {typed.piece.file: _words(unquote(typed.piece.file)) for typed in plan.pieces if plan.table.event_time}
     owners = {file: [city for city in cities if _words(city) in path] for file, path in paths.items()}
     is_split = all(owners.values()) and not (owners and set.intersection(*map(set, owners.values())))
     return owners if is_split else {}

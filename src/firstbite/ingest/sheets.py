@@ -29,7 +29,7 @@ def read_sheets(stream: IO[bytes], header: Header) -> Iterator[Cells]:
     found = [one for one in found if one[0] >= needed]
     for _, titles, sheet, rows in found:
         body, places = rows[titles + 1 :], header.places(rows[titles])
-        columns = {name: written([row[at] for row in body], header.table[name]) for name, at in places.items()}
+        columns = {name: written([row[at] for row in body], header.wanted[name]) for name, at in places.items()}
         yield Cells(np.arange(len(body)) + titles + 2, columns, sheet=f", sheet {sheet}" if len(found) > 1 else "")
 
 

@@ -6,12 +6,13 @@ from collections.abc import Collection, Iterator
 from firstbite.config import TableMapping
 from firstbite.errors import RejectedError
 from firstbite.ingest.files import is_data
+from firstbite.ingest.lake_tables import DataFile
 from firstbite.ingest.pieces import header_names
 from firstbite.ingest.tables import USERS, Table
 from firstbite.store.files import Files, Stamp
 from firstbite.words import plain
 
-_NAMES = {"users": "user|customer|client|consumer|member|profile", "starter_lists": "starter"}
+_NAMES = {"users": "user|customer|client|consumer|member|profile", "starter_lists": "starter", "identities": "identit"}
 _DIET = re.compile("diet|veg|foodpref")
 
 
@@ -35,7 +36,7 @@ def stray_files(
 
 def _fits(source: Files, path: str, stamp: Stamp, table: Table) -> bool:
     try:
-        names = set(map(plain, header_names(source, path, stamp)))
+        names = set(map(plain, header_names(source, path, DataFile(stamp))))
     except RejectedError:  # Only its name can tell.
         return plain(path).startswith(plain(table.name))
     if table is USERS:

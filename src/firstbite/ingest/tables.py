@@ -1,6 +1,6 @@
 """The input tables: their columns, and what a value in each may be."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
@@ -15,6 +15,7 @@ class Column:
     name: str
     kind: Kind = "text"
     required: bool = False
+    may_be_empty: bool = False  # Though the column is required.
     # Unreadable values in a descriptive column become unknown. In any other, they set the row aside.
     descriptive: bool = False
     bounds: tuple[float, float] = (0, 1e12)
@@ -73,6 +74,7 @@ _PLACE = (
     Column("lat", "number", descriptive=True, bounds=(-90, 90)),
     Column("lon", "number", descriptive=True, bounds=(-180, 180)),
 )
+_USER_OR_GUEST = Column("user_id", "id", required=True, may_be_empty=True)
 _UPDATED = Column("updated_at", "time", descriptive=True)
 
 CITIES = Table(
@@ -116,7 +118,7 @@ ORDERS = Table(
     "orders",
     (
         Column("order_id", "id", required=True),
-        Column("user_id", "id", required=True),
+        _USER_OR_GUEST,
         Column("restaurant_id", "id", required=True),
         Column("ordered_at", "time", required=True),
         Column("area"),
@@ -166,7 +168,7 @@ IMPRESSIONS = Table(
 ACTIONS = Table(
     "actions",
     (
-        Column("user_id", "id", required=True),
+        _USER_OR_GUEST,
         Column("acted_at", "time", required=True),
         Column("kind", "word", required=True, words=ACTION_KINDS),
         Column("restaurant_id", "id"),
@@ -190,6 +192,37 @@ STARTER_LISTS = Table(
         Column("until", "date"),
     ),
 )
+MENU_ITEMS = Table(
+    "menu_items",
+    (
+        Column("restaurant_id", "id", required=True),
+        Column("name", required=True),
+        Column("price", "amount", descriptive=True),
+        Column("diet", "word", descriptive=True, words=RESTAURANT_DIETS | {"egg": "non_veg"}),
+    ),
+)
+CLOSURES = Table(
+    "closures",
+    (
+        Column("restaurant_id", "id", required=True),
+        Column("from", "time", required=True),
+        Column("until", "time", required=True, may_be_empty=True),
+    ),
+)
+IDENTITIES = Table(
+    "identities",
+    (
+        Column("anonymous_id", "id", required=True),
+        Column("user_id", "id", required=True),
+        Column("linked_at", "time", descriptive=True),
+    ),
+)
 
 # In this order each table is cleaned after the ones that it refers to.
 TABLES = (CITIES, RESTAURANTS, USERS, ORDERS, IMPRESSIONS, ACTIONS, STARTER_LISTS)
+_COMPANIONS = {"restaurants": (MENU_ITEMS, CLOSURES), "users": (IDENTITIES,)}
+
+
+def with_companions(tables: Sequence[Table]) -> list[Table]:
+    """Adds the tables without which these would be incomplete."""
+    return list({part.name: part for table in tables for part in (table, *_COMPANIONS.get(table.name, ()))}.values())

@@ -2,20 +2,19 @@
 
 import csv
 import io
-import json
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from importlib.resources import files
 
 from firstbite.config import FILE_NAME, TableMapping
 from firstbite.errors import UsageError
+from firstbite.ingest.drafts import id_spellings, table_section
 from firstbite.ingest.files import SUFFIXES, find_files
 from firstbite.ingest.guesses import Guess, guess_tables, why_left_out
 from firstbite.ingest.samples import find_exports
-from firstbite.ingest.tables import CITIES, RESTAURANTS, TABLES, Table
+from firstbite.ingest.tables import CITIES, ORDERS, RESTAURANTS, TABLES, Table
 from firstbite.store.files import Files
 from firstbite.store.folder import Folder
-from firstbite.words import plain
 
 
 def write_templates(target: Files) -> list[str]:
@@ -33,28 +32,38 @@ def write_draft(source: Files, target: Files) -> tuple[list[str], list[str]]:
     exports, advice = find_exports(source)
     guesses = {guess.table.name: guess for guess in guess_tables(exports)}
     taken = [guess.export for guess in guesses.values()]
-    advice += [why_left_out(one) for one in exports if one not in taken]
-    if RESTAURANTS.name not in guesses:
+    advice += [why_left_out(export, [*guesses.values()]) for export in exports if export not in taken]
+    if not guesses.keys() & {RESTAURANTS.name, ORDERS.name}:
         problem = f"No file in {source.root} looks like a list of restaurants with ids. We read {', '.join(SUFFIXES)}."
         raise UsageError("\n".join([*advice, f"{problem} Check --from, or write the mapping as docs/input.md shows."]))
 
     nearby = [*guesses.values(), *(guess_tables(find_exports(target)[0]) if way else [])]
-    listing = guesses[RESTAURANTS.name]
-    listed = _distinct(listing.export.values(source, listing.columns["city"])) if "city" in listing.columns else []
+    listing, listed = guesses.get(RESTAURANTS.name), []
+    if listing and "city" in listing.columns:
+        listed = _distinct(listing.export.values(listing.columns["city"]))
     only_city = next(
         (city for one in nearby if one.table is CITIES for city in _cities(one)), source.root.split("/")[-1]
     )
-    lines = ["# Drafted from the exports' column names and first rows. Read it through, then run `firstbite check`."]
+    lines = ["# Drafted from the exports' column names and values. Read it through, then run `firstbite check`."]
     for guess in guesses.values():
-        if not (pattern := guess.export.pattern(source)):
+        if not (pattern := guess.export.pattern()):
             pattern = guess.export.paths[0]
             advice.append(f"Only {pattern} is mapped. Move the files like it into one folder, and name that as `file`.")
         # A file under the table's own name needs no mapping, and another may then join it.
         is_found = not way and set(find_files(source, guess.table, TableMapping())) == set(guess.export.paths)
         file = None if is_found else way + pattern
-        lines += _section(guess, file, None if listed or guess.table is not RESTAURANTS else only_city)
-    drafts = {FILE_NAME: _settings([*lines, "", ""])}
-    if not listed:
+        constants = {"city": only_city} if guess is listing and not listed else {}
+        if guess.table is ORDERS and "user_id" not in guess.columns:
+            constants["user_id"] = ""
+            advice.append(
+                f"No column of {pattern} fits user_id, so all its orders are guests', and no feed is personal."
+            )
+        lines += table_section(guess, file, constants, advice)
+    drafts = {FILE_NAME: _settings([*lines, "", ""], id_spellings(guesses))}
+    if not listing:
+        drafts["restaurants.csv"] = _csv(RESTAURANTS, [])
+        advice.append("No file looks like a list of restaurants with ids. Fill in restaurants.csv.")
+    elif not listed:
         advice.append(f"No column names the restaurants' city, so all are in {only_city}. {FILE_NAME} can change that.")
     if CITIES.name not in guesses and not _has(target, CITIES):
         drafts["cities.csv"] = _csv(CITIES, [[city, "", "", ""] for city in listed or [only_city]])
@@ -82,36 +91,14 @@ def _distinct(names: Sequence[str]) -> list[str]:
     return sorted({name.lower(): name for name in reversed(names)}.values())
 
 
-def _section(guess: Guess, file: str | None, city: str | None) -> Iterator[str]:
-    title = f"tables.{guess.table.name}"
-    yield f"\n[{title}]"
-    if file:
-        yield f"file = {_quoted(file)}"
-    if city:
-        yield f"constants = {{ city = {_quoted(city)} }}"
-    yield f"\n[{title}.columns]"
-    for column in guess.table.columns:
-        if (theirs := guess.columns.get(column.name)) is None:
-            yield f'# {column.name} = ""'
-        elif plain(theirs) != plain(column.name):
-            yield f"{column.name} = {_quoted(theirs)}"
-    for column in guess.table.columns:
-        if column.kind == "word" and column.name in guess.columns and (words := guess.unknown_words(column.name)):
-            yield f"\n[{title}.values.{column.name}]  # Each is {column.choices}. Any other word sets its row aside."
-            for theirs, ours in words.items():
-                yield f"{_quoted(theirs)} = {_quoted(ours)}" if ours else f'# {_quoted(theirs)} = ""'
-
-
-def _quoted(text: str) -> str:
-    return json.dumps(text, ensure_ascii=False).replace("\x7f", r"\u007f")
-
-
 def _has(target: Files, table: Table) -> bool:
     return bool(find_files(target, table, TableMapping()))
 
 
-def _settings(drafted: Sequence[str]) -> bytes:
-    return "\n".join(drafted).encode(errors="replace") + files("firstbite.ingest").joinpath(FILE_NAME).read_bytes()
+def _settings(drafted: Sequence[str], under_input: Sequence[str] = ()) -> bytes:
+    template = files("firstbite.ingest").joinpath(FILE_NAME).read_text(encoding="utf-8")
+    template = template.replace("[input]\n", "\n".join(["[input]", *under_input, ""]), 1)
+    return ("\n".join(drafted) + template).encode(errors="replace")
 
 
 def _csv(table: Table, rows: Iterable[Sequence[str]]) -> bytes:

@@ -1,5 +1,6 @@
 """Decodes a text file, and reads separated values from it a block at a time."""
 
+import codecs
 import csv
 import io
 from collections.abc import Iterator, Sequence
@@ -18,6 +19,7 @@ from firstbite.ingest.header import TITLE_ROWS, Header
 
 BLOCK = 16_000_000  # Characters that are parsed at once. No row may be longer.
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # The first that fits. By likelihood, "açaí" can come out as "aÃ§aÃ".
+_ENCODING_SAMPLE = 1_000_000
 _SEPARATORS = ",;\t|"
 _TOO_MANY_CELLS = "the row has more cells than the header; put quotes around a value that holds the separator"
 _TOO_FEW_CELLS = (
@@ -25,22 +27,26 @@ _TOO_FEW_CELLS = (
 )
 
 
+def _as_windows_1252(error: UnicodeError) -> tuple[str, int]:
+    assert isinstance(error, UnicodeDecodeError)
+    return error.object[error.start : error.end].decode("cp1252", "replace"), error.end
+
+
+codecs.register_error("windows-1252", _as_windows_1252)
+
+
 def as_text(stream: IO[bytes], where: str) -> IO[str]:
-    top = stream.read(BLOCK)
-    if len(top) == BLOCK and (end := top.rfind(b"\n")) > 0:
+    """In UTF-8 or Windows-1252, a stray byte is read as the latter, and one that it lacks becomes U+FFFD."""
+    top = stream.read(_ENCODING_SAMPLE)
+    if len(top) == _ENCODING_SAMPLE and (end := top.rfind(b"\n")) > 0:
         top = top[: end + end % 2]  # Whole characters, in UTF-16 too.
-    found = from_bytes(top, cp_isolation=_ENCODINGS, threshold=10, preemptive_behaviour=False)
-    if not found:
-        rows = (
-            n
-            for n, line in enumerate(top.split(b"\n"), 1)
-            if "\ufffd" in line.decode(errors="replace") and "\ufffd" in line.decode("cp1252", "replace")
-        )
-        place = f"{where}, row {row}," if (row := next(rows, None)) else where
-        raise RejectedError(f"{place} is not text in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8.")
+    fitting = from_bytes(top, cp_isolation=_ENCODINGS, threshold=10, preemptive_behaviour=False)
+    encoding = min((match.encoding for match in fitting), key=_ENCODINGS.index, default="utf_8")
+    if not fitting and b"\0" in top:
+        raise RejectedError(f"{where} is not text in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8.")
     stream.seek(0)
-    encoding = min((one.encoding for one in found), key=_ENCODINGS.index)
-    return io.TextIOWrapper(stream, encoding.replace("utf_8", "utf_8_sig"))
+    errors = "strict" if encoding == "utf_16" else "windows-1252"
+    return io.TextIOWrapper(stream, encoding.replace("utf_8", "utf_8_sig"), errors)
 
 
 def top_rows(top: str) -> list[tuple[list[str], str, int]]:
@@ -70,6 +76,7 @@ def read_separated(text: IO[str], header: Header) -> Iterator[Cells]:
 class _Parser:
     def __init__(self, header: Header, names: Sequence[str], separator: str) -> None:
         self.table, self.places, self.width, self.separator = header.table, header.places(names), len(names), separator
+        self.columns = header.wanted
         self.unknown = {place for place, name in enumerate(names) if name.strip()} - set(self.places.values())
         self.has_escapes = False
 
@@ -101,7 +108,7 @@ class _Parser:
                 invalid_row_handler=keep_ragged,
             ),
             pyarrow.csv.ConvertOptions(
-                column_types=dict.fromkeys(wanted, pa.dictionary(pa.int32(), pa.string())),
+                column_types=dict.fromkeys(wanted, pa.string()),
                 include_columns=wanted,
                 check_utf8=False,
             ),
@@ -136,7 +143,7 @@ class _Parser:
     def _unvouched(self, cells: Sequence[str]) -> set[str]:
         """A short row's doubtful text. A time or number further right vouches for it: that would have shifted too."""
         filled = [name for name, place in self.places.items() if place < len(cells) and cells[place].strip()]
-        checked = [name for name in filled if self.table[name].required or not self.table[name].is_free_text]
+        checked = [name for name in filled if self.columns[name].required or not self.columns[name].is_free_text]
         last, missing = max((self.places[name] for name in checked), default=-1), self.width - len(cells)
         return {name for name in filled if (at := self.places[name]) > last and self._has_unknown(at, at + missing)}
 

@@ -1,17 +1,14 @@
 """Reads dates and times in the spellings that exports and spreadsheets use."""
 
 from collections.abc import Collection
-from contextlib import suppress
-from datetime import datetime
-from functools import cache
+from datetime import datetime, timedelta
 from itertools import product
 
-import duckdb
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from firstbite.config import is_zone
-from firstbite.engines.duck import connect
+from firstbite.ingest.cells import new_cursor, select
 
 _ISO = r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]\d\d(:?\d\d)?)?)?"
 _ZONE = r"(:\d\d(?:\.\d+)?(?: ?[ap]m)?) ?(?:z|utc|gmt|(?:utc|gmt)?([+-])(\d\d?):?(\d\d)?)$"
@@ -45,22 +42,27 @@ _TIDY = (
 )
 
 
-def read_times(cells: pa.Array, date_order: str, source_zone: str | None) -> tuple[pa.Array, pa.Array]:
-    """Each moment, or null, and whether it is in UTC. If not, it is on the city's own clock."""
-    if cells.type == pa.string():
-        cells = _all_iso(cells)
+def read_times(
+    cells: pa.Array, date_order: str, source_zone: str | None, *, ends_day: bool = False
+) -> tuple[pa.Array, pa.Array]:
+    """Each moment, or null, and whether it is in UTC. If not, it is on the city's own clock.
+
+    A bare date is the start of that day, or with `ends_day` its end.
+    """
     if cells.type == pa.string():
         cells = _with_colons(cells)
     if cells.type == pa.string() and pc.match_substring_regex(cells, _NAMED_ZONE).true_count:
         return _with_named_zones(cells, date_order, source_zone)
     if cells.type == pa.string():
         columns = f"{_timestamp('cell', date_order)}, {_is_absolute('cell')}, {_has_clock('cell')}"
-        moments, is_absolute, has_clock = _select(columns, cells)
+        moments, is_absolute, has_clock = select(columns, cells)
     else:
         moments = cells.cast(pa.timestamp("us", cells.type.tz), safe=False).cast(pa.timestamp("us"))
         has_clock = cells.is_valid()
         is_absolute = pc.and_(has_clock, cells.type.tz is not None)
     moments = _in_range(moments)
+    if ends_day:
+        moments = pc.if_else(pc.or_(has_clock, is_absolute), moments, pc.add(moments, timedelta(days=1)))
     if source_zone is None:
         return moments, is_absolute
     if source_zone != "UTC" and (is_declared := pc.and_not(has_clock, is_absolute)).true_count:
@@ -98,7 +100,7 @@ def placeholders(cells: pa.Array, moments: pa.Array, name: str) -> pa.Array:
 
 
 def read_dates(texts: pa.Array, date_order: str) -> pa.Array:
-    (moments,) = _select(_timestamp("cell", date_order, apply_offset=False), texts)
+    (moments,) = select(_timestamp("cell", date_order, apply_offset=False), texts)
     return _in_range(moments).cast(pa.date32())
 
 
@@ -112,16 +114,6 @@ def order_signs(texts: pa.Array) -> tuple[dict[str, pa.Array], pa.Array]:
     return signs, pc.if_else(is_open, pc.struct_field(parts, "text"), None)
 
 
-def _all_iso(texts: pa.Array) -> pa.Array:
-    """As timestamps if each has a date and a clock in ISO's form, which Arrow reads many times faster."""
-    if not pc.less(pc.binary_length(texts), len("2027-03-20 19:30")).true_count:
-        for zone in (None, "UTC"):
-            with suppress(pa.ArrowInvalid):
-                texts.drop_null()[:1].cast(pa.timestamp("us", zone))  # A cast that fails does so slowly.
-                return texts.cast(pa.timestamp("us", zone))
-    return texts
-
-
 def _in_range(moments: pa.Array) -> pa.Array:
     return pc.if_else(pc.less(moments, _FIRST), None, pc.min_element_wise(moments, _LAST, skip_nulls=False))
 
@@ -129,25 +121,8 @@ def _in_range(moments: pa.Array) -> pa.Array:
 def _to_utc(moments: pa.Array, zone: str) -> pa.Array:
     """Clocks change on the minute, and a log has far fewer minutes than rows."""
     minutes = pc.floor_temporal(moments, unit="minute").dictionary_encode()
-    (in_utc,) = _select("to_utc_timestamp(cell, $zone)", minutes.dictionary, zone=zone)
+    (in_utc,) = select("to_utc_timestamp(cell, $zone)", minutes.dictionary, zone=zone)
     return pc.add(moments, pc.subtract(in_utc, minutes.dictionary).take(minutes.indices))
-
-
-@cache
-def _database() -> duckdb.DuckDBPyConnection:
-    """This process's own, so that the normaliser also runs on a cluster's workers."""
-    return connect(threads="1")
-
-
-def _cursor() -> duckdb.DuckDBPyConnection:
-    return _database().cursor().execute("SET TimeZone = 'UTC'")
-
-
-def _select(columns: str, cells: pa.Array, **parameters: str) -> list[pa.Array]:
-    with _cursor() as cursor:
-        cursor.register("cells", pa.table({"cell": cells}))
-        rows: pa.Table = cursor.sql(f"SELECT {columns} FROM cells", params=parameters or None).to_arrow_table()
-    return [column.combine_chunks() for column in rows.columns]
 
 
 def known_zones(written: Collection[str]) -> list[tuple[str, int | None]]:
@@ -161,7 +136,7 @@ def known_zones(written: Collection[str]) -> list[tuple[str, int | None]]:
         )
         GROUP BY name
     """
-    with _cursor() as cursor:
+    with new_cursor() as cursor:
         zones = cursor.execute(query, {"written": [zone.lower() for zone in written]}).fetchall()
     # The engine and the client each have their own list of zones, and a city's must be on both.
     return [(name, minutes) for name, minutes in zones if is_zone(name)]

@@ -1,9 +1,10 @@
-"""The one normaliser: a piece's cells become typed rows, each with a note of what is wrong with it."""
+"""The one normaliser: cells become typed rows, each with a note of what is wrong with it."""
 
 import json
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
 from datetime import date
+from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
@@ -11,23 +12,17 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
-from firstbite.config import Input, TableMapping
+from firstbite.config import DateOrder, Input, TableMapping
+from firstbite.errors import RejectedError
 from firstbite.ingest import numbers, times
-from firstbite.ingest.cells import Cells, Values
-from firstbite.ingest.pieces import Piece
-from firstbite.ingest.survey import Decisions, column_values
-from firstbite.ingest.tables import ORDERS, Column, Table
+from firstbite.ingest.cells import Cells, Values, tidy_values
+from firstbite.ingest.conventions import Conventions, conventions
+from firstbite.ingest.tables import Column, Table
 from firstbite.store.forgotten import digest
 
-_TYPES = {
-    "number": pa.float64(),
-    "amount": pa.float64(),
-    "score": pa.float64(),
-    "count": pa.int64(),
-    "whole": pa.int32(),
-    "time": pa.timestamp("us"),
-    "date": pa.date32(),
-}
+MAX_CELL_LENGTH = 100_000
+_TYPES = dict.fromkeys(("number", "amount", "score"), pa.float64())
+_TYPES |= {"count": pa.int64(), "whole": pa.int32(), "time": pa.timestamp("us"), "date": pa.date32()}
 _EXPECTED = {
     "number": "a number from {0:g} to {1:g}",
     "amount": "an amount",
@@ -40,55 +35,81 @@ _EXPECTED = {
 _NO_STARS = (
     "the ratings look like thumbs or marks out of 10, not 1 to 5 stars; map them under [tables.orders.values.rating]"
 )
+_FEWEST_ODD_RATINGS = 5
+_ROUNDED_ID = r"^\d([.,]\d+[eE]\+?|[eE]\+)\d\d$"
 _ADDED_TO_REUSED_ID = r"@\d{9,10}@.*$"  # By sql/clean/order_copies.sql.
 Rows = NDArray[np.bool_]
 
 
 def raw_schema(table: Table) -> pa.Schema:
     """A time column has a twin, COLUMN_is_utc. Where that is false, the time is on the city's own clock."""
-    own = {column.name: _TYPES.get(column.kind, pa.string()) for column in table.columns if not column.is_declared}
-    twins = {f"{column.name}_is_utc": pa.bool_() for column in table.columns if column.kind == "time"}
+    ours = {column.name: _TYPES.get(column.kind, pa.string()) for column in table.columns if not column.is_declared}
+    added = {f"{column.name}_is_utc": pa.bool_() for column in table.columns if column.kind == "time"}
     if table.name == "impressions":
-        twins["written_day"] = pa.date32()
+        added["written_day"] = pa.date32()
     if table.name == "restaurants":
-        twins["features"] = pa.string()  # A JSON object.
+        added["features"] = pa.string()  # A JSON object.
     return pa.schema(
-        {"file": pa.string(), "line": pa.int64(), **own, **twins, "problem": pa.string(), "warning": pa.string()}
+        {"file": pa.string(), "line": pa.int64(), **ours, **added, "problem": pa.string(), "warning": pa.string()}
     )
 
 
 @dataclass(frozen=True)
+class Erasures:
+    """Whose rows are left out: the forgotten, by the digests of their ids, and the guests who turned out to be them."""
+
+    digests: frozenset[str] = frozenset()
+    guests: frozenset[str] = frozenset()
+
+    def __bool__(self) -> bool:
+        return bool(self.digests)
+
+    def among(self, ids: pa.Array) -> pa.Array:
+        gone = [
+            user
+            for user in pc.drop_null(ids).unique().to_pylist()
+            if user in self.guests or digest(user) in self.digests
+        ]
+        return pc.is_in(ids, pa.array(gone, pa.string()))
+
+
+@dataclass
 class Normaliser:
-    decisions: Decisions
+    """Types the rows of one file. Only the settings and that file's own values bear on how they are read."""
+
+    file: str
+    table: Table
+    mapping: TableMapping
     settings: Input
-    forgotten: frozenset[str]  # The SHA-256 digests of user ids.
+    erasures: Erasures
+    read_again: Callable[[], Iterable[Cells]]  # For a date or an amount that does not speak for itself.
+    doubts: dict[str, str] = field(default_factory=dict)  # The first of each kind. With any, the file is refused.
+    forgotten_guests: set[str] = field(default_factory=set)
+    portion: int | None = None  # For how many people its prices are, where they say so.
 
-    def chunks(self, piece: Piece) -> Iterator[bytes]:
-        """The piece's rows as Parquet files of `raw_schema`."""
-        for cells in piece.read():
-            if len(rows := self._rows(piece, cells)):
-                yield _parquet(rows)
+    @cached_property
+    def _conventions(self) -> Conventions:
+        return conventions(self.read_again(), self.table, self.mapping)
 
-    def _rows(self, piece: Piece, cells: Cells) -> pa.Table:
-        table, size, schema = piece.table, len(cells.lines), raw_schema(piece.table)
+    def chunk(self, cells: Cells) -> bytes | None:
+        """Returns the rows as a Parquet file of `raw_schema`, or None if there are none."""
+        table, size, schema = self.table, len(cells.lines), raw_schema(self.table)
         problems, warnings = _Notes(size, cells.problems), _Notes(size, cells.warnings)
         is_wanted, is_gone = problems.rows(), np.zeros(size, bool)
-        typed = {"file": _repeated(piece.file + cells.sheet, size), "line": pa.array(cells.lines)}
+        typed = {"file": cells.file_column(self.file), "line": pa.array(cells.lines)}
         for column in table.columns:
-            values = column_values(cells, column, piece)
+            values = self._values(cells, column)
             is_filled = values.rows_where(values.distinct.is_valid()) if values else np.zeros(size, bool)
-            if column.name in cells.columns:
+            if column.name not in cells.constants:
                 is_wanted |= is_filled
-            if column.required and not (column.name == "user_id" and table.event_time):  # An event may be a guest's.
+            if column.required and not column.may_be_empty:
                 problems.add(~is_filled, f"{column.name} is empty")
             if values is None:
                 continue
-            read, is_utc = self._read(values, column, piece.mapping)
-            if piece.is_stored and column.name == "order_id":
-                read = pc.replace_substring_regex(read, _ADDED_TO_REUSED_ID, "")
-            if column.name == "user_id" and self.forgotten:
-                is_gone = self._forgotten_rows(values, read)
-            if table is ORDERS and column.name == "rating" and not self.decisions.has_stars:
+            read, is_utc = self._read(values, column, cells)
+            if column.name in ("user_id", "anonymous_id") and self.erasures:  # As it is written, or as it is read.
+                is_gone |= values.rows_where(pc.or_(self.erasures.among(values.distinct), self.erasures.among(read)))
+            if table.name == "orders" and column.name == "rating" and not _are_stars(values):
                 warnings.add(is_filled, _NO_STARS)
                 continue
             if not column.is_free_text:
@@ -98,9 +119,14 @@ class Normaliser:
                     unreadable &= ~values.rows_where(is_placeholder)
                     read = pc.if_else(is_placeholder, None, read)
                 (warnings if column.descriptive else problems).add(unreadable, _complaint(table, column))
-            typed[column.name] = _encoded(read, values) if read.type == pa.string() else values.by_row(read)
+            elif column.kind != "id":
+                is_garbled = values.rows_where(pc.match_substring(read, "\ufffd"))
+                warnings.add(is_garbled, f"{column.name} has a byte that is no letter; save the file as UTF-8")
+            typed[column.name] = _texts(read, values) if read.type == pa.string() else values.by_row(read)
             if is_utc is not None:
                 typed[f"{column.name}_is_utc"] = values.by_row(is_utc)
+        if "anonymous_id" in typed:
+            self.forgotten_guests.update(typed["anonymous_id"].filter(is_gone).drop_null().to_pylist())
         if table.features:
             typed["features"] = _as_json({name: typed[name] for name in table.features if name in typed}, size)
         typed = {field.name: pa.nulls(size, field.type) for field in schema if field.name not in typed} | typed
@@ -114,63 +140,152 @@ class Normaliser:
             typed = {name: column.filter(is_wanted) for name, column in typed.items()}
         if table.name == "impressions":
             typed["written_day"] = _written_days(typed["shown_at"])
-        return pa.table({name: typed[name] for name in schema.names})
+        return _parquet({name: typed[name] for name in schema.names}) if is_wanted.any() else None
 
-    def _forgotten_rows(self, values: Values, ids: pa.Array) -> Rows:
-        """Someone may have been forgotten under the id as it is written, or as it is read."""
-        spellings = zip(values.distinct.to_pylist(), ids.to_pylist(), strict=True)
-        flags = [any(user and digest(user) in self.forgotten for user in set(both)) for both in spellings]
-        return values.rows_where(pa.array(flags, pa.bool_()))
+    def _values(self, cells: Cells, column: Column) -> Values | None:
+        if (given := cells.columns.get(column.name)) is None:
+            return None
+        try:
+            values = tidy_values(given, column, self.mapping.values.get(column.name, {}))
+        except pa.ArrowException:
+            raise RejectedError(
+                f"{self.file}: {column.name} is stored as {given.type}, which cannot be read as text. "
+                "Export it as text."
+            ) from None
+        if values.is_text:
+            too_long = pc.greater(pc.binary_length(values.distinct), MAX_CELL_LENGTH)
+            self._doubt(cells, values, too_long, f"{column.name} is over {MAX_CELL_LENGTH:,} bytes long. Shorten it.")
+        return values
 
-    def _read_ids(self, cells: pa.Array, name: str) -> pa.Array:
-        # pandas writes 7.0 in a file where an id is missing, and BigQuery writes a NUMERIC as 7.000000000.
-        if name not in self.decisions.dotted_ids and pc.match_substring(cells, ".0").true_count:
-            cells = pc.replace_substring_regex(cells, r"^(-?\d+)\.0+$", r"\1")
-        match self.settings.spelling(name):
-            case "lower-case":
-                return pc.utf8_lower(cells)
-            case "upper-case":
-                return pc.utf8_upper(cells)
-            case "no-leading-zeros":
-                return pc.replace_substring_regex(cells, r"^0+(.)", r"\1")
-        return cells
+    def _doubt(
+        self, cells: Cells, values: Values, flags: pa.Array, message: str, shown: pa.Array | None = None
+    ) -> None:
+        if flags.true_count and len(rows := np.flatnonzero(values.rows_where(flags))):
+            example = "" if shown is None else f"{values.by_row(shown)[rows[0]]} "
+            self.doubts.setdefault(message, f"{self.file}{cells.sheet}, row {cells.lines[rows[0]]}: {example}{message}")
 
-    def _read(self, values: Values, column: Column, mapping: TableMapping) -> tuple[pa.Array, pa.Array | None]:
+    def _read(self, values: Values, column: Column, cells: Cells) -> tuple[pa.Array, pa.Array | None]:
         """Each distinct value typed, or null where it cannot be read. For a time, also whether it is in UTC."""
-        cells = values.distinct
+        read = values.distinct
         match column.kind:
             case "time":
-                return times.read_times(cells, self.decisions.date_order, mapping.timezone or self.settings.timezone)
+                zone = self.mapping.timezone or self.settings.timezone
+                return times.read_times(read, self._date_order(values, cells), zone, ends_day=column.name == "until")
             case "date":
-                return times.read_dates(cells, self.decisions.date_order), None
+                return times.read_dates(read, self._date_order(values, cells)), None
             case "id":
-                return self._read_ids(cells, column.name), None
+                return self._read_ids(values, column.name, cells), None
+            case "text" if cells.is_json:  # A list of dishes, say.
+                return pc.if_else(pc.starts_with(read, '["'), _listed(read), read), None
             case "text":
-                return cells, None
+                return read, None
             case "list":
-                # Also takes ["a", "b"] and {a,b}, as JSON and PostgreSQL write lists, and NumPy's ['a' 'b'].
-                bare = pc.replace_substring_regex(cells, r"""^[\[{]['"]?|['"]?[\]}]$""", "")
-                bare = pc.replace_substring_regex(bare, """['"] ['"]""", ",")
-                return pc.utf8_trim(pc.replace_substring_regex(bare, """['"]?( ?[,;|] ?)+['"]?""", ","), ","), None
+                return _listed(read), None
             case "word":
-                meanings = [word and column.meaning(word) for word in cells.to_pylist()]
-                return pa.array(meanings, pa.string()), None
+                return pa.array([word and column.meaning(word) for word in read.to_pylist()], pa.string()), None
             case "amount" if values.is_text:
-                cells = numbers.read_amounts(cells, decimal_commas=self.decisions.decimal_commas)
-                if self.decisions.mixed_portions:  # All become prices for two.
-                    cells = pc.divide(pc.multiply(cells, 2), numbers.people_served(values.distinct).fill_null(2))
+                read = self._read_amounts(values, cells)
             case "score" if values.is_text:
-                cells = numbers.read_scores(cells)
+                read = numbers.read_scores(read)
             case "count":
-                cells = numbers.read_counts(cells)
-            case "number" if values.is_text and column.name == "seconds":
-                cells = numbers.read_seconds(cells, mapping.decimal_mark)
+                read = numbers.read_counts(read)
+            case "number" if values.is_text and (column.name == "seconds" or column.is_declared):
+                read = numbers.read_large_numbers(read, self.mapping.decimal_mark)
             case _ if values.is_text:
-                cells = numbers.read_numbers(cells)
-        fits = pc.and_(pc.greater_equal(cells, float(column.bounds[0])), pc.less_equal(cells, float(column.bounds[1])))
+                read = numbers.read_numbers(read)
+        fits = pc.and_(pc.greater_equal(read, float(column.bounds[0])), pc.less_equal(read, float(column.bounds[1])))
         if column.kind in ("whole", "count"):
-            fits = pc.and_(fits, pc.equal(pc.floor(cells), cells))
-        return pc.if_else(fits, cells, None).cast(_TYPES[column.kind]), None
+            fits = pc.and_(fits, pc.equal(pc.floor(read), read))
+        return pc.if_else(fits, read, None).cast(_TYPES[column.kind]), None
+
+    def _date_order(self, values: Values, cells: Cells) -> DateOrder:
+        if self.mapping.date_order or not values.is_text:
+            return self.mapping.date_order or "day-first"
+        signs, unclear = times.order_signs(values.distinct)
+        if unclear.null_count == len(unclear) and not any(flags.true_count for flags in signs.values()):
+            return "day-first"
+        if not self._conventions.date_order:
+            message = (
+                "could have its day or its month first, and the file's other dates do not settle it. Write dates as "
+                f'2027-03-20, or set date_order = "day-first" or "month-first" {self._place_of_settings}.'
+            )
+            self._doubt(cells, values, unclear.is_valid(), message, unclear)
+        return self._conventions.likeliest_date_order
+
+    def _read_amounts(self, values: Values, cells: Cells) -> pa.Array:
+        mark, (_, unclear) = (
+            self.mapping.decimal_mark or self._conventions.decimal_mark,
+            numbers.mark_signs(values.distinct),
+        )
+        if not (mark or self._conventions.has_hundreds):
+            message = (
+                "could have a decimal point or a mark for thousands, and the other amounts do not settle it. "
+                f'Set decimal_mark = "." or "," {self._place_of_settings}.'
+            )
+            self._doubt(cells, values, unclear.is_valid(), message, unclear)
+        amounts = numbers.read_amounts(
+            values.distinct, decimal_commas=mark == "," if mark else unclear.is_valid().true_count > 0
+        )
+        if not (portions := self._conventions.portions):
+            return amounts
+        self.portion = self.mapping.price_for or (min(portions) if len(portions) == 1 else 2)
+        return pc.divide(
+            pc.multiply(amounts, self.portion), numbers.people_served(values.distinct).fill_null(self.portion)
+        )
+
+    def _read_ids(self, values: Values, name: str, cells: Cells) -> pa.Array:
+        ids, spelling = values.distinct, self.settings.spelling(name)
+        if values.may_hold(b".+"):
+            declared = pa.array(self.mapping.values.get(name, {}).values(), pa.string())
+            message = (
+                f"{name} looks like 9.91E+15: a spreadsheet has rounded it, and its digits are lost. Export the file "
+                f"again with that column as text, or give the true id under [tables.{self.table.name}.values.{name}] "
+                "in firstbite.toml."
+            )
+            self._doubt(
+                cells, values, pc.and_not(pc.match_substring_regex(ids, _ROUNDED_ID), pc.is_in(ids, declared)), message
+            )
+            if (
+                name in ("user_id", "restaurant_id")
+                and not spelling
+                and pc.match_substring_regex(ids, r"^\d+\.0*[1-9]\d*$").true_count
+            ):
+                message = (
+                    f'is beside ids like 7.1. To keep its dot, set {name}s = "dotted" under [input] in firstbite.toml.'
+                )
+                self._doubt(cells, values, pc.match_substring_regex(ids, r"^\d+\.0+$"), f"{name} like 7.0 {message}")
+            if spelling != "dotted":
+                # pandas writes 7.0 in a file where an id is missing, and BigQuery writes a NUMERIC as 7.000000000.
+                ids = pc.replace_substring_regex(ids, r"^(-?\d+)\.0+$", r"\1")
+        if name == "order_id" and self.file.startswith("store:"):
+            ids = pc.replace_substring_regex(ids, _ADDED_TO_REUSED_ID, "")
+        match spelling:
+            case "lower-case":
+                return pc.utf8_lower(ids)
+            case "upper-case":
+                return pc.utf8_upper(ids)
+            case "no-leading-zeros":
+                return pc.replace_substring_regex(ids, r"^0+(.)", r"\1")
+        return ids
+
+    @property
+    def _place_of_settings(self) -> str:
+        return f"under [tables.{self.table.name}] in firstbite.toml"
+
+
+def _listed(texts: pa.Array) -> pa.Array:
+    """Also takes ["a", "b"] and {a,b}, as JSON and PostgreSQL write lists, and NumPy's ['a' 'b']."""
+    bare = pc.replace_substring_regex(texts, r"""^[\[{]['"]?|['"]?[\]}]$""", "")
+    bare = pc.replace_substring_regex(bare, """['"] ['"]""", ",")
+    return pc.utf8_trim(pc.replace_substring_regex(bare, """['"]?( ?[,;|] ?)+['"]?""", ","), ",")
+
+
+def _are_stars(values: Values) -> bool:
+    read = numbers.read_numbers(values.distinct) if values.is_text else values.distinct
+    ratings = values.by_row(read).drop_null().to_numpy()
+    stars = int(((ratings > 1) & (ratings <= 5)).sum())
+    are_thumbs = (ratings == 1).sum() >= _FEWEST_ODD_RATINGS and (ratings <= 0).any() and not stars
+    return not are_thumbs and bool((ratings > 5).sum() <= max(_FEWEST_ODD_RATINGS, stars))
 
 
 def _as_json(columns: Mapping[str, pa.Array], size: int) -> pa.Array:
@@ -181,8 +296,9 @@ def _as_json(columns: Mapping[str, pa.Array], size: int) -> pa.Array:
 def _complaint(table: Table, column: Column) -> str:
     if column.kind == "word":
         return f"{column.name} is not {column.choices}; map the word under [tables.{table.name}.values.{column.name}]"
-    if column.name == "seconds":
-        return f"seconds is not a number, or is like 1,200 or 1.200 and needs decimal_mark under [tables.{table.name}]"
+    if column.name == "seconds" or column.is_declared:
+        setting = f"decimal_mark under [tables.{table.name}]"
+        return f"{column.name} is not a number, or is like 1,200 or 1.200 and needs {setting}"
     return f"{column.name} is not {_EXPECTED[column.kind].format(*column.bounds)}"
 
 
@@ -210,15 +326,10 @@ def _without_strays(typed: dict[str, pa.Array], table: Table, is_aside: Rows, ce
     """A row that is set aside may hold anything. It keeps only what the gates need: its city and day."""
     if not is_aside.any():
         return {}
-    is_short = np.isin(np.arange(len(is_aside)), cells.short_rows)
-    blanked = {
-        column.name: is_aside & is_short if column.name in table.placing else is_aside for column in table.columns
-    }
-    return {
-        name: typed[name].take(pa.array(np.arange(len(rows)), mask=rows))
-        for name, rows in blanked.items()
-        if name in typed
-    }
+    is_short = np.isin(np.arange(len(is_aside)), list(cells.short_rows))
+    names = [column.name for column in table.columns if not column.is_declared] + ["features"] * bool(table.features)
+    blanked = {name: is_aside & is_short if name in table.placing else is_aside for name in names}
+    return {name: typed[name].take(pa.array(np.arange(len(rows)), mask=rows)) for name, rows in blanked.items()}
 
 
 def _written_days(moments: pa.Array) -> pa.Array:
@@ -227,12 +338,12 @@ def _written_days(moments: pa.Array) -> pa.Array:
     return days.fill_null(pc.min(days).as_py() or date(1970, 1, 1))
 
 
-def _repeated(text: str, size: int) -> pa.Array:
-    return pa.DictionaryArray.from_arrays(np.zeros(size, np.int32), [text])
-
-
-def _encoded(texts: pa.Array, values: Values) -> pa.Array:
-    codes = pc.if_else(pc.equal(texts, ""), None, texts).dictionary_encode()
+def _texts(texts: pa.Array, values: Values) -> pa.Array:
+    if (is_empty := pc.equal(pc.binary_length(texts), 0)).true_count:
+        texts = pc.if_else(is_empty, None, texts)
+    if values.indices is None:
+        return texts
+    codes = texts.dictionary_encode()
     return pa.DictionaryArray.from_arrays(values.by_row(codes.indices), codes.dictionary, safe=False)
 
 
@@ -246,15 +357,13 @@ def _only_used(column: pa.Array) -> pa.Array:
     return pa.DictionaryArray.from_arrays(places.take(column.indices), column.dictionary.filter(is_used), safe=False)
 
 
-def _parquet(rows: pa.Table) -> bytes:
-    columns = {name: rows[name].combine_chunks() for name in rows.column_names}
+def _parquet(columns: Mapping[str, pa.Array]) -> bytes:
     encoded = {name: _only_used(column) for name, column in columns.items() if pa.types.is_dictionary(column.type)}
-    sink = pa.BufferOutputStream()
     pq.write_table(
-        pa.table(columns | encoded),
-        sink,
+        pa.table({**columns, **encoded}),
+        sink := pa.BufferOutputStream(),
         use_dictionary=list(encoded),
-        write_statistics=[name for name in columns if name not in encoded],
+        write_statistics=[name for name, column in columns.items() if pa.types.is_temporal(column.type)],
         store_schema=False,  # So that a reader sees plain strings.
         dictionary_pagesize_limit=1 << 30,
     )

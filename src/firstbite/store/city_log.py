@@ -10,7 +10,16 @@ from firstbite.errors import NotReadyError, StoreError, UsageError
 from firstbite.store.files import Files, city_key, folder_name
 from firstbite.store.formats import LogEntry, ReleaseRef
 from firstbite.store.log import Head, Log
-from firstbite.store.log_entries import fallbacks, merged, newest_first, release_of, rolled_back, salvaged
+from firstbite.store.log_entries import (
+    Spans,
+    fallbacks,
+    joined,
+    merged,
+    newest_first,
+    release_of,
+    rolled_back,
+    salvaged,
+)
 from firstbite.words import choose
 
 __all__ = ["CityLog", "fallbacks", "newest_first", "published_cities", "release_of", "require_cities"]
@@ -92,12 +101,20 @@ class CityLog(_Spelling):
             raise StoreError(head.damage)
         return self._existing(head.entry)
 
-    def publish(self, release: ReleaseRef, closures: Mapping[str, datetime], keep: int, note: str = "") -> LogEntry:
+    def publish(
+        self,
+        release: ReleaseRef,
+        closures: Mapping[str, datetime],
+        keep: int,
+        note: str = "",
+        temporary: Spans | None = None,
+    ) -> LogEntry:
         """Records the release. It goes live unless the city is held or a later date is live."""
 
         def decide(entry: LogEntry | None) -> LogEntry:
             if entry is None:
-                first = {"live": release, "releases": [release], "closures": closures, "note": note}
+                first: dict[str, object] = {"live": release, "releases": [release], "closures": closures, "note": note}
+                first["temporary_closures"] = joined(temporary or {})
                 return LogEntry.model_validate({"city": self.city, "action": "publish", "at": _now(), **first})
             is_current = release.date >= entry.live.date
             live = release if is_current and not entry.held else entry.live
@@ -115,15 +132,23 @@ class CityLog(_Spelling):
                 live=live,
                 releases=[kept for kept in releases if kept in spared],
                 closures=dict(closures) if is_current else entry.closures,
+                temporary_closures=joined(temporary or {}) if is_current else entry.temporary_closures,
             )
 
         return self.commit(decide)
 
-    def close(self, closures: Mapping[str, datetime], day: date) -> LogEntry:
+    def close(self, closures: Mapping[str, datetime], day: date, temporary: Spans | None = None) -> LogEntry:
         """Adds closures without a release. Input that failed its gate may close restaurants but never reopen one."""
-        return self._change(
-            "closures", lambda entry: {"closures": {**entry.closures, **closures}} if day >= entry.live.date else {}
-        )
+
+        def changes(entry: LogEntry) -> dict[str, Any]:
+            spans = joined(entry.temporary_closures, temporary or {})
+            return (
+                {"closures": {**entry.closures, **closures}, "temporary_closures": spans}
+                if day >= entry.live.date
+                else {}
+            )
+
+        return self._change("closures", changes)
 
     def rollback(self) -> LogEntry:
         def changes(entry: LogEntry) -> dict[str, Any]:

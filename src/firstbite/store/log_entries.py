@@ -1,14 +1,21 @@
 """What a city's log entries mean: the order of its releases, and its state after damage or a split."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from datetime import date
+from datetime import date, datetime
 from typing import Any
 
 from pydantic import ValidationError
 
 from firstbite.errors import NotReadyError
 from firstbite.store.formats import LogEntry, ReleaseRef
+
+Spans = Mapping[str, Sequence[tuple[datetime, datetime]]]  # Each restaurant's temporary closures.
+
+
+def joined(*parts: Spans) -> dict[str, list[tuple[datetime, datetime]]]:
+    restaurants = sorted({restaurant for part in parts for restaurant in part})
+    return {name: sorted({span for part in parts for span in part.get(name, ())}) for name in restaurants}
 
 
 def newest_first(releases: list[ReleaseRef]) -> list[ReleaseRef]:
@@ -52,6 +59,7 @@ def merged(entries: Sequence[LogEntry]) -> LogEntry:
         "held": leader.held,
         "blocked": sorted({restaurant for entry in ordered for restaurant in entry.blocked}),
         "closures": {restaurant: at for entry in ordered for restaurant, at in entry.closures.items()},
+        "temporary_closures": joined(*(entry.temporary_closures for entry in ordered)),
         "releases": list((releases | {leader.live.release_id: leader.live}).values()),
     }
     return ordered[-1].model_copy(update=changes)
@@ -65,7 +73,11 @@ def salvaged(before: LogEntry, fields: dict[str, Any]) -> LogEntry:
     state = entry.model_dump()
     whole = list(fields)[:-1]  # The last field may have been cut short.
     with suppress(ValidationError, TypeError):
-        state |= {name: fields[name] for name in ("live", "held", "blocked", "closures") if name in whole}
+        state |= {
+            name: fields[name]
+            for name in ("live", "held", "blocked", "closures", "temporary_closures")
+            if name in whole
+        }
         state["blocked"] = sorted({*state["blocked"], *fields.get("blocked", [])})
         entry = LogEntry.model_validate(state)
     releases = {release.release_id: release for release in (*entry.releases, entry.live)}

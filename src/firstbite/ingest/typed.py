@@ -1,0 +1,85 @@
+"""A piece with all that is needed to type its rows, on whichever machine it is sent to."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import pyarrow.compute as pc
+
+from firstbite.config import Input
+from firstbite.errors import FirstbiteError, RejectedError
+from firstbite.ingest.cache import cached
+from firstbite.ingest.pieces import Piece
+from firstbite.ingest.values import Erasures, Normaliser
+from firstbite.store.files import Files
+from firstbite.store.parquet import from_parquet, to_parquet
+
+_MOST_COLUMNS = 500
+
+
+@dataclass
+class Findings:
+    """What reading a piece showed, apart from its rows."""
+
+    columns: set[str] = field(default_factory=set)  # Ours that it has. Empty for a file with no rows.
+    other_columns: list[str] = field(default_factory=list)
+    portion: int | None = None
+    doubts: dict[str, str] = field(default_factory=dict)
+    forgotten_guests: set[str] = field(default_factory=set)
+
+
+@dataclass(frozen=True)
+class TypedPiece:
+    key: str  # Changes with the file and its settings, and with nothing else.
+    piece: Piece = field(compare=False)
+    settings: Input = field(compare=False)
+    erasures: Erasures = field(compare=False)
+    scratch: Path | None = field(default=None, compare=False)
+    cache: Files | None = field(default=None, compare=False)
+
+    def parse(self) -> Findings | FirstbiteError:
+        """Reads the piece through, and leaves its rows in the scratch folder if that is on this machine."""
+        findings, folder = Findings(), self.scratch if self.scratch and self.scratch.is_dir() else None
+        if folder:
+            (folder := folder / f"{self.key}.unfinished").mkdir()
+        try:
+            for number, chunk in enumerate(self.parsed(findings)):
+                if folder:
+                    (folder / f"{number:09}").write_bytes(chunk)
+        except RejectedError as error:
+            return error
+        if folder:
+            folder.rename(folder.with_suffix(""))
+        return findings
+
+    def chunks(self) -> Iterator[bytes]:
+        """Yields the rows as Parquet files of `raw_schema`, without those of the forgotten."""
+        if self.piece.mapping.url:
+            return self._landed()
+        return cached(self.cache, self.key, self._replayed)
+
+    def _replayed(self) -> Iterator[bytes]:
+        if self.scratch and (self.scratch / self.key).is_dir():
+            return map(Path.read_bytes, sorted((self.scratch / self.key).iterdir()))
+        return self.parsed(Findings())
+
+    def parsed(self, findings: Findings) -> Iterator[bytes]:
+        piece, header = self.piece, self.piece.header()
+        shared = findings.doubts, findings.forgotten_guests
+        normaliser = Normaliser(
+            piece.file, piece.table, piece.mapping, self.settings, self.erasures, piece.read, *shared
+        )
+        for cells in piece.read(header):
+            if chunk := normaliser.chunk(cells):
+                findings.columns = header.columns
+                yield chunk
+        findings.other_columns, findings.portion = sorted(header.other_columns)[:_MOST_COLUMNS], normaliser.portion
+
+    def _landed(self) -> Iterator[bytes]:
+        chunk = self.piece.source.read(self.piece.path)
+        if self.erasures and self.piece.table.is_personal:
+            rows = from_parquet(chunk)
+            for name in {"user_id", "anonymous_id"}.intersection(rows.column_names):
+                rows = rows.filter(pc.invert(self.erasures.among(rows[name])))
+            chunk = to_parquet(rows, quickly=True)
+        yield chunk
