@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import binomtest
 
-from firstbite.measure.definitions import METRICS
+from firstbite.measure.definitions import COUNTS, RATES
 from firstbite.measure.intervals import Sums, interval
 from shop import DAY, Shop, cli
 
@@ -189,8 +189,82 @@ def test_a_metric_has_the_answer_worked_out_from_its_definition(rows, city, metr
     assert row["low"] < row["high"]
 
 
+def test_the_counts_and_what_the_pending_have_done_so_far(rows):
+    # Cohort: nine signed up by the day, and twelve orders were delivered. Feed: v1 to v8, without the scraper's.
+    wanted = {("Cohort", "signups"): 9, ("Cohort", "orders"): 12, ("Feed", "visits"): 8, ("Cohort", "visits"): None}
+    assert {key: rows[*key, "all"]["value"] for key in wanted} == wanted
+    assert rows["Cohort", "first_order_rate", "all"]["so_far"] == 1  # Of g and h.
+    assert (rows["Feed", "orders", "all"]["first_day"], rows["Feed", "orders", "all"]["last_day"]) == (
+        "2027-02-01",
+        "2027-03-20",
+    )
+
+
+def add_visits(shop, city, day, kind, visits, converted):
+    """Each visit is another person's."""
+    for n in range(visits):
+        user = f"{city}-{day}-{kind}-{n}"
+        if kind == "returning":
+            shop.order(f"{city}-0", "2026-12-01T12:00:00+05:30", user)
+        shop.view(f"{city}-0", march(f"{day:02d} 12:00"), user)
+        if n < converted:
+            shop.order(f"{city}-0", march(f"{day:02d} 12:05"), user)
+
+
+def test_a_launch_is_compared_on_its_own_dates_and_with_its_own_mix_of_users(tmp_path):
+    shop = Shop(tmp_path, cities=())
+    shop.add_city("Old", date(2026, 1, 1), 4)
+    shop.add_city("New", date(2027, 3, 11), 4)
+    for n in 1, 2, 3:
+        shop.restaurant(f"Old-{n}")["listed_at"] = "2027-03-11"
+    add_visits(shop, "Old", 5, "new", 200, 0)  # Before the launch.
+    add_visits(shop, "Old", 12, "new", 100, 10)
+    add_visits(shop, "Old", 12, "returning", 300, 150)
+    add_visits(shop, "New", 12, "new", 90, 9)
+    add_visits(shop, "New", 12, "returning", 10, 5)
+    shop.settings += "[exploration]\nfloor_days = 5\n"
+    rows = measure(shop.write(), "--days", 42)
+    launch = rows["New", "conversion_rate", "all"]
+    assert (launch["first_day"], launch["value"]) == ("2027-03-11", 0.14)
+    # 0.9 x 10% + 0.1 x 50%. Unweighted, Old has 40% on those dates, and 26.7% over its own period.
+    assert launch["older_low"] < launch["older_value"] == 0.14 < launch["older_high"]
+    assert rows["Old", "conversion_rate", "all"]["value"] == pytest.approx(160 / 600, abs=1e-6)
+    assert rows["New", "conversion_rate", "new_users"]["older_value"] == 0.1
+    # Three restaurants are nothing to compare with.
+    assert rows["Old", "new_restaurant_coverage", "all"]["count"] == 3
+    assert rows["New", "new_restaurant_coverage", "all"]["older_value"] is None
+
+
+def test_shelves_are_told_apart_and_a_home_screen_is_one_visit(tmp_path):
+    shop = Shop(tmp_path, cities=())
+    shop.add_city("Home", date(2026, 1, 1), 4)
+    for n in range(10):
+        for card, (shelf, position) in enumerate([("order_again", 1), ("popular", 1), ("popular", 2), (None, 1)]):
+            shop.view(f"Home-{card}", march("12 12:00"), f"u{n}", position, f"home{n}", shelf=shelf)
+    for n, card in enumerate([0, 0, 0, 2]):
+        shop.order(f"Home-{card}", march("12 12:05"), f"u{n}")
+    shop["actions"] = [{"user_id": "u9", "acted_at": march("12 12:01"), "kind": "open", "restaurant_id": "Home-1"}]
+    rows = measure(shop.write(), "--by", "meal", "--by", "area")
+    wanted = {
+        ("visits", "all"): (10, 10),
+        ("conversion_rate", "all"): (0.4, 10),
+        ("conversion_rate", "shelf:order_again"): (0.3, 10),
+        ("conversion_rate", "shelf:feed"): (0, 10),
+        ("orders_per_view", "all"): (0.1, 40),
+        ("orders_per_view", "shelf:popular"): (0.05, 20),
+        ("click_through_rate", "shelf:popular"): (0.05, 20),
+        ("click_through_rate", "shelf:order_again"): (0, 10),
+        ("orders", "meal:lunch"): (4, 4),
+        ("orders", "meal:dinner"): (0, 0),
+        ("conversion_rate", "area:North"): (0.4, 10),
+    }
+    assert {key: (rows["Home", *key]["value"], rows["Home", *key]["count"]) for key in wanted} == wanted
+    table = cli("metrics", "--input", shop.input, "--date", DAY, "--by", "area").out
+    assert {"shelf order_again 30.0%", "area North 4"} <= {" ".join(line.split()[:3]) for line in table.splitlines()}
+
+
 def test_every_metric_has_a_worked_answer(rows):
-    assert {answer[1] for answer in ANSWERS} == {metric for _, metric, _ in rows}
+    assert {answer[1] for answer in ANSWERS} | set(COUNTS) == {metric for _, metric, _ in rows}
 
 
 @pytest.mark.parametrize(
@@ -248,9 +322,9 @@ def test_with_one_event_a_person_the_interval_is_wilsons(hits):
     assert found == pytest.approx(tuple(binomtest(hits, 1000).proportion_ci(method="wilson")), abs=1e-4)
 
 
-@given(st.lists(st.tuples(st.floats(0, 1), st.integers(1, 10_000)), min_size=1), st.sampled_from(list(METRICS)))
+@given(st.lists(st.tuples(st.floats(0, 1), st.integers(1, 10_000)), min_size=1), st.sampled_from(list(RATES)))
 def test_an_interval_holds_its_value_and_stays_on_the_scale(units, name):
-    metric = METRICS[name]
+    metric = RATES[name]
     sums = sums_of([round(part * size * min(metric.highest, 168)) for part, size in units], [n for _, n in units])
     low, high = interval(sums, metric.highest, counts_events=metric.counts_events)
     assert 0 <= low < high <= metric.highest
@@ -261,7 +335,7 @@ def test_an_interval_holds_its_value_and_stays_on_the_scale(units, name):
 def test_the_intervals_hold_the_truth_about_95_times_in_100():
     benchmark = runpy.run_path(str(Path(__file__).parents[1] / "benchmarks" / "metric_intervals.py"))
     covered = benchmark["coverage"](cities=500, people=200)
-    assert len(covered) == len(METRICS) - 1  # Coverage counts restaurants, whose interval is Wilson's.
+    assert len(covered) == len(RATES) - 1  # Coverage counts restaurants, whose interval is Wilson's.
     assert covered["firstbite"].between(0.91, 0.98).all(), covered
     assert 0.935 < covered["firstbite"].mean() < 0.965
     assert covered["events as independent"].max() < 0.88  # So the world does put the clustering to the test.

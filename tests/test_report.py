@@ -6,9 +6,14 @@ import re
 import shutil
 from datetime import timedelta
 
+import numpy as np
+import pyarrow.parquet as pq
 import pytest
 
 from browser import look_at
+from firstbite.report.areas import stopped_areas
+from firstbite.report.summary import newest_summary
+from firstbite.store.folder import Folder
 from firstbite.store.reports import report_path
 from shop import DAY, Shop, cli
 
@@ -19,9 +24,9 @@ STARVED = "+{{ 7 * 7 }}" + "Unbroken" * 12
 
 
 def add_visits(shop, city, day, visits, converted, explored):
-    """Every visit sees the same ten cards, of which the last `explored` are exploration. The first few order."""
+    """Every visit is a new user's, and sees the same ten cards. The last `explored` of them are exploration."""
     for n in range(visits):
-        user, request = f"{city}-visitor{n}", f"{city}-{day}-{n}"
+        user, request = f"{city}-{day}-visitor{n}", f"{city}-{day}-{n}"
         for position in range(1, 11):
             source = "explore" if position > 10 - explored else "starter" if position == 1 else "popular"
             shop.view(f"{city}-{position - 1}", f"{day}T12:00:00", user, position, request, source=source)
@@ -46,7 +51,7 @@ def night(tmp_path_factory):
         add_visits(shop, HOSTILE_CITY, day, 50, 6 if back < 7 else 18, explored=2 if back else 0)
         shop.add_day(HOSTILE_CITY, day, 20)
         if back:
-            shop.order(f"{HOSTILE_CITY}-9", f"{day}T12:06:00", f"{HOSTILE_CITY}-visitor{30 + back}", status="cancelled")
+            shop.order(f"{HOSTILE_CITY}-9", f"{day}T12:06:00", f"{HOSTILE_CITY}-{day}-visitor30", status="cancelled")
             shop.order(f"{HOSTILE_CITY}-9", f"{day}T19:00:00", f"let-down{back}", status="cancelled")
     shop.restaurant(f"{HOSTILE_CITY}-9")["name"] = PAUSED
     shop.restaurant(f"{HOSTILE_CITY}-12").update(name=STARVED, area=HOSTILE_AREA)
@@ -90,11 +95,12 @@ def test_each_page_opens_with_what_needs_action(night):
     assert "did you mean North?" in page(night, "Soon")
     assert titles(page(night, HOSTILE_CITY)) == [
         "Look: 1 new restaurant is paused",
-        "Look: 14 new restaurants are starved of views",
+        "Look: There are too few visitors for the new restaurants",
         "Look: Conversion has fallen",
         "Look: Exploration is far below its plan",
         "Look: Orders through exploration go worse than others",
     ]
+    assert "14 new restaurants are starved of views" in page(night, HOSTILE_CITY)
     assert "against 36.0% in the week before and 40.0% in the older cities" in page(night, HOSTILE_CITY)
     assert titles(page(night, "Today")) == ["Look: Conversion is behind the older cities"]
 
@@ -109,10 +115,84 @@ def test_the_days_have_conversion_beside_the_older_cities_and_the_share_beside_i
     assert series("exploration_share") == [0.2] * 13 + [0]
     assert series("starter_share") == [0.1] * 14
     assert page(night, HOSTILE_CITY).count("<svg") == 3
-    assert page(night, "Today").count("<circle") == 5  # One day makes no line.
-    assert "<b>12.0%</b> of 350 feed visits did, against <b>40.0%</b>" in page(night, HOSTILE_CITY)
+    assert series("visits") == [50] * 14
     # No city is compared with itself, and Older is the only other one with impressions.
     assert sheet(night, "Older", section="older_cities", metric="conversion_rate")[0]["status"] == "missing"
+
+
+def words(text):
+    return " ".join(re.sub("<style>.*</style>|<.+?>", " ", text, flags=re.DOTALL).split())
+
+
+def test_the_first_day_shows_its_counts_and_no_chart(night):
+    text = page(night, "Today")
+    assert "The first day: 20 March" in text
+    assert "Visits 250" in words(text)
+    assert "Restaurants with 200 views 10 of 10 so far" in words(text)
+    assert not re.search('Too early|<svg|class="columns"', text)
+
+
+def test_the_tiles_the_csv_the_summary_and_the_metrics_command_agree(night):
+    options = "--date", DAY, "--days", 42, "--by", "day", "--by", "area", "--by", "meal", "--json"
+    rows = [row for row in cli("metrics", "--input", night.input, *options).json() if row["city"] == HOSTILE_CITY]
+    printed = {(row["metric"], row["group"]): row for row in rows}
+    for section, field in ("metric", "value"), ("older_cities", "older_value"):
+        known = [row for row in sheet(night, HOSTILE_CITY, section=section) if row["value"]]
+        assert len(known) > 10
+        for row in known:
+            same = printed[row["metric"], row["group"]]
+            assert (float(row["value"]), row["first_day"], row["last_day"]) == (same[field], "2027-03-07", str(DAY))
+    delivered = sum(row["restaurant_id"].startswith(HOSTILE_CITY) and "status" not in row for row in night["orders"])
+    for by in "metric", "day", "area", "meal":
+        assert sum(int(row["value"]) for row in sheet(night, HOSTILE_CITY, section=by, metric="orders")) == delivered
+    tiles = f"Visits 700 On 20 March: 50 .* Orders {delivered} .* Conversion 24.0% ▼ worse .* like for like: 40.0%"
+    assert re.search(f"Since the launch: 7 to 20 March .* {tiles}", words(page(night, HOSTILE_CITY)))
+    summary = newest_summary(Folder(night.store), HOSTILE_CITY)
+    assert [figure.value for figure in summary.figures] == ["700", str(delivered), "24.0%"]
+    assert [paused.name for paused in summary.paused] == [PAUSED]
+    table = pq.read_table(night.store / report_path(HOSTILE_CITY, DAY, "restaurants.parquet")).to_pandas()
+    assert (table.views.sum(), table.orders.sum(), table.day.nunique()) == (7000, delivered, 14)
+
+
+def test_one_citys_report_is_the_same_alone_as_among_all(night, tmp_path):
+    assert report(night, night.store, tmp_path, "--city", "Today").code == 0
+    assert (tmp_path / f"Today-{DAY}.html").read_text(encoding="utf-8") == page(night, "Today")
+
+
+def test_an_area_that_stops_ordering_and_a_restaurant_that_never_sells_need_action(tmp_path):
+    shop = Shop(tmp_path, cities=())
+    shop.add_city("Puri", DAY - timedelta(100))
+    shop.restaurant("Puri-11")["name"] = "Passed Over"
+    for back in range(21):
+        day = DAY - timedelta(back)
+        shop.add_day("Puri", day, 40)
+        for n in range(4 * (back >= 7)):
+            shop.order("Puri-0", f"{day}T13:00:00", f"east{back}-{n}", "East")
+        for n in range(10):
+            shop.view("Puri-11" if n % 2 else "Puri-0", f"{day}T12:00:00", f"visitor{back}-{n}")
+            if n in (0, 2):
+                shop.order("Puri-0", f"{day}T12:05:00", f"visitor{back}-{n}")
+    shop["orders"] = [row for row in shop["orders"] if row["restaurant_id"] != "Puri-11"]
+    shop.order("Puri-0", f"{DAY}T13:00:00", "loner", "Flat 4, Loner Street")
+    shop.publish()
+    text = page(shop, "Puri")
+    assert titles(text) == ["Fix: East has stopped ordering", "Look: 1 restaurant is often seen and never ordered from"]
+    assert "Since 14 March it had 0 orders" in text
+    assert "Passed Over: 105 views" in text
+    assert sheet(shop, "Puri", section="best_seller")[0]["restaurant_id"] == "Puri-0"
+    assert "Loner" not in text
+
+
+def test_steady_areas_and_quiet_weekends_raise_no_alarm_and_a_stop_is_soon_seen():
+    random, usual = np.random.default_rng(0), np.array([1, 2, 4, 8, 16, 32, 64, 128])
+    launches = random.poisson(usual[:, None] * np.linspace(1, 2, 42) * random.gamma(20, 1 / 20, (50, 8, 42)))
+    alarmed = [any(any(stopped_areas(dict(enumerate(areas[:, :day])))) for day in range(1, 43)) for areas in launches]
+    assert sum(alarmed) <= 3
+    offices = [30, 30, 30, 30, 30, 0, 0]
+    assert not any(stopped_areas({"Offices": offices * 3, "Homes": [100] * 21}))
+    assert [stop.days for stop in stopped_areas({"East": [30] * 20 + [0], "Homes": [100] * 21})] == [1]
+    assert [stop.days for stop in stopped_areas({"East": [2] * 7 + [0] * 7, "Homes": [100] * 14})] == [7]
+    assert not any(stopped_areas({"East": [30] * 13 + [0] * 7 + [25], "Homes": [100] * 21}))
 
 
 def test_the_hand_over_is_the_local_orders_against_the_pretend_ones(night):
@@ -140,7 +220,9 @@ def test_no_figure_is_one_persons_and_a_missing_input_is_named(night):
     assert (first_orders["value"], first_orders["note"]) == ("", "too few people to tell")
     assert "No impression log" in page(night, "Quiet")
     for file in night.store.glob("private/reports/*/*"):
-        assert not re.search(r"only-customer|visitor\d|let-down|-u\d", file.read_text(encoding="utf-8"))
+        assert not re.search(
+            r"only-customer|visitor\d|let-down|-u\d", file.read_text(encoding="utf-8", errors="ignore")
+        )
 
 
 def test_names_stay_text(night):
@@ -149,7 +231,7 @@ def test_names_stay_text(night):
     assert "&lt;script&gt;alert(3)" in text
     assert not [cell for row in rows for cell in row if cell.startswith(("=", "+", "-", "@"))]
     assert {f"'{name}" for name in (HOSTILE_CITY, HOSTILE_AREA, PAUSED, STARVED)} <= {c for row in rows for c in row}
-    assert len(list(night.store.glob("private/reports/*/*"))) == 2 * len(night["cities"])
+    assert len(list(night.store.glob("private/reports/*/*"))) == 4 * len(night["cities"]) - 1  # Nowhere has no table.
 
 
 def report(shop, store, out, *options, day=DAY):
@@ -232,5 +314,5 @@ def test_a_launch_day_with_sign_ups_and_no_orders_needs_action(tmp_path, orders,
     shop.add_day("Puri", DAY, orders)
     shop.publish()
     assert titles(page(shop, "Puri")) == [f"Fix: {title}"]
-    assert f"408 sign-up(s), {orders} delivered order(s)" in page(shop, "Puri")
+    assert f"408 sign-ups, {orders} delivered orders" in page(shop, "Puri")
     assert titles(page(shop, "Soon")) == ["Nothing today."]

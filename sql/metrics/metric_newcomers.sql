@@ -9,7 +9,9 @@ WITH clocks AS (
         AND (r.closed_day IS NULL OR r.closed_day >= r.start_day + p.floor_days OR r.closed_day > $day)
 )
 
-SELECT c.city, c.restaurant_id, c.due_day, round(coalesce(sum(v.views::DECIMAL(18, 8)), 0)) >= c.floor_views AS is_covered
+SELECT
+    c.city, c.restaurant_id, c.start_day, c.due_day,
+    round(coalesce(sum(v.views::DECIMAL(18, 8)), 0)) >= c.floor_views AS is_covered
 FROM clocks AS c
-LEFT JOIN views AS v ON c.restaurant_id = v.restaurant_id AND v.day BETWEEN c.start_day AND c.due_day
-GROUP BY c.city, c.restaurant_id, c.due_day, c.floor_views
+LEFT JOIN views AS v ON c.restaurant_id = v.restaurant_id AND v.day BETWEEN c.start_day AND c.due_day AND v.day >= $metrics_from
+GROUP BY c.city, c.restaurant_id, c.start_day, c.due_day, c.floor_views

@@ -6,19 +6,20 @@ WITH only_city AS (
 
 clocks AS (
     SELECT
-        c.city, c.timezone, u.user_id,
+        c.city, c.timezone, u.user_id, u.area,
         greatest(u.signed_up_at, to_utc_timestamp(c.launch_date::TIMESTAMP, c.timezone)) AS started_at
     FROM users AS u
     CROSS JOIN only_city AS o
     INNER JOIN cities AS c ON coalesce(u.city, o.city) = c.city
+    SEMI JOIN metric_plans AS p ON c.city = p.city
     WHERE from_utc_timestamp(u.signed_up_at, c.timezone)::DATE <= $day
 )
 
 SELECT
-    s.city, s.user_id, from_utc_timestamp(s.started_at, s.timezone)::DATE AS start_day,
+    s.city, s.user_id, s.area, from_utc_timestamp(s.started_at, s.timezone)::DATE AS start_day,
     from_utc_timestamp(s.started_at + INTERVAL 7 DAY, s.timezone)::DATE AS due_day,
     CASE
         WHEN c.first_at <= s.started_at + INTERVAL 7 DAY THEN greatest(0, epoch(c.first_at) - epoch(s.started_at)) / 3600
     END AS hours_to_order  -- Null with no order in the seven days.
 FROM clocks AS s
-LEFT JOIN metric_customers AS c ON s.user_id = c.user_id
+LEFT JOIN metric_firsts AS c ON s.user_id = c.user_id

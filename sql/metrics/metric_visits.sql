@@ -1,53 +1,20 @@
--- Grain: a feed visit in the period: one request, with at least one card on screen.
--- Of the cards, opens and orders, the new_ columns count those of new restaurants.
+-- Grain: a visit in the period: one request, with at least one card on screen on any shelf.
 WITH whole AS (
     SELECT
-        v.city, v.request_id, min(v.day) AS day, min(v.user_id) AS user_id, min(v.shown_at) AS shown_at,
-        bool_or(v.is_pending) AS is_pending, sum(v.cards)::BIGINT AS cards, sum(v.new_cards)::BIGINT AS new_cards,
-        sum(v.top_cards)::BIGINT AS top_cards, sum(v.explore_cards)::BIGINT AS explore_cards,
-        sum(v.starter_cards)::BIGINT AS starter_cards
-    FROM visits AS v
-    INNER JOIN metric_inputs AS p ON v.city = p.city AND v.day >= p.first_day
-    GROUP BY v.city, v.request_id
-),
-
--- A scraper's day would drag every rate down.
-scrapers AS (
-    SELECT city, day, user_id FROM whole GROUP BY city, day, user_id HAVING sum(cards) > $daily_view_cap
-),
-
-tapped AS (
-    SELECT DISTINCT t.city, t.request_id, t.restaurant_id, t.is_new
-    FROM taps AS t
-    INNER JOIN metric_inputs AS p ON t.city = p.city AND t.day >= p.first_day
-),
-
-opened AS (
-    SELECT city, request_id, count(*) AS opens, count(*) FILTER (WHERE is_new) AS new_opens
-    FROM tapped
-    GROUP BY city, request_id
-),
-
-ordered AS (
-    SELECT
-        city, request_id, count(*) FILTER (WHERE is_delivered) AS orders,
-        count(*) FILTER (WHERE is_delivered AND is_new_restaurant) AS new_orders
-    FROM metric_orders
-    WHERE request_id IS NOT NULL
+        city, min(day) AS day, min(user_id) AS user_id, min(person) AS person, min(area) AS area, min(hour) AS hour,
+        min(shown_at) AS shown_at, bool_or(is_pending) AS is_pending, bool_and(has_known_opens) AS has_known_opens,
+        bool_and(is_bounce) AS is_bounce, sum(cards)::BIGINT AS cards, sum(new_cards)::BIGINT AS new_cards,
+        sum(opens)::BIGINT AS opens, sum(new_opens)::BIGINT AS new_opens,
+        sum(orders)::BIGINT AS orders, sum(new_orders)::BIGINT AS new_orders,
+        -- Exploration's plan is a share of the main feed.
+        sum(CASE WHEN shelf = 'feed' THEN top_cards ELSE 0 END)::BIGINT AS top_cards,
+        sum(CASE WHEN shelf = 'feed' THEN explore_cards ELSE 0 END)::BIGINT AS explore_cards,
+        sum(CASE WHEN shelf = 'feed' THEN starter_cards ELSE 0 END)::BIGINT AS starter_cards
+    FROM metric_shelves
     GROUP BY city, request_id
 )
 
-SELECT
-    v.city, v.day, v.is_pending, v.cards, v.new_cards, v.top_cards, v.explore_cards, v.starter_cards,
-    coalesce('user ' || v.user_id, 'guest ' || v.request_id) AS person,
-    coalesce(v.shown_at <= c.first_at, true) AS is_new_user,
-    v.user_id IS NOT NULL AND v.day >= p.opens_from AS has_known_opens,  -- A guest's actions are not kept.
-    coalesce(t.opens, 0) AS opens, coalesce(t.new_opens, 0) AS new_opens,
-    coalesce(o.orders, 0) AS orders, coalesce(o.new_orders, 0) AS new_orders,
-    t.request_id IS NULL AND o.request_id IS NULL AS is_bounce
+SELECT v.*, m.meal, coalesce(v.shown_at <= f.first_at, true) AS is_new_user
 FROM whole AS v
-INNER JOIN metric_inputs AS p ON v.city = p.city
-LEFT JOIN opened AS t ON v.city = t.city AND v.request_id = t.request_id
-LEFT JOIN ordered AS o ON v.city = o.city AND v.request_id = o.request_id
-LEFT JOIN metric_customers AS c ON v.user_id = c.user_id
-ANTI JOIN scrapers AS s ON v.city = s.city AND v.day = s.day AND v.user_id = s.user_id
+INNER JOIN meal_hours AS m ON v.hour = m.hour
+LEFT JOIN metric_firsts AS f ON v.user_id = f.user_id

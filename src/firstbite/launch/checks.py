@@ -17,6 +17,7 @@ class Check:
     header: Sequence[str] = ()
     rows: Sequence[Sequence[object]] = ()
     flagged: set[tuple[int, int]] = field(default_factory=set)  # Cells that need a look, as row and column.
+    topic: str | None = None  # Set where it deserves an alert, and the same for as long as the trouble lasts.
 
     @property
     def label(self) -> str:

@@ -16,6 +16,7 @@ TEMPLATES = jinja2.Environment(
 )
 TEMPLATES.filters["number"] = "{:,.0f}".format
 TEMPLATES.filters["date"] = "{0:%A} {0.day} {0:%B %Y}".format
+TEMPLATES.filters["day"] = "{0.day} {0:%B}".format
 
 
 def render(city: City, checks: Sequence[Check], *, is_simulated: bool) -> str:

@@ -6,6 +6,7 @@ from typing import Literal
 
 USERS = ("new_users", "returning_users")
 RESTAURANTS = ("new_restaurants", "established_restaurants")
+SHELF = "shelf:"  # A shelf's group is this and its name.
 
 # By the has_ columns of sql/metrics/metric_inputs.sql.
 MISSING = {
@@ -17,7 +18,9 @@ MISSING = {
     "sources": "no source in the impression log",
     "opens": "no opens in the actions log",
 }
-_FORMATS = {"share": "{:.1%}", "rare": "{:.2%}", "ratio": "{:.3f}", "hours": "{:.1f} h", "stars": "{:.2f}"}
+_FORMATS = {
+    "count": "{:,.0f}", "share": "{:.1%}", "rare": "{:.2%}", "ratio": "{:.3f}", "hours": "{:.1f} h", "stars": "{:.2f}",
+}  # fmt: skip
 
 
 @dataclass(frozen=True)
@@ -27,7 +30,7 @@ class Metric:
     counted: str  # What `count` counts.
     needs: tuple[str, ...]
     splits: tuple[str, ...] = (*USERS, *RESTAURANTS)
-    kind: Literal["share", "rare", "ratio", "hours", "stars"] = "share"
+    kind: Literal["count", "share", "rare", "ratio", "hours", "stars"] = "share"
     is_higher_better: bool = True
 
     @property
@@ -43,7 +46,13 @@ class Metric:
 
 
 _FEED, _EXPLORED = ("impressions", "orders"), ("impressions", "sources", "orders")
-METRICS = {
+# These are exact, so they have no interval. Each is a field of measure.trade.Trade.
+COUNTS = {
+    "signups": Metric("Sign-ups", "People who signed up.", "sign-ups", ("signups",), (), "count"),
+    "visits": Metric("Visits", "Looks at the restaurants in the app.", "visits", ("impressions",), (), "count"),
+    "orders": Metric("Orders", "Delivered orders, from the feed or not.", "orders", (), (), "count"),
+}
+RATES = {
     "first_order_rate": Metric(
         "First-order rate", "People who order within 7 days of signing up.", "sign-ups", ("signups", "orders"), ()
     ),
@@ -59,7 +68,7 @@ METRICS = {
         "New-restaurant coverage", "New restaurants that reach their target of views in time.", "restaurants",
         ("impressions",), (),
     ),
-    "conversion_rate": Metric("Conversion", "Feed visits that end in an order.", "visits", _FEED, USERS),
+    "conversion_rate": Metric("Conversion", "Visits that end in an order from the feed.", "visits", _FEED, USERS),
     "orders_per_visit": Metric(
         "Orders per visit", "Orders from the feed, for each visit to it.", "visits", _FEED, USERS, "ratio"
     ),
@@ -70,7 +79,7 @@ METRICS = {
         "Click-through", "Restaurant cards that are opened once seen.", "views", ("impressions", "opens")
     ),
     "bounce_rate": Metric(
-        "Bounce rate", "Feed visits with nothing opened and nothing ordered.", "visits", (*_FEED, "opens"), USERS,
+        "Bounce rate", "Visits with nothing opened and nothing ordered.", "visits", (*_FEED, "opens"), USERS,
         is_higher_better=False,
     ),
     "feed_order_share": Metric("Feed's share of orders", "Orders that came through the feed.", "orders", _FEED),
@@ -88,3 +97,5 @@ METRICS = {
         is_higher_better=False,
     ),
 }  # fmt: skip
+METRICS = COUNTS | RATES
+HEADLINES = (*COUNTS, "conversion_rate")

@@ -1,6 +1,7 @@
 """A ratio of sums and its 95% interval, where the events of one person are alike."""
 
 import math
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from scipy.special import stdtrit
@@ -10,12 +11,22 @@ class Sums(NamedTuple):
     """Over independent units, each with a total (its orders, say) and a size (its visits)."""
 
     units: int = 0
-    size: int = 0
+    size: float = 0
     pending: int = 0
     total: float = 0
     total_squares: float = 0
     products: float = 0
     size_squares: float = 0
+    so_far: float = 0  # The total of what is pending.
+
+    @classmethod
+    def sum(cls, parts: Iterable[Sums]) -> Sums:
+        return cls._make(map(sum, zip(cls(), *parts, strict=True)))
+
+    def weighted(self, weight: float) -> Sums:
+        """Returns the sums with every unit counted `weight` times."""
+        squares = (weight**2 * part for part in (self.total_squares, self.products, self.size_squares))
+        return Sums(self.units, weight * self.size, self.pending, weight * self.total, *squares)
 
 
 def interval(sums: Sums, highest: float, *, counts_events: bool) -> tuple[float, float]:

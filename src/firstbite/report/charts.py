@@ -18,7 +18,7 @@ def shares_by_day(days: Sequence[date], own: Sequence[float | None], other: Sequ
     marks = [step * n for n in range(int(highest / step - 1e-9) + 2)]
     labels = [f"{day.day} {day:%b}" for day in days]
     chart = pygal.Line(
-        width=420, height=240, margin=8, margin_right=26, js=[], css=[], no_prefix=True, disable_xml_declaration=True,
+        width=420, height=200, margin=8, margin_right=26, js=[], css=[], no_prefix=True, disable_xml_declaration=True,
         style=pygal.style.Style(label_font_size=14, major_label_font_size=14), show_legend=False,
         allow_interruptions=True, range=(0, marks[-1]), truncate_label=-1, show_minor_x_labels=False,
         x_labels=labels, x_labels_major=labels[:: -max(1, (len(days) + 4) // 5)],
