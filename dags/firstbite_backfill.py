@@ -8,7 +8,8 @@ from typing import Any
 
 import firstbite_cli as cli
 from airflow.sdk import Param, dag, get_current_context, task
-from airflow.sdk.exceptions import AirflowFailException, AirflowSkipException
+from airflow.sdk.exceptions import AirflowSkipException
+from firstbite_links import linked
 
 _TIMEOUT = 4 * cli.TASK_TIMEOUT
 _DEFAULTS = cli.DEFAULTS | {"dagrun_timeout": 5 * _TIMEOUT}  # Time for every try.
@@ -33,9 +34,9 @@ def backfill(params: dict[str, Any]) -> dict[str, Any]:
 
 @task(retries=0)
 def result(outcome: dict[str, Any]) -> str:
-    print(outcome["summary"])
     if outcome["code"]:
-        raise AirflowFailException(outcome["summary"])
+        cli.stop(outcome["summary"])
+    print(outcome["summary"])
     return str(outcome["summary"])
 
 
@@ -51,7 +52,7 @@ def announce(outcome: dict[str, Any]) -> None:
 # Each form makes a run of its own. Airflow's built-in backfill would take a second city's dates for done.
 @dag(schedule=None, params=_FORM, doc_md=__doc__, max_active_runs=4, **_DEFAULTS)
 def firstbite_backfill() -> None:
-    outcome = backfill()
+    outcome = linked(backfill(), "Report")
     result(outcome)
     announce(outcome)
 

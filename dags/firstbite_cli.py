@@ -7,8 +7,9 @@ import os
 import shlex
 from dataclasses import dataclass
 from datetime import timedelta
-from typing import Any
+from typing import Any, NoReturn
 
+from firstbite_links import note_pages
 from firstbite_process import run_command
 
 try:
@@ -63,6 +64,12 @@ class Reply:
         return PokeReturnValue(is_done=self.code != NOT_THERE_YET and bool(self.check()), xcom_value=result)
 
 
+def stop(sentence: str) -> NoReturn:
+    """Fails a task that has no retries. Airflow would log any other exception with a traceback."""
+    print(sentence, flush=True)
+    raise SystemExit(1)
+
+
 def is_worth_retrying(reply: Reply) -> bool:
     """Whether waiting may help, and the task has a try left."""
     task = get_current_context()["ti"]
@@ -84,6 +91,7 @@ def firstbite(*words: str, using: tuple[str, ...], **options: object) -> Reply:
         code, output, last_lines = run_command(command)
     except (FileNotFoundError, PermissionError) as error:
         raise AirflowFailException(f"Cannot start {command[0]}. Set the Variable firstbite_command.") from error
+    note_pages(output + last_lines)
     _, found, reason = last_lines.partition("Error: ")
     return Reply(code, output, (reason if found else last_lines).strip())
 
@@ -95,6 +103,11 @@ BUILDING = (*READING, "store", "engine", "spark_master")
 def step(name: str, **options: object) -> Reply:
     run = get_current_context()["dag_run"]
     return firstbite("step", name, using=BUILDING, run=f"{run.dag_id} {run.run_id}", **options)
+
+
+def send_alerts() -> None:
+    """One that is not delivered is sent by the next call, and fails nothing."""
+    print(firstbite("alerts", using=("store",)).output)
 
 
 def plan() -> Reply:

@@ -1,4 +1,4 @@
-"""Deletes what nothing refers to any more, and fails if a live release or its model is too old or damaged."""
+"""Prunes the store, sends alerts, and fails if a live release or its model is too old or damaged."""
 
 import firstbite_cli as cli
 from airflow.sdk import dag, task
@@ -20,6 +20,7 @@ def check_ages() -> None:
 def firstbite_housekeeping() -> None:
     prune()
     check_ages()
+    task(cli.send_alerts, retries=0)()
 
 
 firstbite_housekeeping()

@@ -6,8 +6,9 @@ from typing import Any
 import firstbite_cli as cli
 from airflow.providers.standard.operators.empty import EmptyOperator
 from airflow.sdk import Param, PokeReturnValue, chain, dag, get_current_context, task, task_group
-from airflow.sdk.exceptions import AirflowFailException, AirflowSkipException
+from airflow.sdk.exceptions import AirflowSkipException
 from firstbite_graph import CITY_JOBS, INPUT_JOBS
+from firstbite_links import linked
 
 Night = dict[str, str]  # A city and its date.
 _BY_CITY: dict[str, Any] = {"map_index_template": "{{ city }}"}
@@ -30,18 +31,18 @@ def _step(name: str, night: Night) -> cli.Reply:
 
 
 @task
-def read_calendar(params: dict[str, str]) -> list[Night]:
-    nights, city = json.loads(cli.plan().check().output), (params["city"] or "").strip().lower()
+def read_calendar() -> list[Night]:
+    return list(json.loads(cli.plan().check().output))
+
+
+@task(retries=0)
+def choose_cities(nights: list[Night], params: dict[str, str]) -> list[Night]:
+    city = (params["city"] or "").strip().lower()
     if params["override"] and not city:
-        raise AirflowFailException("An override is for one city. Name the city.")
-    chosen = [
-        night | {"date": params["date"] or night["date"]} for night in nights if city in ("", night["city"].lower())
-    ]
-    if not chosen:
-        raise AirflowFailException(
-            f"The calendar has no {params['city']}. It has {', '.join(night['city'] for night in nights)}."
-        )
-    return chosen
+        cli.stop("An override is for one city. Name the city.")
+    if not (chosen := [night for night in nights if city in ("", night["city"].lower())]):
+        cli.stop(f"The calendar has no {params['city']}, only {', '.join(night['city'] for night in nights)}.")
+    return [night | {"date": params["date"] or night["date"]} for night in chosen]
 
 
 @task
@@ -86,7 +87,7 @@ def announce(published: dict[str, str]) -> None:
 
 @dag(schedule=cli.schedule("NIGHTLY", "0 2 * * *"), params=_FORM, doc_md=__doc__, max_active_runs=2, **cli.DEFAULTS)
 def firstbite_nightly() -> None:
-    nights = read_calendar()
+    nights = choose_cities(read_calendar())
     dates = list_dates(nights)
     reading = [
         run_input_job.override(task_id=name, doc_md=title).partial(name=name).expand(date=dates)
@@ -98,14 +99,17 @@ def firstbite_nightly() -> None:
 
     @task_group(group_id="city")
     def each_city(night: Night) -> None:
-        tasks = {"wait": (night := wait_for_input(night))}
+        tasks = {"wait": (night := linked(wait_for_input(night), "Validation", "Report"))}
         for name, title in CITY_JOBS.items():
-            tasks[name] = night = run_city_job.override(task_id=name, doc_md=title)(name, night)
+            tasks[name] = night = linked(
+                run_city_job.override(task_id=name, doc_md=title)(name, night), "Validation", "Report"
+            )
         reading[-1] >> tasks["wait"]
         model_settled >> tasks["posterior"]
         announce(tasks["publish"])
 
-    each_city.expand(night=nights)
+    # A teardown task runs whatever has failed, and does not count towards the run's state.
+    each_city.expand(night=nights) >> task(cli.send_alerts, retries=0)().as_teardown()
 
 
 firstbite_nightly()

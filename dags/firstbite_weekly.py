@@ -8,6 +8,7 @@ import json
 import firstbite_cli as cli
 from airflow.sdk import Param, PokeReturnValue, chain, dag, task
 from firstbite_graph import INPUT_JOBS, MODELS_JOBS, RUN_JOBS
+from firstbite_links import linked
 
 _FORM = {
     "date": Param(None, type=["null", "string"], format="date", title="Last day", description="Empty is yesterday.")
@@ -35,7 +36,7 @@ def run_job(name: str, date: str) -> str | None:
 def firstbite_weekly() -> None:
     date = last_common_day()
     waiting = [
-        run_when_ready.override(task_id=name, doc_md=title)(name, date)
+        linked(run_when_ready.override(task_id=name, doc_md=title)(name, date), "Validation")
         for name, title in (INPUT_JOBS | RUN_JOBS).items()
     ]
     chain(*waiting, *(run_job.override(task_id=name, doc_md=title)(name, date) for name, title in MODELS_JOBS.items()))

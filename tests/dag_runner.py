@@ -61,13 +61,18 @@ def run(dag, at, conf, variables):
     tasks = {one.task_id + f"[{one.map_index}]" * (one.map_index >= 0): one for one in done.get_task_instances()}
     with create_session() as session:
         events = session.scalars(select(AssetEvent).where(AssetEvent.source_run_id == done.run_id))
-        results = session.scalars(select(XComModel).where(XComModel.run_id == done.run_id))
+        results = session.scalars(select(XComModel).where(XComModel.run_id == done.run_id)).all()
         reply(
             state=done.state,
             tasks={name: one.state for name, one in tasks.items()},
             tries={name: one.try_number for name, one in tasks.items()},
             events=[event.extra for event in events],
-            results={one.task_id: one.value for one in results},
+            results={one.task_id: one.value for one in results if one.key == "return_value"},
+            links={
+                f"{one.task_id} {one.key}": one.value
+                for one in results
+                if one.key.startswith("_link") and one.map_index < 1
+            },
         )
 
 

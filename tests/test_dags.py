@@ -5,6 +5,7 @@ import subprocess
 import sys
 from datetime import timedelta
 from pathlib import Path
+from urllib.parse import unquote
 
 import pytest
 
@@ -91,6 +92,23 @@ def test_a_rejected_city_fails_at_once_and_stops_no_other(airflow, tmp_path):
     status = shop.status(ODD_CITY)
     assert run["events"] == [{"city": ODD_CITY, "date": "2027-03-19", "release_id": status["release_id"]}]
     assert not (airflow.home / "x").exists()
+    for link in "Validation", "Report":
+        page = unquote(run["links"][f"city.gate _link_{link}"].removeprefix("http://127.0.0.1:8600/pages/"))
+        assert (shop.store / "private" / page).is_file()
+    assert run["tasks"]["send_alerts"] == "success"
+
+
+def test_a_mistake_in_a_form_gives_one_sentence_and_no_traceback(airflow, live):
+    days = {"from": str(DAY), "to": str(DAY - timedelta(1)), "reason": "x"}
+    for dag, form, sentence in [
+        ("nightly", {"city": "Pury"}, "The calendar has no Pury, only Puri."),
+        ("launch_check", {"city": "Pury"}, "Did you mean Puri?"),
+        ("backfill", {"city": "Puri", **days}, "Swap them."),
+    ]:
+        start = len(airflow.log)
+        assert airflow.run(dag, live, **form)["state"] == "failed"
+        assert sentence in airflow.log[start:]
+        assert "Traceback" not in airflow.log[start:]
 
 
 def test_the_weekly_run_promotes_a_model(airflow, shop):
@@ -116,6 +134,11 @@ def test_the_launch_check_leaves_its_page_and_housekeeping_probes_the_store(airf
     run = airflow.run("launch_check", live, city="Puri", date=str(DAY))
     assert "Puri: go" in run["results"]["go_or_no_go"], airflow.log[-5000:]
     assert (live.store / "private" / "reports" / "Puri" / "launch-check.html").exists()
+    assert run["links"]["go_or_no_go _link_Launch_check"].endswith("/pages/reports/Puri/launch-check.html")
 
     (live.release_folder() / "lists.json").write_text("{}")
-    assert airflow.run("housekeeping", live)["tasks"] == {"prune": "success", "check_ages": "failed"}
+    assert airflow.run("housekeeping", live)["tasks"] == {
+        "prune": "success",
+        "check_ages": "failed",
+        "send_alerts": "success",
+    }

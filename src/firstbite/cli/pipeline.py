@@ -69,6 +69,8 @@ def backfill(
     name = choose(city, read_calendar(source, settings, only=city), "The calendar")
     run_options = RunOptions([name], override or (), spark_master=options.master(engine, spark_master))
     result = backfill(source, open_files(store), settings, run_options, first, last, reason=reason, dry_run=dry_run)
+    if not (dry_run or result.days[-1].failures):
+        progress.say(f"Report: {open_files(store).where(reports.report_path(name, last))}")
     if as_json:
         fields = {**result.model_dump(mode="json"), "live_changed": result.live_changed, "summary": result.summary()}
         print(json.dumps(fields, indent=2))

@@ -8,11 +8,13 @@ from zoneinfo import ZoneInfo
 
 import typer
 
+from firstbite import progress
 from firstbite.cli import options
 from firstbite.cli.inputs import open_input
 from firstbite.cli.outcomes import print_failures
 from firstbite.errors import UsageError
 from firstbite.store.locations import open_files
+from firstbite.store.reports import report_path
 
 commands = typer.Typer()
 
@@ -86,4 +88,10 @@ def step(
     print(record.model_dump_json())
     if record.is_blocked:
         print_failures(record)
+    for folder in filter(None, (record.read_in, record.folder)):
+        if context.store.exists(page := f"{folder}/data_docs/index.html"):
+            progress.say(f"Data Docs: {context.store.where(page)}")
+    for chosen in record.cities if city else ():
+        progress.say(f"Report, once the night has ended: {context.store.where(report_path(chosen, day))}")
+    if record.is_blocked:
         raise typer.Exit(record.exit_code)
