@@ -1,7 +1,7 @@
--- Grain: a row of the run's day in `impressions`, for its contract to judge. They are chosen as in sampled_orders.sql.
+-- Grain: a row of the run's day in `impressions`, for its contract to judge. They are picked as in sampled_orders.sql.
 -- Personal data.
-WITH todays AS (
-    SELECT * FROM impressions WHERE day = $day
+WITH todays AS NOT MATERIALIZED (
+    SELECT *, concat_ws(' ', request_id, restaurant_id) AS row_key FROM impressions WHERE day = $day
 ),
 
 bounds AS (
@@ -13,27 +13,22 @@ bounds AS (
     GROUP BY city
 ),
 
-repeats AS (
-    SELECT city, request_id, restaurant_id, shown_at
-    FROM (SELECT city, request_id, restaurant_id, shown_at FROM todays GROUP BY 1, 2, 3, 4 HAVING count(*) > 1)
-    QUALIFY row_number() OVER (PARTITION BY city ORDER BY request_id, restaurant_id, shown_at) = 1
-),
-
-kinds AS (
-    SELECT
-        i.*,
-        row_number() OVER (
-            PARTITION BY
-                i.city, i.outcome, i.request_id = r.request_id AND i.restaurant_id = r.restaurant_id AND i.shown_at = r.shown_at,
-                i.request_id IS NULL, i.restaurant_id IS NULL, i.shown_at IS NULL, i.user_id IS NULL, i.area IS NULL,
-                i.lat = b.min_lat, i.lat = b.max_lat, i.lon = b.min_lon, i.lon = b.max_lon,
-                i.position = b.min_position, i.position = b.max_position, i.weight = b.min_weight, i.weight = b.max_weight,
-                i.propensity = b.min_propensity, i.propensity = b.max_propensity
-            ORDER BY i.request_id, i.restaurant_id, i.shown_at
-        ) AS place_in_kind
+picks AS (
+    SELECT min(i.row_key) AS row_key
     FROM todays AS i
     LEFT JOIN bounds AS b ON i.city = b.city
-    LEFT JOIN repeats AS r ON i.city = r.city
+    GROUP BY
+        i.city, i.outcome,
+        i.request_id IS NULL, i.restaurant_id IS NULL, i.shown_at IS NULL, i.user_id IS NULL, i.area IS NULL,
+        i.lat = b.min_lat, i.lat = b.max_lat, i.lon = b.min_lon, i.lon = b.max_lon,
+        i.position = b.min_position, i.position = b.max_position, i.weight = b.min_weight, i.weight = b.max_weight,
+        i.propensity = b.min_propensity, i.propensity = b.max_propensity
+    UNION ALL
+    SELECT min(row_key)
+    FROM (SELECT city, row_key FROM todays GROUP BY city, row_key, shown_at HAVING count(*) > 1)
+    GROUP BY city
 )
 
-SELECT * FROM kinds WHERE place_in_kind <= 2
+SELECT * FROM todays
+SEMI JOIN picks USING (row_key)
+QUALIFY row_number() OVER (PARTITION BY city, row_key, shown_at ORDER BY position) <= 2

@@ -1,28 +1,25 @@
--- Grain: a row of `users`, for its contract to judge. They are chosen as in sampled_orders.sql. Personal data.
-WITH bounds AS (
+-- Grain: a row of `users`, for its contract to judge. They are picked as in sampled_orders.sql. Personal data.
+WITH keyed AS NOT MATERIALIZED (
+    SELECT *, coalesce(user_id, '') AS row_key FROM users
+),
+
+bounds AS (
     SELECT coalesce(city, '') AS city, min(birth_year) AS min_year, max(birth_year) AS max_year FROM users GROUP BY 1
 ),
 
--- A user's copies may be in two cities.
-repeats AS (
-    SELECT DISTINCT min(user_id) AS user_id
-    FROM users
-    SEMI JOIN (SELECT user_id FROM users GROUP BY user_id HAVING count(*) > 1) AS repeated USING (user_id)
-    GROUP BY city
-),
-
-kinds AS (
-    SELECT
-        u.*,
-        row_number() OVER (
-            PARTITION BY
-                u.city, u.diet, r.user_id, u.user_id IS NULL, u.signed_up_at IS NULL, u.area IS NULL,
-                u.birth_year = b.min_year, u.birth_year = b.max_year
-            ORDER BY u.user_id
-        ) AS place_in_kind
-    FROM users AS u
+picks AS (
+    SELECT min(u.row_key) AS row_key
+    FROM keyed AS u
     INNER JOIN bounds AS b ON coalesce(u.city, '') = b.city
-    LEFT JOIN repeats AS r ON u.user_id = r.user_id
+    GROUP BY
+        u.city, u.diet, u.signed_up_at IS NULL, u.area IS NULL, u.birth_year = b.min_year, u.birth_year = b.max_year
+    UNION ALL
+    -- A user's copies may be in two cities.
+    SELECT min(row_key) FROM keyed
+    SEMI JOIN (SELECT row_key FROM keyed GROUP BY row_key HAVING count(*) > 1) AS repeats USING (row_key)
+    GROUP BY city
 )
 
-SELECT * FROM kinds WHERE place_in_kind <= 2
+SELECT * FROM keyed
+SEMI JOIN picks USING (row_key)
+QUALIFY row_number() OVER (PARTITION BY city, user_id ORDER BY signed_up_at) <= 2

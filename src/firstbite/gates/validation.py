@@ -21,7 +21,7 @@ class ExpectTableSchemaToInclude(gx.expectations.expectation.BatchExpectation): 
     def _validate(self, metrics: Mapping[str, Any], **_: object) -> dict[str, Any]:
         types = {column["name"]: column["type"].pyarrow_dtype for column in metrics["table.column_types"]}
         differences = schema_differences(self.columns, types)
-        return {"success": not differences, "result": {"observed_value": "; ".join(differences) or "as expected"}}
+        return {"success": not differences, "result": {"observed_value": "; ".join(differences)}}
 
     @classmethod
     @gx.render.renderer.renderer.renderer(renderer_type="renderer.prescriptive")  # type: ignore[untyped-decorator]
