@@ -1,6 +1,6 @@
 -- Grain: a row of the run's day in `actions`, for its contract to judge. They are picked as in sampled_orders.sql.
 -- Personal data.
-WITH todays AS NOT MATERIALIZED (
+WITH todays AS (
     SELECT *, concat_ws(' ', user_id, acted_at::TEXT, kind, restaurant_id, text) AS row_key FROM actions WHERE day = $day
 ),
 
@@ -17,8 +17,12 @@ picks AS (
         a.seconds = b.min_seconds, a.seconds = b.max_seconds
     UNION ALL
     SELECT min(row_key) FROM (SELECT city, row_key FROM todays GROUP BY city, row_key HAVING count(*) > 1) GROUP BY city
+),
+
+picked AS (
+    SELECT *, row_number() OVER (PARTITION BY city, row_key ORDER BY seconds) AS copy
+    FROM todays
+    WHERE row_key IN (SELECT row_key FROM picks)
 )
 
-SELECT * FROM todays
-SEMI JOIN picks USING (row_key)
-QUALIFY row_number() OVER (PARTITION BY city, row_key ORDER BY seconds) <= 2
+SELECT * FROM picked WHERE copy <= 2

@@ -1,6 +1,6 @@
 -- Grain: a row of the run's day in `impressions`, for its contract to judge. They are picked as in sampled_orders.sql.
 -- Personal data.
-WITH todays AS NOT MATERIALIZED (
+WITH todays AS (
     SELECT *, concat_ws(' ', request_id, restaurant_id) AS row_key FROM impressions WHERE day = $day
 ),
 
@@ -27,8 +27,12 @@ picks AS (
     SELECT min(row_key)
     FROM (SELECT city, row_key FROM todays GROUP BY city, row_key, shown_at HAVING count(*) > 1)
     GROUP BY city
+),
+
+picked AS (
+    SELECT *, row_number() OVER (PARTITION BY city, row_key, shown_at ORDER BY position) AS copy
+    FROM todays
+    WHERE row_key IN (SELECT row_key FROM picks)
 )
 
-SELECT * FROM todays
-SEMI JOIN picks USING (row_key)
-QUALIFY row_number() OVER (PARTITION BY city, row_key, shown_at ORDER BY position) <= 2
+SELECT * FROM picked WHERE copy <= 2

@@ -1,7 +1,7 @@
 -- Grain: a row of the run's day in `orders`, for its contract to judge. Personal data.
 -- Each city gives a row of every kind: each set of nulls, each word, and each number's least and greatest. It also gives
 -- the copies of a repeated key. So if any row breaks the contract, a sampled row of its city does.
-WITH todays AS NOT MATERIALIZED (
+WITH todays AS (
     SELECT *, coalesce(order_id, '') AS row_key FROM orders WHERE day = $day
 ),
 
@@ -25,8 +25,12 @@ picks AS (
         o.rating = b.min_rating, o.rating = b.max_rating
     UNION ALL
     SELECT min(row_key) FROM (SELECT city, row_key FROM todays GROUP BY city, row_key HAVING count(*) > 1) GROUP BY city
+),
+
+picked AS (
+    SELECT *, row_number() OVER (PARTITION BY city, order_id ORDER BY ordered_at) AS copy
+    FROM todays
+    WHERE row_key IN (SELECT row_key FROM picks)
 )
 
-SELECT * FROM todays
-SEMI JOIN picks USING (row_key)
-QUALIFY row_number() OVER (PARTITION BY city, order_id ORDER BY ordered_at) <= 2
+SELECT * FROM picked WHERE copy <= 2
