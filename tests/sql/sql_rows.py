@@ -8,6 +8,7 @@ import pyarrow as pa
 from firstbite.config import Settings
 from firstbite.engines.duck import DuckEngine
 from firstbite.gates.suites import TABLES, read_suite
+from firstbite.ingest.values import raw_schema
 
 DAY = date(2027, 3, 20)
 _TYPES = {
@@ -40,6 +41,11 @@ def table(columns, rows=()):
     unknown = {name for row in rows for name in row} - set(columns.names)
     assert not unknown, f"There are no such columns: {unknown}"
     return pa.table({field.name: pa.array([row.get(field.name) for row in rows]).cast(field.type) for field in columns})
+
+
+def raw(input_table, rows):
+    """Makes an input table as it is read from one file, before any cleaning."""
+    return table(raw_schema(input_table), [{"file": "export", "line": n} | row for n, row in enumerate(rows, 1)])
 
 
 def engine_with(parameters=None, **tables):

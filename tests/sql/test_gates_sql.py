@@ -252,3 +252,16 @@ def test_city_vegetarians_are_those_who_live_or_ordered_there_or_belong_nowhere(
         customer_cities=[{"city": "Puri", "user_id": "visitor"}],
         users=[{"user_id": "resident", "diet": "veg"}, {"user_id": "visitor", "diet": "non_veg"}],
     ) == [("Puri", "nowhere", True), ("Puri", "resident", False), ("Puri", "visitor", True)]
+
+
+def test_missing_vegetarians_are_gone_from_users_or_no_longer_veg():
+    live = [{"user_id": user} for user in ("kept", "changed", "gone")]
+    users = [{"user_id": "kept", "diet": "veg"}, {"user_id": "changed"}]
+    assert run("gates/missing_vegetarians", live_vegetarians=live, users=users) == [(2,)]
+
+
+def test_losses_are_counted_in_every_city_and_doubted_only_in_the_doubted_ones():
+    people = [("Puri", "a", True), ("Puri", "b", False), ("Cuttack", "c", True)]
+    rows = [{"city": city, "user_id": user, "is_lost": is_lost} for city, user, is_lost in people]
+    assert run("gates/vegetarian_losses", city_vegetarians=rows) == [("Cuttack", 1, 1), ("Puri", 2, 1)]
+    assert run("gates/doubted_vegetarians", city_vegetarians=rows, doubted_cities=[{"city": "Puri"}]) == [("Puri", "a")]

@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 from firstbite.engines import Engine
 from firstbite.errors import passing_over_damage
 from firstbite.gates.drift import change_score
+from firstbite.gates.queries import fetch_query
 from firstbite.store.city_log import CityLog
 from firstbite.store.files import Files
 from firstbite.store.formats import FileRef
@@ -49,13 +50,12 @@ def count_losses(engine: Engine, files: Files, cities: Iterable[str], meant: Con
         for start in range(0, len(profiles), _FILES_A_TASK)
     ]
     engine.load("live_vegetarians", _LIVE, partial(_vegetarians, files), tasks)
-    engine.build("gates/missing_vegetarians")
-    if not engine.rows("SELECT * FROM missing_vegetarians")[0]["missing"]:
+    if not fetch_query(engine, "missing_vegetarians")["missing"][0].as_py():
         engine.put("doubted_vegetarians", {"city": str, "user_id": str}, [])
         return {}
     engine.put("live_profiles", {"city": str, "profiles": str}, by_city)
-    engine.build("gates/city_vegetarians", "gates/vegetarian_losses")
-    losses = {row.pop("city"): Loss(**row) for row in engine.rows("SELECT * FROM vegetarian_losses")}
+    engine.build("gates/city_vegetarians")
+    losses = {row.pop("city"): Loss(**row) for row in fetch_query(engine, "vegetarian_losses").to_pylist()}
     doubted = [(city,) for city, loss in losses.items() if loss.score >= 1 and city not in meant]
     engine.put("doubted_cities", {"city": str}, doubted)
     engine.build("gates/doubted_vegetarians")
