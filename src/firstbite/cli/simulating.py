@@ -1,6 +1,7 @@
 """The commands that run the pipeline on a made-up marketplace."""
 
 import json
+import shlex
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
@@ -32,6 +33,8 @@ def demo(
     from firstbite.simulate.demo import run_demo
 
     run_demo(folder, open_input(folder, config)[1])
+    command = ["firstbite", "console", "--input", str(folder / "input"), "--store", str(folder / "store")]
+    print(f"To see it all in a browser, run this and open the address that it prints: {shlex.join(command)}")
 
 
 @commands.command()

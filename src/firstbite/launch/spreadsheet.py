@@ -7,10 +7,10 @@ from collections.abc import Iterable
 
 def to_csv(rows: Iterable[Iterable[object]]) -> bytes:
     text = io.StringIO()
-    csv.writer(text).writerows(map(_inert, row) for row in rows)
+    csv.writer(text).writerows(map(inert, row) for row in rows)
     return text.getvalue().encode("utf-8-sig")  # Without the mark, Excel garbles Odia.
 
 
-def _inert(cell: object) -> object:
-    """A spreadsheet would run such text as a formula."""
+def inert(cell: object) -> object:
+    """Marks text that a spreadsheet would otherwise run as a formula."""
     return f"'{cell}" if isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@")) else cell

@@ -1,7 +1,8 @@
 """A starter sheet for the launch team to fill in, with the city's areas, meals and restaurants already there."""
 
 import io
-from collections import Counter
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
 from itertools import product
 
 import numpy as np
@@ -16,33 +17,41 @@ _HEADER = [*(column.name for column in STARTER_LISTS.columns), "ideas (not read)
 Rows = list[list[object]]
 
 
-def _rows(catalogue: Catalogue) -> Rows:
+def _rows(catalogue: Catalogue, current: Sequence[Mapping[str, str]], note: str) -> Rows:
     """Rows that are left unfilled are ignored, so nothing leads a feed that a person did not choose."""
     is_open = catalogue.open_share(catalogue.meal_of_hour) > 0
-    areas = {(one.area or "").lower(): one.area or "" for one in catalogue.restaurants}
-    rows: Rows = []
+    areas = {(restaurant.area or "").lower(): restaurant.area or "" for restaurant in catalogue.restaurants}
+    open_at = defaultdict(list)
+    for place, number in np.argwhere(is_open).tolist():
+        restaurant = catalogue.restaurants[place]
+        open_at[(restaurant.area or "").lower(), number].append(restaurant)
+    rows: Rows = [[*_HEADER, note] if note else [*_HEADER]]
+    rows += [[row[column.name] for column in STARTER_LISTS.columns] for row in current]
+    taken = {(row["area"].lower(), row["meal"].lower(), row["rank"]) for row in current}
     for key, (meal, number) in product(sorted(areas), catalogue.meals.items()):
-        own = [catalogue.restaurants[place] for place in np.flatnonzero(is_open[:, number]).tolist()]
-        own = [one for one in own if (one.area or "").lower() == key]
-        common = Counter(cuisine for one in own for cuisine in one.cuisines).most_common(5)
-        ideas = f"{len(own)} open here: " + ", ".join(f"{cuisine} ({count})" for cuisine, count in common)
+        common = Counter(cuisine for restaurant in open_at[key, number] for cuisine in restaurant.cuisines)
+        ideas = f"{len(open_at[key, number])} open here: " + ", ".join(f"{c} ({n})" for c, n in common.most_common(5))
         for rank in range(1, _ROWS_A_CELL + 1):
-            rows.append([catalogue.city.name, areas[key], meal, rank, *[""] * 6, ideas if rank == 1 else ""])
+            if (key, meal, str(rank)) not in taken:
+                rows.append([catalogue.city.name, areas[key], meal, rank, *[""] * 6, ideas])
+                ideas = ""
     return rows
 
 
-def as_csv(catalogue: Catalogue) -> bytes:
-    return to_csv([_HEADER, *_rows(catalogue)])
+def as_csv(catalogue: Catalogue, current: Sequence[Mapping[str, str]] = (), note: str = "") -> bytes:
+    """Returns the sheet, which starts with the `current` rows. A `note` is one more heading, after the others."""
+    return to_csv(_rows(catalogue, current, note))
 
 
-def as_workbook(catalogue: Catalogue) -> bytes:
+def as_workbook(catalogue: Catalogue, current: Sequence[Mapping[str, str]] = (), note: str = "") -> bytes:
+    """Returns the same as `as_csv`, with a second tab that lists the restaurants."""
     listing: Rows = [
         [one.restaurant_id, one.name, one.area, ", ".join(one.cuisines), one.price, one.diet]
         for one in catalogue.restaurants
         if one.closed_at is None
     ]
-    sheets = {
-        "Starter lists": [_HEADER, *_rows(catalogue)],
+    sheets: dict[str, Rows] = {
+        "Starter lists": _rows(catalogue, current, note),
         "Restaurants": [["id", "name", "where", "serves", "typical price", "diet"], *listing],
     }
     data = io.BytesIO()
