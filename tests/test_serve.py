@@ -1,24 +1,30 @@
 """`firstbite serve`, as a real process on loopback."""
 
+import asyncio
 import http.client
 import json
+import re
 import shutil
 import socket
 import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from pathlib import Path
 from threading import Event
 
 import httpx
 import psutil
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
+from starlette.testclient import TestClient
 
 import firstbite
-from firstbite.serve.schemas import MAX_BODY_BYTES, Feed
+from firstbite.serve.gateway import Gateway
+from firstbite.serve.schemas import MAX_BODY_BYTES, Feed, Home
+from firstbite.serve.turns import Turns
 from firstbite.store.locations import open_files
-from servers import BIN, Service, is_listening, wait_until
+from servers import BIN, Service, is_listening, require, wait_until
 from shop import Shop, cli, ids, request
 
 TOKEN = "a-token-of-some-length"
@@ -49,7 +55,9 @@ def varied_requests(shop):
                 {"diet": "veg", "lat": 20.3, "lon": 85.82, "at": "2027-03-21T08:00:00"},
                 {"user_id": 7, "recent_opens": ["Puri-9"], "recent_open_seconds": [40], "recent_searches": ["pitza"]},
                 {"candidates": ["Puri-3", "Puri-4", "nobody"], "city": " puri", "app_version": "9"},
-            ][n % 5]
+                {"shelf": "similar", "similar_to": "Puri-1", "shelves": ["popular", "similar"]},
+                {"shown": ["Puri-0"], "filters": {"max_price": 220}, "values": {}},
+            ][n % 7]
         )
 
 
@@ -84,13 +92,16 @@ def samples(service, name):
     return {tuple(sorted(s.labels.values())): s.value for family in families for s in family.samples if s.name == name}
 
 
-def test_feeds_equal_the_clients(service, live):
+def test_feeds_and_home_screens_equal_the_clients(service, live):
     client, sources = firstbite.Client(live.store), set()
     for n, asked in enumerate(varied_requests(live)):
-        top, explore = (3, 10, 50)[n % 3], n % 7 > 0
+        top, explore = (3, 10, 50)[n % 3], n % 5 > 0
         feed = service.post("/v1/feed", asked, top=top, explore=explore)
         assert feed == client.feed(asked, top, explore=explore)
-        sources |= {item.source for item in Feed.model_validate(feed).items}
+        home = service.post("/v1/home", asked, top=top, explore=explore)
+        assert home == client.home(asked, top, explore=explore)
+        assert len(Home.model_validate(home, extra="forbid").shelves) == len(asked.get("shelves", range(4)))
+        sources |= {item.source for item in Feed.model_validate(feed, extra="forbid").items}
     assert {"personal", "popular"} <= sources
     assert service.post("/v1/feed", request()) == client.feed(request())
 
@@ -269,3 +280,42 @@ def test_schemathesis_finds_no_fault(shop_with_log, tmp_path):
     counts = samples(service, "firstbite_http_requests_total")
     assert counts["/v1/feed", "200"] - before >= 50
     assert not [labels for labels in counts if any(label.startswith("5") for label in labels)]
+
+
+def test_a_call_that_waits_for_the_store_holds_up_no_other():
+    async def calls():
+        turns, store_is_back = Turns(), Event()
+        before, stuck, failing, after = (
+            asyncio.create_task(turns.run(work)) for work in (lambda: 1, store_is_back.wait, lambda: 1 / 0, lambda: 2)
+        )
+        try:
+            assert await asyncio.wait_for(asyncio.gather(before, after), 10) == [1, 2]
+            with pytest.raises(ZeroDivisionError):
+                await failing
+            assert not stuck.done()
+        finally:
+            store_is_back.set()
+        assert await stuck
+
+    asyncio.run(calls())
+
+
+def test_a_fault_is_logged_without_its_message(caplog):
+    async def faulty(scope, receive, send):
+        raise KeyError(scope["query_string"])
+
+    answer = TestClient(Gateway(faulty, None), base_url="http://localhost").get("/v1/feed?user=private")
+    assert answer.status_code == 500
+    assert ("KeyError" in caplog.text, "in faulty" in caplog.text) == (True, True)
+    assert "private" not in answer.text + "".join(r.getMessage() for r in caplog.records if r.name == "firstbite")
+
+
+def test_the_manuals_node_script_gets_a_personal_feed_and_logs_it(live, tmp_path):
+    (script,) = re.findall(r"```js\n(.*?)```", (Path(__file__).parents[1] / "docs/serving.md").read_text(), re.DOTALL)
+    (tmp_path / "feed.mjs").write_text(script)
+    user = live["orders"][0]["user_id"]
+    with Service(live.store, "--log", live.input, token=TOKEN) as service:
+        env = {"FIRSTBITE_URL": service.url, "FIRSTBITE_SERVE_TOKEN": TOKEN}
+        lines = subprocess.check_output([require("node"), tmp_path / "feed.mjs", "Puri", user], env=env, text=True)
+    assert re.match(r"1\. Puri-\d+ \(personal\)", lines), lines
+    assert lines.endswith("{ impressions: 4, actions: 1 }\n")

@@ -64,6 +64,18 @@ def test_the_rows_are_the_clients_and_only_the_owners_group_may_read_them(loggin
     assert not [path for path in folder.rglob("*") if path.stat().st_mode & stat.S_IRWXO]
 
 
+def test_each_shelf_and_page_is_logged_with_its_own_positions(logging):
+    service, folder = logging
+    home = service.post("/v1/home", request(request_id="home", shelves=["popular", "feed"]), top=2)
+    first = service.post("/v1/feed", request(request_id="paged"), top=3)
+    second = service.post("/v1/feed", request(request_id="paged", shown=ids(first)), top=2)
+    assert service.post("/v1/events", {"seen": list(map(seen, [*home["shelves"], second]))})["impressions"] == 6
+    EventLog(open_files(folder)).seal()
+    rows = [row for row in logged(folder, "impressions") if row["request_id"] in ("home", "paged")]
+    places = {("popular", 1), ("popular", 2), ("feed", 1), ("feed", 2), ("feed", 4), ("feed", 5)}
+    assert {(row["shelf"], row["position"]) for row in rows} == places
+
+
 def test_a_caller_cannot_make_up_a_card_or_its_propensity(logging):
     service, folder = logging
     feed, other = (service.post("/v1/feed", request(request_id=name), top=3) for name in ("refused", "other"))

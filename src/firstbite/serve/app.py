@@ -20,7 +20,7 @@ from firstbite.serve.gateway import Gateway
 from firstbite.serve.group_commit import GroupCommit
 from firstbite.serve.problems import answer_failures
 from firstbite.serve.receipts import Receipts
-from firstbite.serve.schemas import MAX_BODY_BYTES, Events, Feed, Health, Logged, Problem
+from firstbite.serve.schemas import MAX_BODY_BYTES, Events, Feed, Health, Home, Logged, Problem
 from firstbite.serve.server import ServeOptions
 from firstbite.serve.turns import Turns
 from firstbite.serve.watcher import Watcher, repeat
@@ -52,7 +52,7 @@ def create_app(options: ServeOptions, receipt_key: bytes | None) -> FastAPI:
     client = Client(options.store, personal=options.personal)
     watcher = Watcher(client, open_files(options.store))
     receipts = Receipts(receipt_key) if receipt_key else None
-    _add_feeds(app, client, receipts)
+    _add_feeds(app, client, watcher, receipts)
     _add_events(app, receipts, GroupCommit(EventLog(open_files(options.log))) if options.log else None)
     _add_probes(app, watcher)
     if options.token:
@@ -64,8 +64,9 @@ def create_app(options: ServeOptions, receipt_key: bytes | None) -> FastAPI:
     return app
 
 
-def _add_feeds(app: FastAPI, client: Client, receipts: Receipts | None) -> None:
-    turns = Turns()
+def _add_feeds(app: FastAPI, client: Client, watcher: Watcher, receipts: Receipts | None) -> None:
+    # A city that is not loaded is looked up in the store. If that hangs, the others' feeds must not queue behind it.
+    loaded, not_loaded = Turns(), Turns()
 
     async def answer(request: Request, rank: Callable[[], dict[str, Any]]) -> Response:
         def work() -> bytes:
@@ -74,17 +75,25 @@ def _add_feeds(app: FastAPI, client: Client, receipts: Receipts | None) -> None:
             except UsageError as error:
                 raise UsageError(f"city: {error}") from None
             ranked = rank()
+            if ranked.get("degraded"):
+                metrics.DEGRADED.inc()
             if receipts:
                 for feed in ranked.get("shelves", [ranked]):
                     feed["receipt"] = receipts.issue(client.impressions(request, feed), timezone)
             return to_json(ranked)
 
+        turns = loaded if watcher.has_loaded(request.city) else not_loaded
         return Response(await turns.run(work), media_type="application/json")
 
     @app.post("/v1/feed", response_model=Feed, operation_id="feed")
     async def feed(request: Request, top: Top = 10, explore: Explore = True) -> Response:
         """Ranks one feed. The same request gives the same feed."""
         return await answer(request, lambda: client.feed(request, top, explore=explore))
+
+    @app.post("/v1/home", response_model=Home, operation_id="home")
+    async def home(request: Request, top: Top = 10, explore: Explore = True) -> Response:
+        """Ranks a feed for each of the request's shelves, with no restaurant twice."""
+        return await answer(request, lambda: client.home(request, top, explore=explore))
 
 
 def _add_events(app: FastAPI, receipts: Receipts | None, log: GroupCommit | None) -> None:

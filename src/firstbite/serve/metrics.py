@@ -16,6 +16,7 @@ _PATHS = ("/v1/feed", "/v1/home", "/v1/events", "/healthz", "/metrics", "/openap
 _BUCKETS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10)
 _REQUESTS = Counter("firstbite_http_requests", "Requests answered.", ["path", "status"])
 _SECONDS = Histogram("firstbite_http_request_seconds", "Time taken to answer.", ["path"], buckets=_BUCKETS)
+DEGRADED = Counter("firstbite_degraded_answers", "Feeds and home screens ranked without the user's stored data.")
 LOGGED_ROWS = Counter("firstbite_logged_rows", "Rows acknowledged by /v1/events, retries included.", ["table"])
 
 

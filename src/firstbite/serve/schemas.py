@@ -4,7 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, field_validator, model_validator
 
-from firstbite.features.request import MAX_TEXT
+from firstbite.features.request import MAX_TEXT, Shelf
 
 MAX_BODY_BYTES = 5_000_000
 MAX_EVENTS = 1_000
@@ -62,26 +62,37 @@ class Logged(BaseModel):
     actions: int
 
 
-class Item(BaseModel):
-    model_config = ConfigDict(extra="forbid")
+# Answers are the client's dictionaries, sent as they are. These models only describe them.
 
+
+class Item(BaseModel):
     restaurant_id: str
     source: Literal["personal", "popular", "starter", "explore", "random"]
     propensity: float = Field(description="The chance that this restaurant took this slot, given the slot's kind.")
-    score: float | None = Field(default=None, description="The chance of an order from it in this visit.")
+    score: float = Field(description="The chance of an order from it in this visit.")
+    position: int = Field(description="From 1, or from just after the request's `shown`.")
+    reason: str = Field(description="A short text that an app can show.")
+    reason_code: str = Field(description="The kind of reason, for an app that words it itself.")
     candidates: list[str] | None = Field(default=None, description="What a random item was drawn from.")
     diet_unknown: bool = False
 
 
-class Feed(BaseModel):
-    model_config = ConfigDict(extra="forbid")
-
+class _Answer(BaseModel):
     request_id: str
     release_id: str
-    items: list[Item] = Field(description="Best first.")
     experiment: str | None = None
     arm: str | None = None
+    degraded: bool = Field(default=False, description="The user's stored data could not be read.")
+
+
+class Feed(_Answer):
+    shelf: Shelf
+    items: list[Item] = Field(description="Best first.")
     receipt: str | None = Field(default=None, description="For /v1/events. Only a service with --log gives one.")
+
+
+class Home(_Answer):
+    shelves: list[Feed] = Field(description="From the top of the screen.")
 
 
 class Health(BaseModel):

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from firstbite.client import Client
 from firstbite.errors import FirstbiteError
 from firstbite.store.city_log import published_cities
-from firstbite.store.files import Files
+from firstbite.store.files import Files, city_key
 from firstbite.store.formats import Manifest
 
 logger = logging.getLogger("firstbite")
@@ -20,7 +20,10 @@ _RELIST_SECONDS = 10.0
 class Watcher:
     def __init__(self, client: Client, files: Files) -> None:
         self._client, self._files = client, files
-        self._manifests: dict[str, Manifest] = {}
+        self._manifests: dict[str, Manifest] = {}  # By `city_key`.
+
+    def has_loaded(self, city: str) -> bool:
+        return city_key(city) in self._manifests
 
     def manifests(self) -> list[Manifest]:
         """Of the releases that are being served. This never waits for the store."""
@@ -34,8 +37,8 @@ class Watcher:
         repeat(self._load_new_cities, _RELIST_SECONDS)
 
     def _follow(self) -> None:
-        for city in list(self._manifests):
-            self._look_at(city)
+        for manifest in self.manifests():
+            self._look_at(manifest.city.name)
 
     def _load_new_cities(self) -> None:
         try:
@@ -44,16 +47,16 @@ class Watcher:
             logger.warning("Cannot look for new cities. %s", error)
             return
         for city in cities:
-            if city not in self._manifests:
+            if not self.has_loaded(city):
                 self._look_at(city)
 
     def _look_at(self, city: str) -> None:
         try:
-            manifest, before = self._client.release(city).manifest, self._manifests.get(city)
+            manifest, before = self._client.release(city).manifest, self._manifests.get(city_key(city))
         except FirstbiteError as error:
             logger.warning("Cannot load %s. %s", city, error)
             return
-        self._manifests[city] = manifest
+        self._manifests[city_key(city)] = manifest
         if before is None or before.release_id != manifest.release_id:
             logger.info("%s is served from release %s.", city, manifest.release_id)
 
