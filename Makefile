@@ -20,7 +20,8 @@ airflow: install
 
 # Fresh secrets for docker-compose.yml.
 .env:
-	umask 077; for name in POSTGRES_PASSWORD S3_KEY S3_SECRET AIRFLOW_PASSWORD AIRFLOW_JWT_SECRET AIRFLOW_SECRET_KEY; do \
+	umask 077; for name in POSTGRES_PASSWORD S3_KEY S3_SECRET AIRFLOW_PASSWORD AIRFLOW_JWT_SECRET AIRFLOW_SECRET_KEY \
+		SERVE_TOKEN CONSOLE_PASSWORD; do \
 		echo "$$name=$$($(PYTHON) -c 'import secrets; print(secrets.token_hex(32))')"; done > $@
 
 lint: install

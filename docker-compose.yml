@@ -1,8 +1,11 @@
-# Airflow on PostgreSQL, Spark and an S3 server, seeded with the demo. It is for trying things out.
+# Airflow on PostgreSQL, Spark, the feed service, the console and an S3 server, seeded with the demo, to try things out.
 #
 #   make .env && docker compose up --build
 #
-# Airflow is then at http://localhost:8080, with the user admin and the AIRFLOW_PASSWORD in .env.
+# With the secrets in .env, there is then:
+#   http://localhost:8080  Airflow, for the user admin with AIRFLOW_PASSWORD
+#   http://localhost:8000  the feed service, with SERVE_TOKEN
+#   http://localhost:8600  the console, with CONSOLE_PASSWORD
 name: firstbite
 
 x-s3-keys: &s3-keys
@@ -15,6 +18,11 @@ x-s3-client: &s3-client
   AWS_DEFAULT_REGION: us-east-1
   AWS_EC2_METADATA_DISABLED: "true"
 
+x-alerts: &alerts
+  FIRSTBITE_ALERT_URLS: ${FIRSTBITE_ALERT_URLS:-}
+  FIRSTBITE_LAUNCH_TEAM_URLS: ${FIRSTBITE_LAUNCH_TEAM_URLS:-}
+  FIRSTBITE_CONSOLE_URL: ${FIRSTBITE_CONSOLE_URL:-http://localhost:8600}
+
 x-firstbite: &firstbite
   build: { context: ., dockerfile: deploy/Dockerfile }
   init: true
@@ -23,7 +31,7 @@ x-firstbite: &firstbite
 x-airflow: &airflow
   <<: *firstbite
   environment:
-    <<: *s3-client
+    <<: [*s3-client, *alerts]
     AIRFLOW__DATABASE__SQL_ALCHEMY_CONN: postgresql+psycopg://airflow:${POSTGRES_PASSWORD:?run make .env}@postgres/airflow
     AIRFLOW__API_AUTH__JWT_SECRET: ${AIRFLOW_JWT_SECRET:?run make .env}
     AIRFLOW__API__SECRET_KEY: ${AIRFLOW_SECRET_KEY:?run make .env}
@@ -57,7 +65,9 @@ services:
 
   s3:
     image: chrislusf/seaweedfs:4.18
-    command: server -dir=/data -s3 -ip.bind=0.0.0.0 -master.telemetry=false -volume.max=32 -master.volumeSizeLimitMB=1024
+    command: >-
+      server -dir=/data -s3 -ip.bind=0.0.0.0 -master.telemetry=false
+      -volume.port=8334 -volume.max=32 -master.volumeSizeLimitMB=1024
     environment: *s3-keys
     ports: ["127.0.0.1:8333:8333"]
     volumes: [s3:/data]
@@ -68,6 +78,31 @@ services:
     command: python deploy/seed.py firstbite
     depends_on:
       s3: { condition: service_healthy }
+
+  serve:
+    <<: *firstbite
+    command: firstbite serve --store s3://firstbite/store --log s3://firstbite/input --host 0.0.0.0 --port 8000 --workers 2
+    environment:
+      <<: *s3-client
+      FIRSTBITE_SERVE_TOKEN: ${SERVE_TOKEN:?run make .env}
+    ports: ["127.0.0.1:8000:8000"]
+    stop_grace_period: 30s  # It finishes its requests, and seals its events.
+    healthcheck:
+      test: [CMD, python, -c, "import urllib.request; urllib.request.urlopen('http://127.0.0.1:8000/healthz')"]
+      interval: 5s
+      retries: 30
+    depends_on:
+      seed: { condition: service_completed_successfully }
+
+  console:
+    <<: *firstbite
+    command: firstbite console --input s3://firstbite/input --store s3://firstbite/store --host 0.0.0.0 --port 8600
+    environment:
+      <<: [*s3-client, *alerts]
+      FIRSTBITE_CONSOLE_PASSWORD: ${CONSOLE_PASSWORD:?run make .env}
+    ports: ["127.0.0.1:8600:8600"]
+    depends_on:
+      seed: { condition: service_completed_successfully }
 
   spark-master:
     <<: *firstbite

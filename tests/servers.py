@@ -65,10 +65,15 @@ def s3_server():
         yield f"http://127.0.0.1:{port}"
 
 
+def postgres_programs():
+    """The folder of PostgreSQL's server, which Debian keeps off the PATH."""
+    folders = os.pathsep.join([*map(str, Path("/usr/lib/postgresql").glob("*/bin")), os.environ["PATH"]])
+    return Path(require("initdb", folders)).parent
+
+
 @contextmanager
 def postgres():
-    folders = os.pathsep.join([*map(str, Path("/usr/lib/postgresql").glob("*/bin")), os.environ["PATH"]])
-    initdb, port = Path(require("initdb", folders)), free_port()
+    initdb, port = postgres_programs() / "initdb", free_port()
     user = {"user": "nobody"} if os.geteuid() == 0 else {}  # PostgreSQL refuses to run as root.
     with tempfile.TemporaryDirectory() as data:
         if user:
@@ -115,8 +120,8 @@ def spark_cluster(folder, workers):
 class Service:
     """`firstbite serve` on a free port. It is killed on the way out, unless the test has stopped it."""
 
-    def __init__(self, store, *options, workers=1, token=None, python=sys.executable):
-        command = [python, "-m", "firstbite", "serve", "--store", store, "--port", 0, "--workers", workers, *options]
+    def __init__(self, store, *options, workers=1, token=None, program=(sys.executable, "-m", "firstbite")):
+        command = [*program, "serve", "--store", store, "--port", 0, "--workers", workers, *options]
         self._errors = tempfile.TemporaryFile()  # noqa: SIM115
         self.process = subprocess.Popen(
             list(map(str, command)),

@@ -1,12 +1,21 @@
+import json
 import os
+import re
 import shutil
 import site
 import subprocess
 import sys
+import tomllib
 import zipfile
 from pathlib import Path
 
+from packaging.requirements import Requirement
 from uv import find_uv_bin
+
+import firstbite
+from firstbite.simulate.story import NEW_TOWN
+from servers import Service
+from shop import ids, request
 
 ROOT = Path(__file__).parents[1]
 FOLDERS = {"src/firstbite": "firstbite"} | {
@@ -48,3 +57,41 @@ def test_the_wheel_holds_every_file_and_runs_the_demo_outside_the_checkout(tmp_p
     parse += "bag = Bag(folder, bundle_path=folder, bundle_name='b'); print(len(bag.dags), bag.import_errors)"
     env = os.environ | {"PYTHONPATH": os.pathsep.join(site.getsitepackages()), "AIRFLOW_HOME": str(tmp_path / "home")}
     assert subprocess.check_output([sys.executable, "-S", "-c", parse, dags], env=env, text=True).endswith("5 {}\n")
+
+
+def test_the_small_distribution_has_the_whole_ones_version_and_bounds():
+    whole, small = (tomllib.loads((ROOT / name / "pyproject.toml").read_text())["project"] for name in (".", "skinny"))
+    assert [small[key] for key in ("version", "requires-python")] == [whole["version"], whole["requires-python"]]
+    assert small["optional-dependencies"]["s3"] == whole["optional-dependencies"]["s3"]
+    bounds = {Requirement(line).name: Requirement(line).specifier for line in whole["dependencies"]}
+    for needed in map(Requirement, small["dependencies"]):
+        assert needed.name in ("httptools", "uvloop") or needed.specifier == bounds[needed.name]  # uvicorn[standard]'s
+
+
+def test_the_manuals_small_install_is_under_450_mb_and_serves_a_trained_model(launch, tmp_path):
+    for name in "src", "skinny":
+        ignored = shutil.ignore_patterns("__pycache__", "build", "*.egg-info")
+        shutil.copytree(ROOT / name, tmp_path / name, symlinks=True, ignore=ignored)
+    for name in "pyproject.toml", ".python-version":  # uv takes settings from them.
+        shutil.copy(ROOT / name, tmp_path)
+    install = re.search(r"```console\n(.*?)source ", (ROOT / "docs/serving.md").read_text(), re.DOTALL)[1]
+    env = os.environ | {"PATH": f"{Path(find_uv_bin()).parent}{os.pathsep}{os.environ['PATH']}"}
+    subprocess.run(["sh", "-ec", install], cwd=tmp_path, env=env, check=True, capture_output=True)
+    shutil.rmtree(tmp_path / "src")
+    assert int(subprocess.check_output(["du", "-sk", tmp_path / "feeds"]).split()[0]) * 1024 < 450e6
+
+    command, client = tmp_path / "feeds/bin/firstbite", firstbite.Client(launch / "store")
+    assert subprocess.check_output([command, "--version"], text=True).startswith("firstbite-skinny ")
+    assert subprocess.run([command, "run"], capture_output=True).returncode == 2
+    asked = request(city=NEW_TOWN.name, recent_searches=["biryani"], recent_opens=["nobody"])
+    assert client.release(NEW_TOWN.name).manifest.model.trained_through
+    ranked = subprocess.check_output(
+        [command, "rank", "--store", launch / "store", "-"], input=json.dumps(asked).encode()
+    )
+    assert json.loads(ranked) == client.feed(asked)
+    with Service(launch / "store", "--log", tmp_path / "log", program=[command]) as service:
+        feed = service.post("/v1/feed", asked)
+        seen = {"receipt": feed.pop("receipt"), "restaurant_ids": ids(feed)}
+        assert feed == client.feed(asked)
+        assert service.post("/v1/events", {"seen": [seen]})["impressions"] == 10
+        service.stop()
