@@ -24,6 +24,7 @@ def serve(
         typer.Option(metavar="FOLDER", help="Take events, and write them into this input folder or s3:// URL."),
     ] = None,
     seal_seconds: Annotated[int, typer.Option(min=1, max=86_400, help="How often events become input files.")] = 300,
+    cache_mb: Annotated[int, typer.Option(min=1, help="How much of the users' data each worker keeps.")] = 200,
     no_personal: Annotated[bool, typer.Option("--no-personal", help="Read only the store's public/.")] = False,
     _config: options.UnusedConfig = None,
 ) -> None:
@@ -32,4 +33,4 @@ def serve(
 
     workers = workers or min(usable_cores(), _MOST_WORKERS)
     token = os.environ.get("FIRSTBITE_SERVE_TOKEN", "").strip() or None
-    server.serve(server.ServeOptions(store, host, port, workers, not no_personal, log, seal_seconds, token))
+    server.serve(server.ServeOptions(store, host, port, workers, not no_personal, cache_mb, log, seal_seconds, token))

@@ -49,7 +49,7 @@ def create_app(options: ServeOptions, receipt_key: bytes | None) -> FastAPI:
     app.add_middleware(Gateway, token=options.token)
     answer_failures(app)
 
-    client = Client(options.store, personal=options.personal)
+    client = Client(options.store, personal=options.personal, cache_mb=options.cache_mb, preload=True)
     watcher = Watcher(client, open_files(options.store))
     receipts = Receipts(receipt_key) if receipt_key else None
     _add_feeds(app, client, watcher, receipts)

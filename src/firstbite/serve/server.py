@@ -41,6 +41,7 @@ class ServeOptions:
     port: int
     workers: int
     personal: bool
+    cache_mb: int
     log: str | None
     seal_seconds: int
     token: str | None = field(repr=False)
