@@ -64,7 +64,7 @@ def _outcomes(
     shoppers = Shoppers(market, release.users.nobody, requests)
     # An app that sends no point is placed at the area's centre, which the release supplies.
     by_area = Shoppers(
-        market, release.users.nobody, [one.model_copy(update={"lat": None, "lon": None}) for one in requests]
+        market, release.users.nobody, [request.model_copy(update={"lat": None, "lon": None}) for request in requests]
     )
     met, choices = rules(market, shoppers), eligible(market, shoppers).sum(1)
     chosen = np.array([market.catalogue.index.get(restaurant, -1) for restaurant in ids])

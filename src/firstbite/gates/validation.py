@@ -10,7 +10,7 @@ from firstbite.gates.gx import gx
 from firstbite.gates.schemas import schema_differences
 
 
-class ExpectTableSchemaToInclude(gx.expectations.expectation.BatchExpectation):  # type: ignore[misc, name-defined]
+class ExpectTableSchemaToInclude(gx.expectations.expectation.BatchExpectation):  # type: ignore[misc]
     """Expects these columns, with these types. It costs far less than two built-in expectations for each column."""
 
     columns: dict[str, str]
