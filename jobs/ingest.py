@@ -22,9 +22,9 @@ from firstbite.words import choose
 
 @job("Read the input", "input")
 def ingest(context: RunContext) -> CleanTables:
-    cache = context.store if context.keeps_tables else None
-    counts, kept_days = load_input(
-        context.engine, context.input, context.settings, context.day, cache=cache, forgotten=context.forgotten
+    store = context.store if context.keeps_tables else None
+    counts, logs = load_input(
+        context.engine, context.input, context.settings, context.day, store=store, forgotten=context.forgotten
     )
     context.record.tables = counts
     for table, count in counts.items():
@@ -61,7 +61,7 @@ def ingest(context: RunContext) -> CleanTables:
         launches = {city_key(row["city"]): Launch.model_validate(row) for row in calendar}
         write_launches(context.store, (launches[key] for key in sorted(launches)))
     restaurants = clean_restaurants(context.engine)
-    return CleanTables(cities=cities, unusable_cities=unusable, restaurants=restaurants, kept_days=kept_days)
+    return CleanTables(cities=cities, unusable_cities=unusable, restaurants=restaurants, logs=logs)
 
 
 def _unusable_cities(calendar: Iterable[Mapping[str, Any]], cities: Iterable[str]) -> dict[str, Failure]:

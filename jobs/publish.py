@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from datetime import datetime
 
-from firstbite.assemble.closures import closures, credible_closures
+from firstbite.assemble.closures import closures, credible_closures, temporary_closures
 from firstbite.errors import NotReadyError, StoreError
 from firstbite.gates.overrides import remember_overrides
 from firstbite.pipeline.context import RunContext
@@ -37,8 +37,9 @@ def _publish(context: RunContext, city: str, restaurants: Sequence[Restaurant], 
     log, outcome = CityLog(context.store, city), context.record.cities[city]
     entry = log.newest()
     closed = closures(context.store, entry, restaurants)
+    temporary = temporary_closures(context.engine, city, context.day)
     if outcome.blocking or not staged:
-        entry = entry and log.close(_to_believe(context, city, entry, closed), context.day)
+        entry = entry and log.close(_to_believe(context, city, entry, closed), context.day, temporary)
     else:
         if forgotten(context.store) != context.forgotten:
             raise NotReadyError("Someone was forgotten after this run read its input. Run it again from the start.")
@@ -47,7 +48,7 @@ def _publish(context: RunContext, city: str, restaurants: Sequence[Restaurant], 
         remember_overrides(context.store, city, context.day, checks)
         overridden = ", ".join(checks)
         entry = log.publish(
-            staged, closed, context.settings.store.keep_releases, overridden and f"overrode {overridden}"
+            staged, closed, context.settings.store.keep_releases, overridden and f"overrode {overridden}", temporary
         )
         outcome.release_id = staged.release_id
         is_live = entry.live.release_id == staged.release_id

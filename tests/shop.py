@@ -12,6 +12,7 @@ from unittest.mock import patch
 
 import pyarrow.parquet as pq
 import pytest
+from deltalake import DeltaTable
 
 import firstbite
 from firstbite.cli import main
@@ -160,7 +161,10 @@ class Shop:
         return {row["restaurant_id"]: row["share"] for row in rows if (row["area_key"], row["meal"]) == (area, meal)}
 
     def stored(self, table):
-        return pq.read_table(self.store / "private" / "tables" / table).to_pylist()
+        """The live rows of one of the lake's tables, by city, day and first column."""
+        files = DeltaTable(self.store / "private" / "lake" / table).file_uris()
+        rows = [row for file in files for row in pq.read_table(file).to_pylist()]
+        return sorted(rows, key=lambda row: (str(row.get("city")), str(row.get("day")), *map(str, row.values())))
 
     def last_run(self):
         return json.loads(max((self.store / "private" / "runs").glob("*/run.json")).read_text())

@@ -1,6 +1,5 @@
-"""A night cleans only the days of the impression log that changed, and gets what a clean rebuild would."""
+"""A night cleans only the days of the logs that changed, and gets what a clean rebuild would."""
 
-import os
 import random
 import time
 from datetime import datetime, timedelta
@@ -11,13 +10,17 @@ import pytest
 
 from firstbite.config import Settings
 from firstbite.engines.duck import DuckEngine
-from firstbite.errors import CacheLostError
-from firstbite.ingest.daily.kept import SUMMARIES, load_impressions
+from firstbite.errors import LostPartError
 from firstbite.ingest.load import load_input
+from firstbite.ingest.logs.cleaning import LOGS
 from firstbite.store.folder import Folder
-from shop import DAY, Shop
+from firstbite.store.forgotten import forgotten
+from firstbite.store.lake.ledger import Ledger
+from firstbite.store.lake.vacuum import dead_files
+from shop import DAY, Shop, cli
 
 DAYS = 12
+TABLES = [name for log in LOGS for name in (log.name, *log.facts) if name != "unmarked_hours"]
 
 
 class Log:
@@ -62,22 +65,23 @@ class Log:
         settings, store = Settings.model_validate(self.settings), Folder(self.shop.store)
         with DuckEngine(self.day, settings) as engine:
             engine.rows_at_once = 60
-            counts, days = load_input(
-                engine, Folder(self.shop.write().input), settings, self.day, cache=store if cached else None
+            counts, _ = load_input(
+                engine, Folder(self.shop.write().input), settings, self.day, store=store if cached else None
             )
             cards = counts["impressions"]
             assert cards.rows_in == cards.kept + cards.duplicates + cards.set_aside
-            if cached:
-                load_impressions(engine, store, days, DAY - timedelta(99))
-            columns = {name: ", ".join(sorted(engine.schema(name).names)) for name in (*SUMMARIES, "impressions")}
+            columns = {name: ", ".join(sorted(engine.schema(name).names)) for name in TABLES}
             return counts, {
                 name: engine.rows(f"SELECT {own} FROM {name} ORDER BY ALL") for name, own in columns.items()
             }
 
+    def days(self, log="impressions"):
+        return Ledger.read(Folder(self.shop.store), log).days
+
     def days_cleaned(self):
-        before = set(self.shop.store.glob("private/cache/*/day.json"))
+        before = {log.name: set(self.days(log.name)) for log in LOGS}
         self.load(cached=True)
-        return len(set(self.shop.store.glob("private/cache/*/day.json")) - before)
+        return max(len(self.days(name).keys() - versions) for name, versions in before.items())
 
 
 CHANGES = [
@@ -85,6 +89,18 @@ CHANGES = [
     lambda log: (log.shop.input / f"impressions/{log.some_day()}.csv").unlink(missing_ok=True),
     lambda log: [order.update(status="cancelled") for order in log.dice.sample(log.shop["orders"], 3)],
     lambda log: log.shop["actions"].pop(log.dice.randrange(len(log.shop["actions"]))),
+    lambda log: log.shop["orders"].append(
+        log.shop["orders"][0] | {"ordered_at": f"{log.some_day()} 12:00", "updated_at": f"{DAY} 01:00"}
+    ),
+    lambda log: log.shop["orders"].append(
+        log.shop["orders"][1] | {"status": "cancelled", "updated_at": f"{DAY - timedelta(2)} 12:00"}
+    ),
+    lambda log: log.shop["actions"].append(
+        {"user_id": "u3", "acted_at": f"{log.some_day()} 23:00", "kind": "search", "text": "tea"}
+    ),
+    lambda log: log.shop["identities"].append(
+        {"anonymous_id": "u2", "user_id": "u1", "linked_at": f"{DAY - timedelta(2)} 12:00"}
+    ),
     lambda log: log.shop["users"][0].update(area="Beach"),
     lambda log: log.shop["users"].append({"user_id": "u3", "city": "Puri", "area": "Hill"}),
     lambda log: log.shop["restaurants"].append({"restaurant_id": "Puri-late", "city": "Puri"}),
@@ -117,30 +133,49 @@ def test_a_night_cleans_the_days_around_its_new_file_whoever_else_has_joined(tmp
     assert 1 < log.days_cleaned() <= 6
 
 
-def test_a_backfill_does_not_prune_what_the_last_night_used(tmp_path):
-    log, long_ago = Log(tmp_path), time.time() - 3 * 24 * 3600
-    log.load(cached=True)
-    for path in log.shop.store.rglob("*"):
-        os.utime(path, (long_ago, long_ago))
+def test_a_backfill_keeps_what_the_last_night_used_and_the_rest_is_vacuumed(tmp_path):
+    log = Log(tmp_path)
+    with patch("time.time", return_value=time.time() - 3 * 24 * 3600):
+        log.load(cached=True)
     log.load(cached=True)
     with patch.object(log, "day", DAY - timedelta(8)):
         log.load(cached=True)
+    for path in dead_files(store := Folder(log.shop.store), 0):
+        store.delete(path)
     assert log.days_cleaned() == 0
+    with patch("time.time", return_value=time.time() + 3 * 24 * 3600):
+        log.load(cached=True)
+    assert dead_files(store, 0)
+    assert not dead_files(store, 1)
+
+
+def test_a_night_opens_no_old_file_and_forget_makes_it_clean_no_day_again(tmp_path):
+    log = Log(tmp_path, seed=6)
+    log.shop.view("Puri-0", f"{DAY - timedelta(5)} 12:00", "leaving")
+    log.shop.order("Puri-0", f"{DAY - timedelta(5)} 12:10", "leaving")
+    assert "leaving" in str(log.load(cached=True))
+    assert cli("forget", "--store", log.shop.store, "--user", "leaving").code == 0
+    before, settings, store = log.days(), Settings.model_validate(log.settings), Folder(log.shop.store)
+    with DuckEngine(DAY, settings) as engine, patch.object(source := Folder(log.shop.input), "open", wraps=source.open):
+        load_input(engine, source, settings, DAY, store=store, forgotten=forgotten(store))
+        assert [call for call in source.open.mock_calls if "orders" in str(call) or "impressions" in str(call)] == []
+        assert "leaving" not in str([engine.rows(f"SELECT * FROM {name}") for name in TABLES])
+    assert log.days() == before
 
 
 def test_a_damaged_day_is_cleaned_again(tmp_path):
     log = Log(tmp_path)
     whole = log.load(cached=True)
-    days = [path for path in sorted(log.shop.store.glob("private/cache/*/day.json")) if "Puri" in path.read_text()]
-    days[0].write_text("{")
-    for number, path in enumerate(part for part in days[1].parent.iterdir() if part != days[1]):
+    (log.shop.store / "private/lake/_ledger/orders.json").write_text("{")
+    days = [day for day in log.days().values() if len(day.parts) > 4]
+    for number, path in enumerate(log.shop.store / part.path for part in days[0].parts):
         path.unlink() if number % 2 else path.write_bytes(b"")
     assert log.load(cached=True) == whole
 
-    # Impressions that are spoilt but of the right size show only when they are read. The retry mends them.
-    path = next(part for part in days[2].parent.iterdir() if b"firstbite.sum" in part.read_bytes())
+    # A part that is spoilt but of the right size shows only when it is read. The retry mends it.
+    path = log.shop.store / days[5].parts[0].path
     path.write_bytes(path.read_bytes()[::-1])
-    with pytest.raises(CacheLostError, match="Run it again"):
+    with pytest.raises(LostPartError, match="Run it again"):
         log.load(cached=True)
     assert log.load(cached=True) == whole
 

@@ -329,7 +329,7 @@ def test_no_name_or_phone_reaches_the_store_even_from_a_shifted_row(shop):
     assert "b.csv, row 4: the row has fewer cells" in result.err
     assert shop.last_run()["tables"]["orders"]["set_aside"] == 4
     assert {"sound", "no-area"} <= {row["order_id"] for row in shop.stored("orders")}
-    assert any(shop.store.glob("private/cache/*/*"))
+    assert any(shop.store.glob("private/lake/_index/*"))
     for path in (path for path in shop.store.rglob("*") if path.is_file()):
         assert "secret" not in everything_in(path), path
 

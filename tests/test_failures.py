@@ -17,11 +17,11 @@ from shop import DAY, Shop, cli
 
 NEXT = DAY + timedelta(1)
 STAGES = {
-    "ingest": "private/cache",
+    "ingest": "private/lake/orders",
     "stage": "personal/releases",
     "manifest": "manifest.json",
     "commit": "public/log",
-    "archive": "private/tables",
+    "archive": "private/lake/restaurants",
     "report": "private/reports",
     "record": "run.json",
 }
@@ -34,6 +34,7 @@ def run(shop, day, **how):
 @pytest.fixture
 def tonight(live):
     live.add_day("Puri", NEXT, 60)
+    live.restaurant("Puri-0")["price"] += 1
     return live.write()
 
 
@@ -103,7 +104,7 @@ def test_a_gate_that_crashes_stops_the_publish(tonight, monkeypatch):
 def test_a_killed_forget_is_finished_by_the_next(live):
     user = live["orders"][0]["user_id"]
     with reader(live):
-        for path in ("personal/releases", "public/log", "private/tables"):
+        for path in ("personal/releases", "public/log", "private/lake"):
             assert finish(start("forget", "--store", live.store, "--user", user, kill_at=(path, 1))) == -signal.SIGKILL
     assert cli("forget", "--store", live.store, "--user", user).code == 0
     assert user not in {row["user_id"] for row in live.stored("orders")}
@@ -144,7 +145,7 @@ def test_500_rounds_of_kills_and_races(tmp_path):
             where = "run", "--input", shop.write().input, "--store", shop.store, *checks
             dates = [day, day - timedelta(dice.randrange(2))] if number % 4 == 3 else [day]
             aims = [
-                (dice.choice(["public/releases", "personal/", "public/log", "private/tables"]), dice.randint(1, 2))
+                (dice.choice(["public/releases", "personal/", "public/log", "private/lake"]), dice.randint(1, 2))
                 for _ in dates
             ]
             aims = [(text, n if text == "public/log" else dice.randint(1, 8)) for text, n in aims]

@@ -17,6 +17,7 @@ from firstbite.pipeline.graph import JOBS
 from firstbite.pipeline.outputs import Reports
 from firstbite.pipeline.run import Run, recorded
 from firstbite.store.folder import Folder
+from firstbite.store.forgotten import add_forgotten
 from firstbite.store.locations import open_files
 from firstbite.store.user_buckets import PERSONAL_TABLES
 from personal_tables import bucket_paths
@@ -59,7 +60,7 @@ def test_a_person_leaves_every_file_and_nothing_brings_them_back(shop, place, re
         shop.store = f"{bucket}/store"
     shop.command("rollback")
     shop.command("block", "--restaurant", "Puri-3")
-    assert {path.split("/")[1] for path in traces(shop, GONE)} == {*PERSONAL_TABLES, "tables", "cache", "work"}
+    assert {path.split("/")[1] for path in traces(shop, GONE)} == {*PERSONAL_TABLES, "lake", "work"}
     before, others_feed = shop.status(), shop.feed(user_id=STAYS)
 
     result = cli("forget", "--store", shop.store, "--user", GONE)
@@ -110,7 +111,7 @@ def test_a_damaged_release_spares_no_other_original(shop):
     assert (traces(shop, GONE), original.exists(), len(shop.feed(user_id=STAYS)) > 5) == ([], False, True)
 
 
-@pytest.mark.parametrize("folder", ["private/tables/orders", "private/work/run"])
+@pytest.mark.parametrize("folder", ["private/lake/orders", "private/work/run"])
 def test_a_write_that_is_under_way_gets_through_and_a_killed_ones_draft_goes(tmp_path, monkeypatch, folder):
     files, fsync = Folder(tmp_path), os.fsync
     files.write(f"{folder}/.draft", GONE.encode())
@@ -120,8 +121,8 @@ def test_a_write_that_is_under_way_gets_through_and_a_killed_ones_draft_goes(tmp
         assert cli("forget", "--store", tmp_path, "--user", GONE).code == 0
 
     monkeypatch.setattr(os, "fsync", forget_meanwhile)
-    files.write(f"{folder}/_sums.json", b"{}")
-    assert list(files.walk(folder)) == [f"{folder}/_sums.json"]
+    files.write(f"{folder}/part.json", b"{}")
+    assert list(files.walk(folder)) == [f"{folder}/part.json"]
 
 
 def test_whatever_s3_refuses_no_release_is_lost(live, bucket, s3_endpoint, monkeypatch):
@@ -146,7 +147,7 @@ def test_whatever_s3_refuses_no_release_is_lost(live, bucket, s3_endpoint, monke
 
 
 def test_a_damaged_file_is_named_and_not_deleted(live):
-    part = next(live.store.glob("private/tables/orders/*/*/*.parquet"))
+    part = next(live.store.glob("private/lake/orders/*.parquet"))
     part.write_bytes(part.read_bytes()[:-9])
     (histories,) = bucket_paths(live, "histories")
     (live.release_folder() / "lists.json").unlink()
@@ -189,3 +190,11 @@ import firstbite.__main__
     assert list(temporary.rglob("*.parquet"))
     assert cli("forget", "--store", live.store, "--user", live["orders"][0]["user_id"]).code == 0
     assert list(temporary.iterdir()) == []
+
+
+def test_a_night_finishes_what_a_killed_forget_left_in_the_tables(shop):
+    shop.publish()
+    add_forgotten(Folder(shop.store), GONE)
+    shop.publish()
+    assert [path for path in traces(shop, GONE) if path.startswith("private/")] == []
+    assert shop.feed(user_id=GONE) == shop.feed()

@@ -122,7 +122,7 @@ def test_ordinary_ups_and_downs_pass(mean):
 
 def lose_the_history(shop):
     shop["orders"] = today(shop)
-    shutil.rmtree(shop.store / "private/tables/orders")
+    shutil.rmtree(shop.store / "private/lake/orders")
 
 
 @pytest.mark.parametrize(

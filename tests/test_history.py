@@ -1,9 +1,15 @@
 """The store keeps what an export no longer has, and gives the feeds of the whole history."""
 
+import re
 import shutil
+from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 
+import duckdb
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
+from deltalake import DeltaTable
 
 from firstbite.config import Settings
 from firstbite.engines.duck import DuckEngine
@@ -11,6 +17,8 @@ from firstbite.errors import StoreError
 from firstbite.ingest.archive import archive_tables
 from firstbite.ingest.load import load_input
 from firstbite.store.folder import Folder
+from firstbite.store.lake.delta import commit, live_parts
+from firstbite.store.lake.parts import write_part
 from shop import DAY, Shop, cli
 
 EVE = DAY - timedelta(1)
@@ -35,8 +43,8 @@ def take_in(shop, day=DAY, write=True):
     """A night's reading and storing, without the release between them."""
     store = Folder(shop.store)
     with DuckEngine(day, Settings()) as engine:
-        counts, days = load_input(engine, Folder((shop.write() if write else shop).input), Settings(), day, cache=store)
-        archive_tables(engine, store, [row["city"] for row in shop["cities"]], days)
+        counts, logs = load_input(engine, Folder((shop.write() if write else shop).input), Settings(), day, store=store)
+        archive_tables(engine, store, [row["city"] for row in shop["cities"]], logs)
     assert all(count.rows_in == count.kept + count.duplicates + count.set_aside for count in counts.values())
     return counts
 
@@ -75,9 +83,9 @@ def test_stored_days_are_not_cleaned_again_night_after_night(tmp_path):
     take_in(shop)
     keep(shop, WINDOWS["whole days"])
     take_in(shop)
-    days = set(shop.store.glob("private/cache/*/day.json"))
+    parts = set(shop.store.glob("private/lake/[a-z]*/*.parquet"))
     take_in(shop, write=False)
-    assert set(shop.store.glob("private/cache/*/day.json")) == days
+    assert set(shop.store.glob("private/lake/[a-z]*/*.parquet")) == parts
 
 
 def test_a_window_gives_the_release_of_the_whole_export_and_forget_reaches_its_history(tmp_path):
@@ -91,7 +99,7 @@ def test_a_window_gives_the_release_of_the_whole_export_and_forget_reaches_its_h
 
     assert early in str(stored(shop))
     assert cli("forget", "--store", shop.store, "--user", early).code == 0
-    shutil.rmtree(shop.store / "private/cache", ignore_errors=True)
+    shutil.rmtree(shop.store / "private/lake/_ledger")
     shop.publish()
     assert stored(shop) == {
         name: [row for row in rows if f"'{early}'" not in row] for name, rows in stored(whole).items()
@@ -129,7 +137,7 @@ def test_a_city_that_was_quiet_for_the_whole_window_keeps_its_history(tmp_path):
     take_in(shop)
     shop["orders"].pop()
     with DuckEngine(DAY, Settings()) as engine:
-        load_input(engine, Folder(shop.write().input), Settings(), DAY, cache=Folder(shop.store))
+        load_input(engine, Folder(shop.write().input), Settings(), DAY, store=Folder(shop.store))
         assert engine.rows("SELECT user_id FROM orders WHERE city = 'Konark'") == [{"user_id": "u"}]
 
 
@@ -146,14 +154,61 @@ def test_a_city_keeps_its_history_when_its_letter_case_changes(tmp_path):
 def test_a_damaged_day_is_replaced_from_the_export_or_else_named(tmp_path):
     shop = logged_shop(tmp_path)
     take_in(shop)
-    before, part = stored(shop), shop.store / f"private/tables/orders/city=Puri/day={back(9)}/part.parquet"
-    part.write_bytes(b"damaged")
+    before, folder = stored(shop), shop.store / "private/lake/orders"
+    next(folder.glob(f"{back(9)}-*")).write_bytes(b"damaged")
     take_in(shop)
     assert stored(shop) == before
-    part.write_bytes(b"damaged")
+    for part in folder.glob(f"{back(9)}-*"):
+        part.write_bytes(b"damaged")
     keep(shop, WINDOWS["whole days"])
-    with pytest.raises(StoreError, match=f"day={back(9)}/part.parquet is damaged"):
+    with pytest.raises(StoreError, match=f"orders/{back(9)}-.* is damaged, and the export may no longer"):
         take_in(shop)
+
+
+def test_an_analyst_reads_the_tables_with_duckdb(tmp_path):
+    shop = logged_shop(tmp_path / "a b%20#")
+    take_in(shop, EVE)
+    take_in(shop)
+    orders, views = (
+        duckdb.read_parquet(DeltaTable(shop.store / "private/lake" / name).file_uris()) for name in ("orders", "views")
+    )
+    assert orders.aggregate("count(*), count(DISTINCT day), min(city)").fetchone() == (len(shop["orders"]), 10, "Puri")
+    assert views.sum("views").fetchone() == (len(shop["impressions"]),)
+    assert "Puri-u" not in "".join(path.read_text() for path in shop.store.glob("private/lake/*/_delta_log/*.json"))
+
+
+def test_cities_that_commit_at_once_each_keep_one_copy_of_every_day(tmp_path):
+    store = Folder(tmp_path)
+    rows = pa.table({"city": ["any"], "day": [DAY]})
+
+    def replace_day(city):
+        part = write_part(store, "private/lake/orders", rows, city, DAY)
+        commit(store, "orders", rows.schema, lambda live: [part, *(other for other in live if other.city != city)])
+
+    with ThreadPoolExecutor(6) as threads:
+        list(threads.map(replace_day, "abcdef" * 3))
+    assert sorted(part.city for part in live_parts(store, "orders")) == list("abcdef")
+
+
+def test_a_guests_rows_follow_a_link_that_comes_later_and_so_does_forget(tmp_path):
+    shop = logged_shop(tmp_path)
+    for guest in "guest-1", "guest-2":
+        shop.order("Puri-1", back(8, "T12:00"), guest)
+    take_in(shop)
+    keep(shop, WINDOWS["whole days"])
+    shop.order("Puri-1", back(1, "T12:00"), "guest-1")
+    shop["identities"] = [{"anonymous_id": "guest-1", "user_id": "account"}]
+    take_in(shop)
+    shop["identities"] = []
+    take_in(shop)
+    assert [row["user_id"] for row in shop.stored("orders")].count("account") == 2
+
+    assert cli("forget", "--store", shop.store, "--user", "account").code == 0
+    shop["identities"] = [{"anonymous_id": "guest-2", "user_id": "account"}]
+    shop.publish()
+    assert not re.search(
+        "guest-|account", str([pq.read_table(path).to_pydict() for path in shop.store.rglob("*.parquet")])
+    )
 
 
 def test_a_restaurant_that_leaves_the_catalogue_leaves_the_feeds_and_keeps_its_orders(tmp_path):
@@ -191,3 +246,13 @@ def test_order_numbers_that_start_again_are_not_duplicates(tmp_path, counter):
     keep(shop, lambda at: at >= back(3, "T12"))
     take_in(shop)
     assert shop.stored("orders") == orders
+
+
+def test_stored_rows_follow_a_new_spelling_of_the_ids(tmp_path):
+    shop = logged_shop(tmp_path)
+    take_in(shop)
+    count = len(shop["orders"])
+    keep(shop, WINDOWS["whole days"])
+    shop.settings += '[input]\nuser_ids = "upper-case"'
+    shop.publish()
+    assert sum(row["user_id"].isupper() for row in shop.stored("orders")) == count

@@ -25,7 +25,7 @@ def test_every_row_is_accounted_for(shop):
         (6, "ordered_at"),
         (7, "status"),
     ]
-    assert (shop.store / f"private/tables/orders/city=Puri/day={DAY}/part.parquet").is_file()
+    assert any(shop.store.glob(f"private/lake/orders/{DAY}-*.parquet"))
 
 
 def test_which_copy_of_an_order_wins(shop):
@@ -71,7 +71,7 @@ def test_views_get_their_outcomes(shop):
 
 
 def test_a_late_order_gives_the_tables_of_a_clean_rebuild(live, tmp_path):
-    untouched = live.store / f"private/tables/orders/city=Puri/day={DAY - timedelta(9)}/part.parquet"
+    untouched = next(live.store.glob(f"private/lake/orders/{DAY - timedelta(9)}-*"))
     written = untouched.stat().st_mtime_ns
     clean = Shop(tmp_path / "clean")
     for shop in (live, clean):

@@ -3,8 +3,6 @@
 import csv
 import hashlib
 import io
-import os
-import time
 from concurrent.futures import ThreadPoolExecutor
 from unittest.mock import patch
 
@@ -17,7 +15,6 @@ from firstbite.config import Settings, TableMapping
 from firstbite.engines.duck import DuckEngine
 from firstbite.errors import NotReadyError
 from firstbite.ingest import pieces, text_files
-from firstbite.ingest.daily.kept import load_impressions
 from firstbite.ingest.files import find_files, input_fingerprint
 from firstbite.ingest.header import Header
 from firstbite.ingest.load import load_input
@@ -50,62 +47,39 @@ def shop(tmp_path):
     return shop.write()
 
 
+SNAPSHOTS = {"cities.csv", "restaurants.csv", "users.csv"}  # They are read whole each night.
+
+
 def load(shop, source=None, cached=True, settings=None, **options):
     settings = settings or Settings()
     with DuckEngine(DAY, settings) as engine:
-        cache = Folder(shop.store) if cached else None
-        counts, days = load_input(engine, source or Folder(shop.input), settings, DAY, cache=cache, **options)
-        if cached:
-            load_impressions(engine, cache, days, DAY)
+        store = Folder(shop.store) if cached else None
+        counts, _ = load_input(engine, source or Folder(shop.input), settings, DAY, store=store, **options)
         return {table: engine.rows(f"SELECT * FROM {table} ORDER BY ALL") for table in counts}
 
 
 def parsed(shop, **options):
     source = Watched(shop.input)
     load(shop, source, **options)
-    return source.opened
+    return source.opened - SNAPSHOTS
 
 
-def test_a_night_parses_only_what_changed_and_prunes_what_is_old_and_unused(shop):
-    assert len(parsed(shop)) == 5
-    entries, long_ago = set(shop.store.glob("private/cache/*")), time.time() - 49 * 3600
+def test_a_night_parses_only_the_logs_files_that_changed_or_whose_days_did(shop):
+    assert parsed(shop) == {"orders.csv", "impressions.csv"}
     assert parsed(shop) == set()
     orders = shop.input / "orders.csv"
     orders.write_text(orders.read_text().replace("North", "South"))
     assert parsed(shop) == {"orders.csv"}
-    assert entries < set(shop.store.glob("private/cache/*"))
-    for path in shop.store.rglob("*"):
-        os.utime(path, (long_ago, long_ago))
     assert {row["area"] for row in load(shop)["orders"]} == {"South"}
-    assert len(list(shop.store.glob("private/cache/*"))) == len(entries)
-    mapped = Settings.model_validate({"tables": {"users": {"constants": {"area": "Beach"}}}})
-    assert parsed(shop, settings=mapped) == {"users.csv"}
+    mapped = Settings.model_validate({"tables": {"impressions": {"constants": {"arm": "a"}}}})
+    assert parsed(shop, settings=mapped) == {"impressions.csv"}
 
 
 def test_a_new_file_never_changes_how_the_others_are_read(shop):
     (shop.input / "users.csv").write_text("user_id\n7.0\n")
     assert [row["user_id"] for row in load(shop)["users"]] == ["7"]
     (shop.input / "users.tsv").write_text("user_id\n7.1\n")
-    assert parsed(shop) == {"users.tsv"}
     assert [row["user_id"] for row in load(shop)["users"]] == ["7", "7.1"]
-
-
-@pytest.mark.parametrize(
-    "spoil",
-    [
-        lambda path: path.unlink(),
-        lambda path: path.write_bytes(path.read_bytes().rpartition(b"\n")[0]),
-        lambda path: path.write_bytes(path.read_bytes().replace(b"North", b"Worth") + b"\xff"),
-    ],
-    ids=["missing", "cut off", "changed"],
-)
-def test_a_damaged_entry_is_redone(shop, spoil):
-    with patch.object(text_files, "BLOCK", 2_000):  # So that an entry has several parts.
-        whole = load(shop)
-        for number, entry in enumerate(sorted(path.parent for path in shop.store.glob("private/cache/*/parts"))):
-            spoil(entry / "parts" if number % 2 else entry / (entry / "parts").read_text().split()[-1])
-        assert load(shop) == whole
-        assert parsed(shop) == set()
 
 
 @pytest.mark.system
@@ -135,7 +109,7 @@ def test_a_file_that_changes_while_it_is_read_is_not_kept(shop):
 def test_a_forgotten_user_is_in_no_table_and_no_new_entry(shop):
     tables = load(shop, forgotten=frozenset([hashlib.sha256(b"gone").hexdigest()]))
     assert [len(tables[name]) for name in ("users", "orders", "impressions")] == [1, len(shop["orders"]) - 1, 8]
-    for path in shop.store.glob("private/cache/*/*"):
+    for path in shop.store.glob("private/lake/*/*.*"):
         data = path.read_bytes()
         assert "gone" not in str(pd.read_parquet(path).to_dict() if data.startswith(b"PAR1") else data)
     assert "gone" in str(load(shop, cached=False)["users"])
@@ -171,7 +145,7 @@ def test_blocks_may_end_anywhere(rows, block, line_end):
 
 
 def test_only_a_tables_own_folders_are_walked_and_the_fingerprint_reads_no_file(shop):
-    for name in ("store/private/tables/orders/a.parquet", "sales/2027/a.csv", "sales/_temporary/a.csv", "sales/a.txt"):
+    for name in ("store/private/lake/orders/a.parquet", "sales/2027/a.csv", "sales/_temporary/a.csv", "sales/a.txt"):
         Folder(shop.input).write(name, b"")
     source, settings = Watched(shop.input), Settings()
     first = input_fingerprint(source, settings)

@@ -102,3 +102,17 @@ def test_a_next_night_publishes_on_top_and_brings_nobody_back(old, trains):
     assert old.command("diff", DAY, "--json").json()["restaurants_added"] == []
     assert old.command("rollback").code == 0
     assert client.feed(request())["release_id"] == before
+
+
+def test_its_tables_move_into_the_lake_whole_though_the_export_has_only_the_last_days(old):
+    before = {table.name: pq.read_table(table).to_pylist() for table in (old.store / "private/tables").iterdir()}
+    header, *rows = (orders := old.input / "orders.csv").read_text().splitlines()
+    orders.write_text("\n".join([header, *(row for row in rows if str(EVE) in row or str(DAY) in row)]))
+    assert "would" in old.backfill(0, 0, "--dry-run").out
+    assert not (old.store / "private/lake").exists()
+    assert old.run(write=False).code == 0
+    assert not (old.store / "private/tables").exists()
+    for name, rows in before.items():
+        columns = [column for column in rows[0] if column not in ("day", "outcome", "weight")]
+        then, now = (sorted(str([row[key] for key in columns]) for row in some) for some in (rows, old.stored(name)))
+        assert now == then, name

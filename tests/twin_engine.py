@@ -56,6 +56,9 @@ class TwinEngine(Engine):
         for engine in self.both:
             engine.drop(name)
 
+    def offer(self, name, make):
+        make()
+
     def load(self, *arguments):
         for engine in self.both:
             engine.load(*arguments)

@@ -1,12 +1,5 @@
 -- Grain: one input row of actions. A search or a skip names no restaurant, so it belongs to the user's city.
-WITH first_orders AS (
-    SELECT user_id, city
-    FROM orders
-    WHERE user_id IS NOT NULL
-    QUALIFY row_number() OVER (PARTITION BY user_id ORDER BY ordered_at, city) = 1
-),
-
-only_city AS (
+WITH only_city AS (
     SELECT CASE WHEN count(*) = 1 THEN min(city) END AS city FROM cities
 ),
 
@@ -15,7 +8,7 @@ placed AS (
     FROM raw_actions AS a
     LEFT JOIN restaurants AS r ON a.restaurant_id = r.restaurant_id
     LEFT JOIN users AS u ON a.user_id = u.user_id
-    LEFT JOIN first_orders AS f ON a.user_id = f.user_id
+    LEFT JOIN first_cities AS f ON a.user_id = f.user_id
     CROSS JOIN only_city AS o
 ),
 

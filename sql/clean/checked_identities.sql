@@ -3,6 +3,13 @@ WITH zones AS (
     SELECT min(timezone) AS timezone FROM cities
 ),
 
+-- A link stays in force after it has left the export.
+links AS (
+    SELECT * FROM raw_identities
+    UNION ALL
+    SELECT s.* FROM stored_identities AS s ANTI JOIN raw_identities AS r ON s.anonymous_id = r.anonymous_id
+),
+
 timed AS (
     SELECT
         i.*,
@@ -14,7 +21,7 @@ timed AS (
             WHEN i.linked_at_is_utc THEN i.linked_at
             ELSE to_utc_timestamp(i.linked_at, coalesce(c.timezone, z.timezone, 'UTC'))
         END AS utc_at
-    FROM raw_identities AS i
+    FROM links AS i
     LEFT JOIN users AS u ON i.user_id = u.user_id
     LEFT JOIN cities AS c ON u.city = c.city
     CROSS JOIN zones AS z

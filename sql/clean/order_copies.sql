@@ -11,6 +11,8 @@ WITH copies AS (
 ids AS (
     SELECT
         city, order_id,
+        -- Ids that stay within a day are judged with that day's, so that it can be cleaned alone.
+        CASE WHEN min(local_at::DATE) = max(local_at::DATE) THEN min(local_at::DATE) ELSE DATE '1800-01-01' END AS pool,
         coalesce(min(user_id) <> max(user_id), false)::INT + (min(restaurant_id) <> max(restaurant_id))::INT
         + (min(placed_second) <> max(placed_second))::INT >= 2 AS differs_twice,
         max(placed_second) - min(placed_second) >= 6 * 3600 AS is_far_apart,
@@ -22,9 +24,9 @@ ids AS (
 
 -- Where most ids are plainly reused, so is the one that a regular got twice at the same restaurant.
 habits AS (
-    SELECT city, sum(differs_twice::INT) >= sum((is_far_apart AND NOT differs_twice)::INT) AS reuses_ids
+    SELECT city, pool, sum(differs_twice::INT) >= sum((is_far_apart AND NOT differs_twice)::INT) AS reuses_ids
     FROM ids
-    GROUP BY city
+    GROUP BY city, pool
 ),
 
 named AS (
@@ -41,7 +43,7 @@ named AS (
         END AS unique_id
     FROM copies AS c
     INNER JOIN ids AS i ON c.city = i.city AND c.order_id = i.order_id
-    INNER JOIN habits AS h ON c.city = h.city
+    INNER JOIN habits AS h ON c.city = h.city AND i.pool = h.pool
 )
 
 -- The latest update wins, then the export over the store, and then 'cancelled'. The rest only breaks ties.

@@ -4,7 +4,7 @@ WITH placed AS (
         i.file, i.line, i.request_id, i.restaurant_id, i.position, i.user_id, i.lat, i.lon, i.source, i.propensity,
         i.candidates, i.release_id, i.experiment, i.arm, coalesce(lower(i.shelf), 'feed') AS shelf,
         i.problem, i.warning, i.shown_at_is_utc, r.city,
-        i.written_day, i.shown_at AS written_at,
+        i.shown_at AS written_at,
         coalesce(i.area, u.area) AS area,
         coalesce(r.timezone, 'UTC') AS timezone,
         -- Where the clocks never change, adding the offset is several times faster than asking the calendar.
@@ -36,7 +36,7 @@ timed AS (
 SELECT
     t.file, t.line, t.request_id, t.restaurant_id, t.city, t.shown_at, t.local_at, t.local_at::DATE AS day, m.meal,
     t.position, t.user_id, t.area, t.lat, t.lon, t.source, t.propensity, t.candidates, t.release_id, t.experiment,
-    t.arm, t.shelf, t.warning, coalesce(t.local_at::DATE, t.written_day) AS filed_day,
+    t.arm, t.shelf, t.warning,
     CASE
         WHEN t.local_at::DATE > $day THEN 'after the date of the run'
         WHEN t.problem IS NOT NULL THEN t.problem

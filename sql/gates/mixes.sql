@@ -16,7 +16,7 @@ days AS (
 ),
 
 fates AS (
-    SELECT 'orders' AS log, city, day, fate, 1 AS n FROM checked_orders
+    SELECT 'orders' AS log, city, day, fate, n FROM fates_of_orders
     UNION ALL
     SELECT 'impressions', city, day, fate, n FROM fates_of_impressions WHERE NOT is_undated
 )

@@ -44,8 +44,8 @@ class MissingError(StoreError):
     """The store answered, and has no such file."""
 
 
-class CacheLostError(NotReadyError):
-    """A part of the store's cache was deleted or damaged while a run relied on it. A new run makes it again."""
+class LostPartError(NotReadyError):
+    """A file of the pipeline's tables was deleted or damaged while a run relied on it. A new run makes it again."""
 
 
 class UnreachableError(NotReadyError):

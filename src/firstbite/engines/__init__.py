@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import date
+from functools import cache
 from importlib.resources import files
 from pathlib import Path
 from typing import Any, Self
@@ -16,6 +17,11 @@ from firstbite.config import Settings
 from firstbite.scratch import default_parent
 
 _ARROW_TYPES = {str: pa.string(), int: pa.int32(), float: pa.float64(), date: pa.date32(), bool: pa.bool_()}
+
+
+@cache
+def sql_text(name: str) -> str:
+    return files("firstbite.sql").joinpath(f"{name}.sql").read_text(encoding="utf-8")
 
 
 def checksum(columns: str) -> str:
@@ -98,6 +104,9 @@ class Engine(ABC):
         Equal items must give equal files: those that the last load of this name had may not be produced again.
         """
 
+    def hold(self, name: str) -> None:  # noqa: B027
+        """Keeps a loaded table's rows in the engine's own form, where they are not already."""
+
     @abstractmethod
     def map_groups[Result](self, work: Callable[[pa.Table], Result], query: str, keys: Sequence[str]) -> list[Result]:
         """Gives `work` the query's rows for each value of the keys, of which the first is never null.
@@ -108,8 +117,7 @@ class Engine(ABC):
     def build(self, *names: str, as_view: bool = False) -> None:
         """Runs each sql/FOLDER/NAME.sql into a table called NAME."""
         for name in names:
-            query = files("firstbite.sql").joinpath(f"{name}.sql").read_text(encoding="utf-8")
-            (self.view if as_view else self.table)(name.rpartition("/")[2], query)
+            (self.view if as_view else self.table)(name.rpartition("/")[2], sql_text(name))
 
     def put(self, name: str, columns: Mapping[str, type], rows: Iterable[Sequence[object]]) -> None:
         """Makes a small table from Python's values."""

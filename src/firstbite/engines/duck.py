@@ -135,6 +135,11 @@ class DuckEngine(Engine):
         else:
             self.register(name, schema.empty_table())
 
+    def hold(self, name: str) -> None:
+        self.table("held", f"SELECT * FROM {name}")
+        self._make_way(name, self._kinds.pop("held"))
+        self.connection.execute(f"ALTER TABLE held RENAME TO {name}")
+
     def map_groups[Result](self, work: Callable[[pa.Table], Result], query: str, keys: Sequence[str]) -> list[Result]:
         """Arrow groups the rows, a run of the first key's values at a time. DuckDB would have to sort them."""
         results, rows_so_far = [], 0

@@ -1,4 +1,4 @@
-"""Accounts for each input row, from the tables fates_of_NAME. size_of_NAME counts the rows before any cleaning."""
+"""Accounts for each input row, from the views all_fates_of_NAME."""
 
 from collections.abc import Sequence
 from itertools import groupby
@@ -9,12 +9,12 @@ import pyarrow as pa
 
 from firstbite.engines import Engine
 from firstbite.errors import RejectedError
-from firstbite.ingest.pieces import STORED
 from firstbite.ingest.tables import Table
 from firstbite.store.parquet import to_parquet
 from firstbite.store.runs import Counts, Finding
 
 LATER = "after the date of the run"  # The SQL files use these words too.
+STORED = "store:"  # Starts the `file` of a row that came from the lake. The SQL files use it too.
 FROM_INPUT = f"file NOT LIKE '{STORED}%'"
 _MOST_UNREADABLE = 0.2
 _MOST_SET_ASIDE = 100_000
@@ -22,14 +22,14 @@ _MOST_SET_ASIDE = 100_000
 
 def count_rows(engine: Engine, table: Table) -> Counts:
     groups = engine.rows(f"""
-        SELECT fate, warning, file, min(line) AS line, sum(n)::BIGINT AS n FROM fates_of_{table.name}
+        SELECT fate, warning, file, min(line) AS line, sum(n)::BIGINT AS n FROM all_fates_of_{table.name}
         WHERE {FROM_INPUT}
         GROUP BY fate, warning, file
     """)
     fates = {finding.reason: finding for finding in _findings(groups, "fate")}
     kept, duplicates = (fates.pop(fate).rows if fate in fates else 0 for fate in ("kept", "duplicate"))
     return Counts(
-        rows_in=engine.rows(f"SELECT n FROM size_of_{table.name}")[0]["n"],
+        rows_in=sum(group["n"] for group in groups),
         kept=kept,
         duplicates=duplicates,
         set_aside=sum(finding.rows for finding in fates.values()),
@@ -39,7 +39,7 @@ def count_rows(engine: Engine, table: Table) -> Counts:
 
 
 def count_stored(engine: Engine, table: str) -> int:
-    query = f"SELECT sum(n)::BIGINT AS n FROM fates_of_{table} WHERE fate = 'kept' AND NOT ({FROM_INPUT})"
+    query = f"SELECT sum(n)::BIGINT AS n FROM all_fates_of_{table} WHERE fate = 'kept' AND NOT ({FROM_INPUT})"
     return engine.rows(query)[0]["n"] or 0
 
 
@@ -56,7 +56,7 @@ def _findings(groups: list[dict[str, Any]], column: str) -> list[Finding]:
 def unusable(engine: Engine, table: Table, count: Counts) -> RejectedError | None:
     """The gates judge rows by city and day. This catches faults that leave rows with neither."""
     if table.event_time and count.set_aside:
-        lost = engine.rows(f"SELECT sum(n)::BIGINT AS n FROM fates_of_{table.name} WHERE is_undated")[0]["n"] or 0
+        lost = engine.rows(f"SELECT sum(n)::BIGINT AS n FROM all_fates_of_{table.name} WHERE is_undated")[0]["n"] or 0
     else:  # A lost user may be a vegetarian. Lost restaurants and cities are judged city by city.
         lost = count.set_aside if table.name == "users" or (table.required and not count.kept) else 0
     # One lost row, such as a line of totals, says nothing about the others.
@@ -76,7 +76,7 @@ def set_aside_rows(engine: Engine, tables: Sequence[str]) -> bytes:
     for table in tables:
         found.append(
             engine.fetch(f"""
-                SELECT '{table}' AS "table", file, line::BIGINT AS "row", fate AS reason FROM fates_of_{table}
+                SELECT '{table}' AS "table", file, line::BIGINT AS "row", fate AS reason FROM all_fates_of_{table}
                 WHERE fate NOT IN ('kept', 'duplicate', '{LATER}') AND {FROM_INPUT}
                 ORDER BY file, line LIMIT {_MOST_SET_ASIDE}
             """)

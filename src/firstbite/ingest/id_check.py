@@ -8,13 +8,13 @@ _FEW = 0.05  # Of a file's ids. A tenth of random numbers start with a zero.
 _SOURCES = {
     "user_id": """
         SELECT file, line, user_id AS id, true AS is_listed, coalesce(diet = 'veg', false) AS is_veg FROM raw_users
-        UNION ALL SELECT file, line, user_id, false, false FROM raw_orders
-        UNION ALL SELECT file, line, user_id, false, false FROM raw_actions
+        UNION ALL SELECT file, line, user_id, false, false FROM ids_of_orders
+        UNION ALL SELECT file, line, user_id, false, false FROM ids_of_actions
     """,
     "restaurant_id": """
         SELECT file, line, restaurant_id AS id, true AS is_listed, false AS is_veg FROM raw_restaurants
-        UNION ALL SELECT file, line, restaurant_id, false, false FROM raw_orders
-        UNION ALL SELECT file, line, restaurant_id, false, false FROM raw_actions
+        UNION ALL SELECT file, line, restaurant_id, false, false FROM ids_of_orders
+        UNION ALL SELECT file, line, restaurant_id, false, false FROM ids_of_actions
     """,
 }
 

@@ -8,7 +8,7 @@ from itertools import islice
 import pyarrow.parquet as pq
 
 from firstbite.config import TableMapping
-from firstbite.errors import NotReadyError, RejectedError, StoreError
+from firstbite.errors import NotReadyError, RejectedError
 from firstbite.ingest.arrow_files import batch_cells, read_parquet, rebatched
 from firstbite.ingest.cells import Cells, storable
 from firstbite.ingest.fields import mapped
@@ -21,7 +21,6 @@ from firstbite.ingest.tables import Table
 from firstbite.ingest.text_files import as_text, read_separated, top_rows
 from firstbite.store.files import Files
 
-STORED = "store:"  # Starts the `file` of a row that came from the store. The SQL files use it too.
 PIECE_BYTES = 64_000_000
 _NOT_PLAIN = "struct|map|binary|list<.*list<"
 # A warehouse writes a part for each of its workers, even for one that had no rows.
@@ -37,11 +36,10 @@ class Piece:
     data_file: DataFile
     number: int = 0
     out_of: int = 1
-    is_stored: bool = False  # A part of the store's own tables, and not of the input.
 
     @property
     def file(self) -> str:
-        return STORED * self.is_stored + storable(self.path)
+        return storable(self.path)
 
     def header(self) -> Header:
         return Header(self.source.where(storable(self.path)), self.table, self.mapping, self.data_file.partition)
@@ -55,13 +53,8 @@ class Piece:
             self._refuse_changed()
             if not _WAREHOUSE_PART.search(self.path.rpartition("/")[2]):
                 raise
-        except RejectedError as error:
+        except RejectedError:
             self._refuse_changed()
-            if self.is_stored and not isinstance(error, StoreError):
-                raise StoreError(
-                    f"{header.where} is damaged, and the export may no longer have its rows. Restore it from a "
-                    "backup, or delete it to go on without them."
-                ) from error
             raise
         self._refuse_changed()
 

@@ -27,7 +27,7 @@ from firstbite.ingest.lake_tables import DataFile
 from firstbite.ingest.landing import Landing
 from firstbite.ingest.pieces import Piece, pieces_of
 from firstbite.ingest.strays import stray_files
-from firstbite.ingest.tables import CITIES, IDENTITIES, IMPRESSIONS, ORDERS, STARTER_LISTS, Table, with_companions
+from firstbite.ingest.tables import CITIES, IDENTITIES, ORDERS, STARTER_LISTS, Table, with_companions
 from firstbite.ingest.typed import Findings, TypedPiece
 from firstbite.ingest.values import Erasures, Normaliser, raw_schema
 from firstbite.scratch import scratch_folder
@@ -81,7 +81,6 @@ class RawInput:
                 table.with_features(settings.features) if table.name == "restaurants" else table
             )
         self.forgotten_guests = self._erasures.guests
-        self.used_keys = [typed.key for plan in self._plans.values() for typed in plan.pieces]
         self._load(self._plans[CITIES.name])
         self._judge()
         self.warnings = {name: drift_warnings(plan.table, plan.findings) for name, plan in self._plans.items()}
@@ -90,25 +89,20 @@ class RawInput:
         }
 
     def load(self) -> None:
-        """All but the impressions, which are read some days at a time. It leaves out files that cannot be read."""
+        """Loads all but the logs, which are read some days at a time. It leaves out files that cannot be read."""
         for plan in self._plans.values():
-            if plan.table not in (CITIES, IMPRESSIONS):
+            if plan.table is not CITIES and not plan.table.event_time:
                 self._load(plan)
 
     def typed(self, table: Table) -> list[TypedPiece]:
         plan = self._plans[table.name]
         return [typed for typed in plan.pieces if typed.piece.file not in plan.unread]
 
-    def typed_from_store(self, table: Table, pieces: Sequence[Piece]) -> list[TypedPiece]:
-        typed = [self._typed(piece) for piece in pieces]
-        self.used_keys += [piece.key for piece in typed]
-        return typed
-
     def _typed(self, piece: Piece) -> TypedPiece:
         file = piece.data_file
         place = piece.path, file.stamp[:2], file.partition, file.names, file.deleted, file.version, piece.number
         key = _digest(self._version(piece.table, piece.mapping), place)
-        return TypedPiece(key, piece, self._settings.input, self._erasures, self._scratch, self._store)
+        return TypedPiece(key, piece, self._settings.input, self._erasures, self._scratch)
 
     def _version(self, table: Table, mapping: TableMapping) -> str:
         """A hash of the settings that bear on the table's rows."""

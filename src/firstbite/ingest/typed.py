@@ -8,10 +8,8 @@ import pyarrow.compute as pc
 
 from firstbite.config import Input
 from firstbite.errors import FirstbiteError, RejectedError
-from firstbite.ingest.cache import cached
 from firstbite.ingest.pieces import Piece
 from firstbite.ingest.values import Erasures, Normaliser
-from firstbite.store.files import Files
 from firstbite.store.parquet import from_parquet, to_parquet
 
 _MOST_COLUMNS = 500
@@ -33,9 +31,8 @@ class TypedPiece:
     key: str  # Changes with the file and its settings, and with nothing else.
     piece: Piece = field(compare=False)
     settings: Input = field(compare=False)
-    erasures: Erasures = field(compare=False)
+    erasures: Erasures
     scratch: Path | None = field(default=None, compare=False)
-    cache: Files | None = field(default=None, compare=False)
 
     def parse(self) -> Findings | FirstbiteError:
         """Reads the piece through, and leaves its rows in the scratch folder if that is on this machine."""
@@ -56,9 +53,6 @@ class TypedPiece:
         """Yields the rows as Parquet files of `raw_schema`, without those of the forgotten."""
         if self.piece.mapping.url:
             return self._landed()
-        return cached(self.cache, self.key, self._replayed)
-
-    def _replayed(self) -> Iterator[bytes]:
         if self.scratch and (self.scratch / self.key).is_dir():
             return map(Path.read_bytes, sorted((self.scratch / self.key).iterdir()))
         return self.parsed(Findings())

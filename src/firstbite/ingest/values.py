@@ -3,7 +3,6 @@
 import json
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
-from datetime import date
 from functools import cached_property
 
 import numpy as np
@@ -12,7 +11,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
-from firstbite.config import DateOrder, Input, TableMapping
+from firstbite.config import DateOrder, IdSpelling, Input, TableMapping
 from firstbite.errors import RejectedError
 from firstbite.ingest import numbers, times
 from firstbite.ingest.cells import Cells, Values, tidy_values
@@ -37,7 +36,7 @@ _NO_STARS = (
 )
 _FEWEST_ODD_RATINGS = 5
 _ROUNDED_ID = r"^\d([.,]\d+[eE]\+?|[eE]\+)\d\d$"
-_ADDED_TO_REUSED_ID = r"@\d{9,10}@.*$"  # By sql/clean/order_copies.sql.
+
 Rows = NDArray[np.bool_]
 
 
@@ -45,8 +44,6 @@ def raw_schema(table: Table) -> pa.Schema:
     """A time column has a twin, COLUMN_is_utc. Where that is false, the time is on the city's own clock."""
     ours = {column.name: _TYPES.get(column.kind, pa.string()) for column in table.columns if not column.is_declared}
     added = {f"{column.name}_is_utc": pa.bool_() for column in table.columns if column.kind == "time"}
-    if table.name == "impressions":
-        added["written_day"] = pa.date32()
     if table.name == "restaurants":
         added["features"] = pa.string()  # A JSON object.
     return pa.schema(
@@ -138,8 +135,6 @@ class Normaliser:
         typed |= {"problem": problems.column(), "warning": warnings.column()}
         if not is_wanted.all():
             typed = {name: column.filter(is_wanted) for name, column in typed.items()}
-        if table.name == "impressions":
-            typed["written_day"] = _written_days(typed["shown_at"])
         return _parquet({name: typed[name] for name in schema.names}) if is_wanted.any() else None
 
     def _values(self, cells: Cells, column: Column) -> Values | None:
@@ -257,16 +252,7 @@ class Normaliser:
             if spelling != "dotted":
                 # pandas writes 7.0 in a file where an id is missing, and BigQuery writes a NUMERIC as 7.000000000.
                 ids = pc.replace_substring_regex(ids, r"^(-?\d+)\.0+$", r"\1")
-        if name == "order_id" and self.file.startswith("store:"):
-            ids = pc.replace_substring_regex(ids, _ADDED_TO_REUSED_ID, "")
-        match spelling:
-            case "lower-case":
-                return pc.utf8_lower(ids)
-            case "upper-case":
-                return pc.utf8_upper(ids)
-            case "no-leading-zeros":
-                return pc.replace_substring_regex(ids, r"^0+(.)", r"\1")
-        return ids
+        return respelt(ids, spelling)
 
     @property
     def _place_of_settings(self) -> str:
@@ -332,10 +318,15 @@ def _without_strays(typed: dict[str, pa.Array], table: Table, is_aside: Rows, ce
     return {name: typed[name].take(pa.array(np.arange(len(rows)), mask=rows)) for name, rows in blanked.items()}
 
 
-def _written_days(moments: pa.Array) -> pa.Array:
-    """The log is cleaned by day, so a row whose time cannot be read is filed with its neighbours."""
-    days = moments.cast(pa.date32())
-    return days.fill_null(pc.min(days).as_py() or date(1970, 1, 1))
+def respelt(ids: pa.Array, spelling: IdSpelling | None) -> pa.Array:
+    match spelling:
+        case "lower-case":
+            return pc.utf8_lower(ids)
+        case "upper-case":
+            return pc.utf8_upper(ids)
+        case "no-leading-zeros":
+            return pc.replace_substring_regex(ids, r"^0+(.)", r"\1")
+    return ids
 
 
 def _texts(texts: pa.Array, values: Values) -> pa.Array:

@@ -12,7 +12,6 @@ _ENOUGH_GAIN = 25  # The same in total, so that a handful of odd orders decides 
 
 
 def utc_read_as_local(engine: Engine) -> RejectedError | None:
-    engine.build("clean/unmarked_hours")
     hours = engine.frame("SELECT * FROM unmarked_hours")
     if hours.empty:
         return None

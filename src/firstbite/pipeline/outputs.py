@@ -12,8 +12,8 @@ from firstbite.features.catalogue import Catalogue
 from firstbite.features.market import Market
 from firstbite.gates.overrides import FailedCheck
 from firstbite.gates.vegetarians import Loss
-from firstbite.ingest.daily.kept import SUMMARIES, KeptDay
-from firstbite.ingest.tables import IMPRESSIONS, TABLES
+from firstbite.ingest.logs.days import CleanLogs
+from firstbite.ingest.tables import TABLES
 from firstbite.pipeline.job import Output
 from firstbite.posterior.fit import SUMS
 from firstbite.store.formats import City, ModelRef, Newcomers, ReleaseRef, Restaurant, StarterLists
@@ -30,16 +30,21 @@ SmallTable = Annotated[
 
 class CleanTables(Output):
     TABLES = (
-        *(table.name for table in TABLES if table is not IMPRESSIONS),
-        *SUMMARIES,
-        *("kept_impressions", "restaurant_clocks", "meal_hours", "unread_files"),
-        *("checked_orders", "checked_restaurants", "checked_starter_lists"),
+        *(table.name for table in TABLES if not table.event_time),
+        *(
+            "restaurant_clocks",
+            "meal_hours",
+            "closed_days",
+            "unread_files",
+            "checked_restaurants",
+            "checked_starter_lists",
+        ),
     )
 
     cities: dict[str, City] = {}
     unusable_cities: dict[str, Failure] = {}  # Those whose row in the calendar is faulty.
     restaurants: dict[str, list[Restaurant]] = {}
-    kept_days: list[KeptDay] | None = None  # With no store, the impressions are in the engine.
+    logs: CleanLogs = CleanLogs()  # With no store, they are only in the engine.
 
     @cached_property
     def catalogues(self) -> dict[str, Catalogue]:

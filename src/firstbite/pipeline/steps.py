@@ -5,15 +5,15 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from firstbite.errors import UsageError
-from firstbite.ingest.daily.kept import are_still_kept
 from firstbite.pipeline.context import RunContext
 from firstbite.pipeline.fingerprint import fingerprint
 from firstbite.pipeline.graph import JOBS, upstream
 from firstbite.pipeline.job import Job
-from firstbite.pipeline.outputs import CleanTables, Promotion, Reports
+from firstbite.pipeline.outputs import Promotion, Reports
 from firstbite.pipeline.receipts import FOLDER, Receipt
 from firstbite.pipeline.run import recorded
 from firstbite.pipeline.training import is_training_due
+from firstbite.store.lake.parts import sound_sizes
 from firstbite.store.runs import RunRecord
 
 CATCH_UP = "catch-up"  # All of training, if it is overdue.
@@ -77,8 +77,8 @@ def _run_shared(jobs: Sequence[Job], context: RunContext) -> Receipt:
 
 
 def _is_whole(receipt: Receipt, context: RunContext) -> bool:
-    clean = CleanTables.model_validate_json(context.store.read(receipt.outputs["ingest"]))
-    return are_still_kept(context.store, clean.kept_days or [])
+    sizes = sound_sizes(context.store) | sound_sizes(context.store, FOLDER)
+    return all(sizes.get(part.path) == part.size for table in receipt.tables.values() for part in table.parts)
 
 
 def _run_own(jobs: Sequence[Job], receipt: Receipt, folder: str, context: RunContext) -> RunRecord:

@@ -6,7 +6,7 @@ from functools import partial
 from firstbite.aggregate.markets import MarketFitter
 from firstbite.client.release import ReleaseLoader
 from firstbite.errors import passing_over_damage
-from firstbite.ingest.daily import kept
+from firstbite.ingest.stored_tables import offer_table
 from firstbite.launch.starter_sheet import read_sheet, rows_of
 from firstbite.learn.specs import recipe
 from firstbite.learn.training import Logs, untrained_model
@@ -48,8 +48,8 @@ def rivals(context: RunContext) -> dict[Rival, Model]:
 
 def load_impressions(context: RunContext, clean: CleanTables, since: dt.date) -> None:
     """Makes the table `impressions`, from that day on. Most jobs need only its summaries."""
-    if clean.kept_days is not None:
-        kept.load_impressions(context.engine, context.store, clean.kept_days, since)
+    if table := clean.logs.tables.get("impressions"):
+        offer_table(context.engine, context.store, "impressions", table, since=since)
 
 
 def training_logs(context: RunContext, clean: CleanTables, verdicts: Verdicts) -> Logs:

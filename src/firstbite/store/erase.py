@@ -4,22 +4,22 @@ Each release that holds them gets a scrubbed successor, which is read back and t
 then do the originals go. Any failure of the store stops the work where it is.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from typing import get_args
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
+from firstbite.config import TableName
 from firstbite.errors import MissingError
 from firstbite.store.city_log import CityLog, published_cities
+from firstbite.store.erase_tables import RowFilter, erase_tables, mark_linked_guests
 from firstbite.store.files import Files
-from firstbite.store.forgotten import digest, forgotten
+from firstbite.store.forgotten import add_forgotten_guests, digest, forgotten
 from firstbite.store.formats import FileRef, Manifest, ReleaseRef, UserBuckets, parse
 from firstbite.store.parquet import from_parquet, to_parquet
 from firstbite.store.releases import all_files, read_manifest, stage_release
 from firstbite.store.user_buckets import INDEX, PERSONAL_TABLES, may_hold, read_buckets, write_bucket
-
-_COPIES = ("private/cache", "private/work")  # Made from the input again whenever they are missing.
 
 
 @dataclass
@@ -32,15 +32,23 @@ class Erased:
 
 def erase(files: Files, user_ids: Sequence[str] = ()) -> Erased:
     """Safe to repeat, which also finishes a call that was killed. Given `user_ids`, it reads only their buckets."""
-    eraser = _Eraser(files, user_ids)
+    guests = mark_linked_guests(files)
+    eraser = _Eraser(files, [*user_ids, *guests] if user_ids else ())
     for city in published_cities(files):
         CityLog(files, city).replace(eraser.successor)
-    for folder in _COPIES:
-        files.delete(folder)
-    for path in files.walk("private/tables"):
-        eraser.erased.table_rows += eraser.scrub_file(path)
+    tables = erase_tables(files)
+    eraser.erased.table_rows = sum(tables.rows[name] for name in get_args(TableName))  # Not the daily facts'.
+    eraser.erased.unreadable += tables.unreadable
     eraser.delete_originals()
     return eraser.erased
+
+
+def erase_guests(files: Files, anonymous_ids: Iterable[str]) -> None:
+    """Forgets guests whose link to a forgotten account came only after `forget`."""
+    marks = forgotten(files)
+    if new := [guest for guest in anonymous_ids if digest(guest) not in marks]:
+        add_forgotten_guests(files, new)
+        erase(files)
 
 
 class _DamagedError(Exception):
@@ -50,8 +58,7 @@ class _DamagedError(Exception):
 class _Eraser:
     def __init__(self, files: Files, user_ids: Sequence[str]) -> None:
         self._user_ids = user_ids
-        self._files, self._forgotten, self.erased = files, forgotten(files), Erased()
-        self._is_forgotten: dict[str, bool] = {}
+        self._files, self._without_them, self.erased = files, RowFilter(files), Erased()
         self._scrubbed: dict[FileRef, FileRef] = {}  # Releases share buckets.
         self._replaced: set[str] = set()  # The originals' manifests.
 
@@ -117,13 +124,9 @@ class _Eraser:
     def _may_hold(self, path: str) -> bool:
         return not self._user_ids or may_hold(path, self._user_ids)
 
-    def scrub_file(self, path: str) -> int:
-        """Returns how many rows it took out."""
-        if (rows := self._read(path)) is None or len(kept := self._without_them(rows)) == len(rows):
-            return 0
-        # Without its checksum, the next night writes the part afresh.
-        self._files.write(path, to_parquet(kept.replace_schema_metadata()))
-        return len(rows) - len(kept)
+    def _scrub_in_place(self, path: str) -> None:
+        if (rows := self._read(path)) is not None and len(kept := self._without_them(rows)) < len(rows):
+            self._files.write(path, to_parquet(kept))
 
     def delete_originals(self) -> None:
         """With them goes every other personal file that holds the forgotten, such as those of a blocked release."""
@@ -136,7 +139,7 @@ class _Eraser:
         for path in sorted(stored):
             folder = path.split("/")[-2]
             if folder in self.erased.damaged or (folder in PERSONAL_TABLES and self.erased.damaged):
-                self.scrub_file(path)
+                self._scrub_in_place(path)
             elif (rows := self._read(path)) is not None and len(self._without_them(rows)) < len(rows):
                 self._files.delete(path)
         for path in self._replaced - {release.manifest.path for release in kept}:
@@ -160,12 +163,3 @@ class _Eraser:
     def _scrub(self, data: bytes) -> bytes:
         kept = self._without_them(rows := from_parquet(data))
         return data if len(kept) == len(rows) else to_parquet(kept)
-
-    def _without_them(self, rows: pa.Table) -> pa.Table:
-        if "user_id" not in rows.column_names:
-            return rows
-        users = rows["user_id"].drop_null().unique().to_pylist()
-        new = (user for user in users if user not in self._is_forgotten)
-        self._is_forgotten |= {user: digest(user) in self._forgotten for user in new}
-        theirs = pa.array([user for user in users if self._is_forgotten[user]], pa.string())
-        return rows.filter(pc.invert(pc.is_in(rows["user_id"], theirs)))

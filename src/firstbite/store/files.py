@@ -62,6 +62,9 @@ class Files(ABC):
     def delete(self, path: str) -> None:
         """The file or folder, if it is there."""
 
+    def adopt(self, folder: str) -> None:  # noqa: B027
+        """Makes the files that a library has written in a folder as lasting, and as private, as our own."""
+
     def last_written(self, path: str) -> float:
         """When the file, or anything in the folder, was last written."""
         return max((stamp.written_at for stamp in self.walk(path).values()), default=0.0)

@@ -15,6 +15,7 @@ from firstbite.store.files import Files, Stamp
 from firstbite.store.modes import PREFIXES, Modes
 
 _REDRAFTS = 3
+_NEWEST = 6
 
 
 class Folder(Files):
@@ -68,6 +69,18 @@ class Folder(Files):
                     # rmtree stops at a file that another run has just moved, deleted or added.
                     if error.errno not in (errno.ENOENT, errno.ENOTEMPTY):
                         raise
+
+    def adopt(self, folder: str) -> None:
+        with self._explained("write", folder):
+            top = self.path / folder
+            self._modes.apply(top)
+            # The newest names are the last commits. The rest were adopted in their turn.
+            for path in sorted(top.iterdir())[-_NEWEST:]:
+                with suppress(FileNotFoundError, PermissionError):
+                    self._modes.apply(path)
+                    _sync(path)
+            _sync(top)
+            _sync(top.parent)
 
     @cached_property
     def _modes(self) -> Modes:

@@ -14,6 +14,7 @@ from firstbite.errors import StoreError
 from firstbite.store.files import Files
 
 _FOLDER = "private/forgotten"
+_GUESTS = "private/forgotten_guests"  # The anonymous ids that they had before signing in.
 _KEY = "private/keys/forgotten"
 _UNKEYED = re.compile("[0-9a-f]{64}")  # The bare digest, as version 0.1 stored it.
 _KEYED = re.compile("[0-9a-f]{8}-[0-9a-f]{64}")
@@ -28,14 +29,16 @@ class Forgotten(frozenset[str]):
     """The marks, which are safe to store. Ask it `digest(user_id) in forgotten`: a plain copy lacks the key."""
 
     _key: bytes | None
+    _guests: frozenset[str]  # Not part of the set, so that a run which comes upon one need not start again.
 
-    def __new__(cls, marks: Iterable[str], key: bytes | None = None) -> Self:
+    def __new__(cls, marks: Iterable[str], key: bytes | None = None, guests: Iterable[str] = ()) -> Self:
         self = super().__new__(cls, marks)
-        self._key = key
+        self._key, self._guests = key, frozenset(guests)
         return self
 
     def __contains__(self, user_digest: object) -> bool:
-        return super().__contains__(_mark(self._key, str(user_digest)) if self._key else user_digest)
+        mark = _mark(self._key, str(user_digest)) if self._key else user_digest
+        return super().__contains__(mark) or mark in self._guests
 
 
 def forgotten(files: Files) -> Forgotten:
@@ -44,11 +47,15 @@ def forgotten(files: Files) -> Forgotten:
     if not keyed:
         return Forgotten(unkeyed)
     key = _read_key(files, keyed)
-    return Forgotten([*keyed, *(_mark(key, name) for name in unkeyed)], key)
+    return Forgotten([*keyed, *(_mark(key, name) for name in unkeyed)], key, files.names(_GUESTS))
 
 
 def add_forgotten(files: Files, user_id: str) -> None:
     _add_marks(files, [digest(user_id)])
+
+
+def add_forgotten_guests(files: Files, anonymous_ids: Iterable[str]) -> None:
+    _add_marks(files, map(digest, anonymous_ids), _GUESTS)
 
 
 def key_bare_digests(files: Files) -> None:
@@ -58,12 +65,12 @@ def key_bare_digests(files: Files) -> None:
             files.delete(f"{_FOLDER}/{name}")
 
 
-def _add_marks(files: Files, digests: Iterable[str]) -> None:
+def _add_marks(files: Files, digests: Iterable[str], folder: str = _FOLDER) -> None:
     if not (keyed := list(filter(_KEYED.fullmatch, files.names(_FOLDER)))):
         files.create(_KEY, secrets.token_hex(32).encode())
     key = _read_key(files, keyed)
     for one in digests:
-        files.write(path := f"{_FOLDER}/{_mark(key, one)}", b"")
+        files.write(path := f"{folder}/{_mark(key, one)}", b"")
         if not files.exists(path):
             raise StoreError(f"{files.where(path)} was written, but is not there. Check the store, and try again.")
 

@@ -3,12 +3,6 @@
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-CHECKSUM = b"firstbite.sum"  # In a footer: it changes whenever the rows do, in whatever order they are.
-
-
-def with_checksum(table: pa.Table, checksum: str) -> pa.Table:
-    return table.replace_schema_metadata({CHECKSUM: checksum})
-
 
 def to_parquet(table: pa.Table, *, quickly: bool = False) -> bytes:
     """Equal rows give equal bytes, however the engine happened to chunk them.

@@ -6,6 +6,7 @@ from firstbite.errors import StoreError
 from firstbite.store import reports, runs
 from firstbite.store.city_log import CityLog, published_cities
 from firstbite.store.files import Files
+from firstbite.store.lake.vacuum import dead_files
 from firstbite.store.model_log import ModelLog
 from firstbite.store.releases import all_files, read_manifest
 from firstbite.store.user_buckets import PERSONAL_TABLES
@@ -36,7 +37,10 @@ def prune(files: Files, grace_hours: float = GRACE_HOURS, *, dry_run: bool = Fal
     deleted = [path for path, moment in written_at.items() if moment <= time.time() - grace_hours * 3600]
     for path in () if dry_run else deleted:
         files.delete(path)
-    return deleted
+    dead = dead_files(files, grace_hours)
+    for path in () if dry_run else dead:
+        files.delete(path)
+    return deleted + dead
 
 
 def _paths_in_use(files: Files) -> set[str]:

@@ -1,0 +1,132 @@
+"""Cleans the days of each log that the lake does not have in their current version, and stores them."""
+
+from collections import defaultdict
+from collections.abc import Collection, Mapping, Sequence
+from datetime import date, timedelta
+from functools import partial
+
+import pyarrow as pa
+from pydantic import BaseModel
+
+from firstbite.config import Settings
+from firstbite.engines import Engine, checksum
+from firstbite.ingest.fates import STORED
+from firstbite.ingest.logs.cleaning import EVER, LOGS, Log, RawPiece
+from firstbite.ingest.logs.history import lacking_days
+from firstbite.ingest.logs.index import load_index
+from firstbite.ingest.logs.plan import Plan
+from firstbite.ingest.raw import RawInput
+from firstbite.ingest.stored_tables import offer_table
+from firstbite.store.files import Files
+from firstbite.store.lake import FOLDER
+from firstbite.store.lake.ledger import CleanDay, Ledger
+from firstbite.store.lake.parts import Part, StoredTable, sound_sizes, write_part
+
+
+class CleanLogs(BaseModel):
+    """The logs and their daily facts as this run sees them. None of it is live until it is archived."""
+
+    tables: dict[str, StoredTable] = {}
+    absorbed: list[Part] = []  # Live parts that the export lacked, and all of whose rows are in the new ones.
+
+
+def clean_whole(engine: Engine, raw: RawInput, settings: Settings) -> None:
+    """With no lake, every day is cleaned at once and stays in the engine."""
+    for log in LOGS:
+        _build_first_cities(engine, is_needed=log.name == "actions")
+        log.clean(engine, raw.typed(log.table), *EVER, _window(settings))
+        engine.view(f"ids_of_{log.name}", f"SELECT file, line, user_id, restaurant_id FROM typed_{log.name}")
+        engine.view(f"all_fates_of_{log.name}", f"SELECT * FROM fates_of_{log.name}")
+
+
+def clean_changes(
+    engine: Engine, store: Files, raw: RawInput, settings: Settings, day: date, forgotten: frozenset[str]
+) -> CleanLogs:
+    clean, sizes, looked_up = CleanLogs(), sound_sizes(store), defaultdict(list)
+    for log in LOGS:
+        pieces: list[RawPiece] = list(raw.typed(log.table))
+        _build_first_cities(engine, is_needed=log.name == "actions" and bool(pieces))
+        ledger = Ledger.read(store, log.name)
+        known = {key: part for key, part in ledger.indexes.items() if sizes.get(part.path) == part.size}
+        indexes = load_index(engine, store, log.table, pieces, known)
+        # A log that is no longer exported at all is no longer used.
+        if stored := lacking_days(engine, store, log.table, settings.input, day) if pieces else []:
+            indexes = load_index(engine, store, log.table, pieces := [*pieces, *stored], known | indexes)
+
+        plan = Plan(engine, log, settings, day, looked_up if log.name == "impressions" else {})
+        days = {
+            kept.day: kept
+            for version in plan.versions.values()
+            if (kept := ledger.days.get(version)) and all(sizes.get(part.path) == part.size for part in kept.parts)
+        }
+        batches = list(plan.batches(days, engine.rows_at_once))
+        for batch in batches:
+            wanted = plan.pieces(batch)
+            log.clean(
+                engine, [piece for piece in pieces if piece.key in wanted], batch[0], batch[-1], _window(settings)
+            )
+            days |= _store_days(engine, store, log, batch)
+        if not batches:
+            log.clean(engine, [], *EVER, _window(settings))  # For the tables' columns.
+        Ledger.record(store, log.name, indexes, {plan.versions[kept.day]: kept for kept in days.values()}, forgotten)
+
+        for kept in days.values():
+            looked_up[kept.day] += [kept.checksum] * bool(kept.checksum)
+        clean.tables |= _swap_in(engine, store, log, days)
+        if stored:
+            refused = f"SELECT DISTINCT file FROM fates_of_{log.name} WHERE fate NOT IN ('kept', 'duplicate')"
+            incomplete = {row["file"] for row in engine.rows(f"{refused} AND file LIKE '{STORED}%'")}
+            clean.absorbed += [piece.part for piece in stored if piece.file not in incomplete]
+    return clean
+
+
+def _window(settings: Settings) -> timedelta:
+    return timedelta(minutes=settings.input.attribution_minutes)
+
+
+def _build_first_cities(engine: Engine, *, is_needed: bool) -> None:
+    if is_needed:
+        engine.build("clean/first_cities")
+    else:
+        engine.put("first_cities", {"user_id": str, "city": str}, [])
+
+
+def _store_days(engine: Engine, store: Files, log: Log, batch: Sequence[date]) -> dict[date, CleanDay]:
+    days, within = {day: CleanDay(day=day) for day in batch}, f"day BETWEEN DATE '{batch[0]}' AND DATE '{batch[-1]}'"
+    for name in log.tables:
+        keys = ["day", "city"] if name == log.name else ["day"]
+        write = partial(_write, store, name, frozenset(batch), is_by_city=name == log.name)
+        for part in filter(None, engine.map_groups(write, f"SELECT * FROM {name} WHERE {within}", keys)):
+            days[part.day or date.min].parts.append(part)
+    if log.looked_up:
+        for row in engine.rows(f"SELECT day, {checksum(log.looked_up)} FROM {log.name} GROUP BY day"):
+            if row["day"] in days:
+                days[row["day"]].checksum = f"{log.name} {row['checksum']}"
+    return days
+
+
+def _write(store: Files, name: str, days: Collection[date], rows: pa.Table, *, is_by_city: bool) -> Part | None:
+    day, city = rows["day"][0].as_py(), rows["city"][0].as_py() if is_by_city else None
+    return write_part(store, f"{FOLDER}/{name}", rows, city, day) if day in days else None
+
+
+def _swap_in(engine: Engine, store: Files, log: Log, days: Mapping[date, CleanDay]) -> dict[str, StoredTable]:
+    """Puts every day's stored tables in place of the last batch's."""
+    parts = sorted(part for kept in days.values() for part in kept.parts)
+    tables = {
+        name: StoredTable.of(engine.schema(name), [part for part in parts if part.table == name]) for name in log.tables
+    }
+    for name in (*log.tables, "cards", f"checked_{log.name}", f"raw_{log.name}"):
+        engine.drop(name)
+    for name, table in tables.items():
+        offer_table(engine, store, name, table)
+    index = f"index_of_{log.name}"
+    engine.view(f"ids_of_{log.name}", f"SELECT file, line, user_id, restaurant_id FROM {index} WHERE kind <> 'order'")
+    engine.view(
+        f"all_fates_of_{log.name}",
+        f"""
+        SELECT city, day, is_undated, file, line, fate, warning, n FROM fates_of_{log.name}
+        UNION ALL SELECT city, day, true, file, line, problem, NULL, 1 FROM {index} WHERE kind = 'undated'
+        """,
+    )
+    return tables

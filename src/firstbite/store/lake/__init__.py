@@ -1,0 +1,3 @@
+"""The pipeline's own tables: Delta tables under private/lake/, whose data files never change."""
+
+FOLDER = "private/lake"
