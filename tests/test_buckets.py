@@ -2,10 +2,13 @@
 
 import gc
 import hashlib
+import json
 import shutil
+import subprocess
 import time
 import tracemalloc
 from datetime import timedelta
+from pathlib import Path
 from unittest.mock import patch
 
 import pyarrow as pa
@@ -14,11 +17,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import old_store
 from firstbite.assemble import personal
 from firstbite.client import users
 from firstbite.features.people import RowsByUser
 from firstbite.store.user_buckets import PERSONAL_TABLES
 from personal_tables import bucket_paths, personal_rows
+from servers import require
 from shop import DAY, Shop, cli, ids, request
 
 ODD_IDS = ["007", "ପଖାଳ", "😀", "Zoë", "a b"]
@@ -69,6 +74,23 @@ def test_each_row_is_in_its_users_bucket_and_none_is_lost(published, table):
     for bucket, path in enumerate(paths):
         user_ids = pq.read_table(path)["user_id"].to_pylist() if path else []
         assert {bucket_of(user, len(paths)) for user in user_ids} <= {bucket}
+
+
+def test_the_nodejs_reader_finds_a_users_list_in_new_and_old_releases(published, tmp_path):
+    require("node")
+    script = f"""
+        import {{ load, userBucket }} from "{(Path(__file__).parents[1] / "vectors/reader.mjs").as_uri()}";
+        const [, store, ...users] = process.argv, release = load(store, "Puri");
+        console.log(JSON.stringify(users.map((user) => userBucket(store, release, "user_lists", user).path)));
+    """
+
+    def files(store, users):
+        output = subprocess.check_output(["node", "--input-type=module", "-e", script, store, *users])
+        return [store / path for path in json.loads(output)]
+
+    for user, path in zip(ODD_IDS, files(published[1].store, ODD_IDS), strict=True):
+        assert user in pq.read_table(path)["user_id"].to_pylist()
+    assert [path.name for path in files(old_store.unpack(tmp_path).store, ["u"])] == ["user_lists.parquet"]
 
 
 def test_feeds_are_the_same_from_any_buckets_and_any_cache(published):

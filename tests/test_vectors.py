@@ -46,7 +46,7 @@ def slots(feed):
 
 def test_the_reader_passes_the_published_vectors():
     result = check(VECTORS)
-    assert result.stdout == "6 hashes and 114 feeds match.\n", result.stderr
+    assert result.stdout == "6 hashes and 118 feeds match.\n", result.stderr
 
 
 def test_the_vectors_show_what_they_claim():
@@ -59,6 +59,7 @@ def test_the_vectors_show_what_they_claim():
     assert shown["12T12:00"] - shown["12T11:59"] == {"r04"}
     assert shown["12T12:00"] - shown["12T14:00"] == {"r05"}
     assert shown["13T11:59"] - shown["13T12:00"] == {"r08"}
+    assert ["r10" in ids(feed) for feed in expected("a temporary closure")] == [True, False, False, True]
     assert {one["expected"].get("arm") for one in feeds(VECTORS)} == {None, "control", "early", "bold", "off"}
     sources = {item["source"] for one in feeds(VECTORS) for item in one["expected"]["items"]}
     assert sources == {"popular", "starter", "explore", "random"}
@@ -110,7 +111,7 @@ def test_the_reader_agrees_with_the_client_on_a_release_of_0_1(tmp_path):
 def test_the_reader_agrees_with_todays_pipeline_and_client(tmp_path):
     runpy.run_path(VECTORS / "make.py")["main"](tmp_path, draws=400)
     result = check(tmp_path)
-    assert result.stdout == "6 hashes and 564 feeds match.\n", result.stderr
+    assert result.stdout == "6 hashes and 568 feeds match.\n", result.stderr
 
 
 def test_a_wrong_feed_or_a_damaged_file_fails_the_check(tmp_path):

@@ -2,13 +2,16 @@
 import { deepStrictEqual, equal } from "node:assert";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
-import { feed, load, userHash } from "./reader.mjs";
+import { bucketOf, feed, load, userHash } from "./reader.mjs";
 
 const folder = process.argv[2] ?? import.meta.dirname;
 const lines = (name) => readFileSync(join(folder, name), "utf8").trim().split("\n").map((line) => JSON.parse(line));
 
 const [hashes, feeds] = [lines("hashes.jsonl"), lines("feeds.jsonl")];
-for (const { experiment, user_id, hash } of hashes) equal(userHash(experiment, user_id), hash, user_id);
+for (const { experiment, user_id, hash, buckets, bucket } of hashes) {
+  equal(userHash(experiment, user_id), hash, user_id);
+  equal(bucketOf(user_id, buckets), bucket, user_id);
+}
 for (const { about, request, top, expected } of feeds) {
   const found = feed(load(join(folder, "store"), request.city), request, top);
   found.items.forEach((item, n) => {

@@ -7,7 +7,7 @@ import json
 import shutil
 import sys
 from collections.abc import Iterator
-from datetime import date, timedelta
+from datetime import UTC, date, datetime, timedelta
 from itertools import count, islice, product
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -29,6 +29,7 @@ from firstbite.store.city_log import CityLog
 from firstbite.store.folder import Folder
 from firstbite.store.formats import ReadyLists
 from firstbite.store.releases import read_document
+from firstbite.store.user_buckets import bucket_of
 
 CITY, DAY = "St. John's", date(2027, 3, 11)  # A name to escape, and the clocks change three days later.
 USERS = ["7", "007", "9007199254740993", "ପଖାଳ", "a:b", "😀"]
@@ -111,6 +112,8 @@ def cases(draws: int) -> Iterator[tuple[str, dict[str, object], int]]:
         yield "range", {"area": "Harbour", "lat": lat, "lon": -52.7}, ALL
     for at in "12T11:59", "12T12:00", "12T14:00", "13T11:59", "13T12:00":
         yield "blocks and closures", {"at": f"2027-03-{at}:00-03:30"}, ALL
+    for at in "16T14:59", "16T15:00", "17T14:59", "17T15:00":
+        yield "a temporary closure", {"at": f"2027-03-{at}:00Z"}, ALL
     for at in "14T05:29", "14T05:30", "14T07:29", "14T07:30":
         yield "the clocks change", {"at": f"2027-03-{at}:00Z"}, ALL
     for candidates in [], ["r07", "r10"], ["r02", "r10", "r12", "r14", "unknown"]:
@@ -164,6 +167,8 @@ def main(target: Path = Path(__file__).parent, draws: int = 40) -> None:
         publish(Path(folder), Path(store))
         files = Folder(store)
         log = CityLog.find(files, CITY)
+        pause = datetime(2027, 3, 16, 15, tzinfo=UTC), datetime(2027, 3, 17, 15, tzinfo=UTC)
+        log.commit(lambda entry: entry.model_copy(update={"temporary_closures": {"r10": [pause]}}))
         head = log.read()
         number, entry = head.number, head.entry
         serving = Serving.of(ReleaseLoader(files, personal=False).load(entry.live), entry)
@@ -181,7 +186,7 @@ def main(target: Path = Path(__file__).parent, draws: int = 40) -> None:
         expected = expected_feed(serving, lists, request, top)
         feeds.append({"about": about, "request": request, "top": top, "expected": expected})
     write_lines(target / "feeds.jsonl", feeds)
-    hashes = [{"experiment": "bolder", "user_id": user, "hash": user_hash("bolder", user)} for user in USERS]
+    hashes = [{"experiment": "bolder", "user_id": user, "hash": user_hash("bolder", user), "buckets": 500, "bucket": bucket_of(user, 500)} for user in USERS]
     write_lines(target / "hashes.jsonl", hashes)
 
 

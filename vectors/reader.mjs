@@ -10,6 +10,7 @@ const IN_CARDS = 10;
 const MAX_CANDIDATES = 1000;
 const DAY_MS = 86_400_000;
 
+const indexes = new WeakMap(); // Each release's buckets.json, once it has been needed.
 const digest = (algorithm, data) => createHash(algorithm).update(data).digest();
 const sum = (numbers) => numbers.reduce((a, b) => a + b, 0);
 
@@ -19,17 +20,19 @@ function parse(bytes) {
   return document;
 }
 
+function readJson(store, { path, sha256 }) {
+  const bytes = readFileSync(join(store, path));
+  if (digest("sha256", bytes).toString("hex") !== sha256) throw new Error(`${path} does not match its checksum`);
+  return parse(bytes);
+}
+
 /** Throws if anything is damaged. A service calls this when the log grows, and keeps what it has on a failure. */
 export function load(store, city) {
   const escape = (sign) => `%${sign.charCodeAt(0).toString(16).toUpperCase()}`;
   const log = join(store, "public/log", encodeURIComponent(city).replace(/[.!'()*]/g, escape));
   const numbers = readdirSync(log).filter((name) => /^\d+\.json$/.test(name)).map((name) => parseInt(name));
   const entry = parse(readFileSync(join(log, `${numbers.reduce((a, b) => Math.max(a, b))}.json`)));
-  const read = ({ path, sha256 }) => {
-    const bytes = readFileSync(join(store, path));
-    if (digest("sha256", bytes).toString("hex") !== sha256) throw new Error(`${path} does not match its checksum`);
-    return parse(bytes);
-  };
+  const read = (file) => readJson(store, file);
   const manifest = read(entry.live.manifest);
   const { restaurants } = read(manifest.files["restaurants.json"]);
   return {
@@ -40,6 +43,17 @@ export function load(store, city) {
     chains: findChains(restaurants),
     exploration: read(manifest.files["exploration.json"]),
   };
+}
+
+export const bucketOf = (userId, count) => digest("sha256", userId).readUInt16BE(0) % count;
+
+/** The Parquet file of a personal table that holds a user's rows, as { path, sha256 }, or null if there is none. */
+export function userBucket(store, { manifest }, table, userId) {
+  const index = manifest.files["buckets.json"];
+  if (!index) return manifest.files[`${table}.parquet`]; // An earlier firstbite wrote each table whole.
+  if (!indexes.has(index)) indexes.set(index, readJson(store, index).tables);
+  const buckets = indexes.get(index)[table];
+  return buckets[bucketOf(userId, buckets.length)];
 }
 
 /** Each branch's chain, by restaurant id. One with too few branches to break the rule does not count. */
