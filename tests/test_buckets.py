@@ -7,7 +7,6 @@ import shutil
 import subprocess
 import time
 import tracemalloc
-from datetime import timedelta
 from pathlib import Path
 from unittest.mock import patch
 
@@ -173,12 +172,10 @@ def test_forget_reads_and_rewrites_only_the_users_buckets(cut):
     assert ids(cut.client().feed(request(user_id=VEGETARIAN, shelf="order_again"))) == []
 
 
-def test_prune_takes_the_buckets_that_no_kept_release_has(live):
-    live.settings += "[store]\nkeep_releases = 2"
-    live.add_day("Puri", DAY + timedelta(1), 60)
-    oldest = set(live.store.glob("personal/histories/*")) - set(bucket_paths(live, "histories"))
-    live.publish(day=DAY + timedelta(1))
-    stored = set(live.store.glob("personal/histories/*"))
-    assert cli("prune", "--store", live.store, "--grace-hours", 0).code == 0
-    assert set(live.store.glob("personal/histories/*")) == stored - oldest != stored
-    assert (live.command("rollback").code, "degraded" in live.client().feed(request(user_id="u"))) == (0, False)
+def test_prune_takes_the_buckets_that_no_release_has(cut):
+    used = set(cut.store.glob("personal/*/*.parquet"))
+    for table in PERSONAL_TABLES:
+        shutil.copy(path_of(cut, table, VEGETARIAN), cut.store / "personal" / table / "0-of-9-abc.parquet")
+    assert cli("prune", "--store", cut.store).out == "0 deleted\n"
+    assert cli("prune", "--store", cut.store, "--grace-hours", 0).out.endswith("4 deleted\n")
+    assert set(cut.store.glob("personal/*/*.parquet")) == used

@@ -186,7 +186,16 @@ def main(target: Path = Path(__file__).parent, draws: int = 40) -> None:
         expected = expected_feed(serving, lists, request, top)
         feeds.append({"about": about, "request": request, "top": top, "expected": expected})
     write_lines(target / "feeds.jsonl", feeds)
-    hashes = [{"experiment": "bolder", "user_id": user, "hash": user_hash("bolder", user), "buckets": 500, "bucket": bucket_of(user, 500)} for user in USERS]
+    hashes = [
+        {
+            "experiment": "bolder",
+            "user_id": user,
+            "hash": user_hash("bolder", user),
+            "buckets": 500,
+            "bucket": bucket_of(user, 500),
+        }
+        for user in USERS
+    ]
     write_lines(target / "hashes.jsonl", hashes)
 
 

@@ -29,7 +29,7 @@ def build_lists(draft: Draft, depth: int) -> ReadyLists:
         at, lifts = allowed.nonzero()[0], np.zeros(len(catalogue))
         scores = (market.logs["share"][area, meal] + draft.model.scorers.log_shift + market.variety)[at]
         if (named := starters.named(area, meal, market.day_served, allowed)) is not None:
-            lifts[at] = starters.lifts(area, meal, named, at, scores)
+            lifts[at] = starters.lifts(area, meal, named, at, scores.copy)
         ranked = at[np.lexsort((-scores - lifts[at], tier[int(is_veg), at]))]
         best = list(islice(spread(map(int, ranked), catalogue.chain, tier[int(is_veg)]), depth))
         lists.append(

@@ -48,7 +48,10 @@ def write_personal_tables(engine: Engine, files: Files, drafts: Sequence[Draft])
 
 def _write(files: Files, table: str, rows: pa.Table) -> tuple[tuple[int, int], FileRef]:
     bucket, count, vantage = (rows[name][0].as_py() for name in ("bucket", "buckets", "owner"))
-    rows = rows.select([name for name in rows.column_names if name not in ("bucket", "buckets", "owner", "vantage")])
+    rows = rows.drop_columns([name for name in rows.column_names if name in ("bucket", "buckets", "owner", "vantage")])
+    # The engines differ in the width of their integers, and a release's id must not.
+    types = {field.name: pa.int64() if pa.types.is_integer(field.type) else field.type for field in rows.schema}
+    rows = rows.cast(pa.schema(types))
     # The leading columns of each table are its key, and put a user's newest rows first.
     data = to_parquet(rows.sort_by([(name, "ascending") for name in rows.column_names[:3]]))
     return (vantage, bucket), write_bucket(files, table, bucket, count, data)

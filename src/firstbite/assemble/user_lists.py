@@ -1,7 +1,7 @@
 """Each user's ready-made feed, at their usual meal and last place. The engine scores them where it runs."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date, datetime, time
 from itertools import islice
 
@@ -12,14 +12,16 @@ from threadpoolctl import threadpool_limits
 
 from firstbite.assemble.draft import Draft
 from firstbite.engines import Engine
+from firstbite.features.arrays import Array, along
 from firstbite.features.catalogue import Catalogue
 from firstbite.features.chains import MOST_BRANCHES, NO_CHAIN, spread
 from firstbite.features.market import MARKET_TABLES, Market
 from firstbite.features.people import People, RowsByUser
 from firstbite.features.request import Request
 from firstbite.features.shoppers import Shoppers, in_batches
-from firstbite.features.shortlist import rules, shortlist, tiers
+from firstbite.features.shortlist import Shortlist, rules, shortlist, tiers
 from firstbite.scorers.model import CityModel, Model
+from firstbite.scorers.ranker import Ranker
 from firstbite.store.files import Files
 from firstbite.store.formats import City, FileRef, Restaurant
 from firstbite.store.parquet import from_parquet, to_parquet
@@ -27,9 +29,10 @@ from firstbite.store.user_buckets import write_bucket
 
 _SCHEMA = pa.schema({"user_id": pa.string(), "meal": pa.string(), "restaurant_ids": pa.list_(pa.string())})
 _PROFILE = ["user_id", "diet", "favourite_cuisines", "gender", "birth_year", "home_city", "home_area"]
+_SCORED = 20  # Of each list's 40 places. The rest keep the order of their rough scores.
 _BUCKETS_A_TASK = 4
 _TASKS_A_WAVE = 32  # Each holds a row for each of its users.
-_USERS_WORTH_PROCESSES = 30_000  # Starting them takes as long as scoring half as many.
+_USERS_WORTH_PROCESSES = 60_000  # Starting them takes as long as scoring half as many.
 _USERS = "SELECT * FROM list_requests WHERE vantage = $vantage AND bucket BETWEEN $first AND $last"
 
 Written = dict[tuple[int, int], FileRef]  # By vantage and bucket.
@@ -65,7 +68,9 @@ def write_user_lists(engine: Engine, files: Files, drafts: Sequence[Draft], peop
 
 
 def _tasks(engine: Engine, files: Files, draft: Draft, people: PeopleFiles) -> Iterator[_Task]:
-    market, model = draft.model.market, draft.model.model.contents()
+    # A list only guesses at the hour and the place. So the trees add nothing to it, and they are half of the work.
+    linear = Ranker(draft.model.model.ranker.file.model_copy(update={"trees": None}))
+    market, model = draft.model.market, replace(draft.model.model, ranker=linear).contents()
     city = draft.vantage, market.catalogue.city, market.catalogue.restaurants, market.day
     tables = {name: _own_copy(draft.tables[name]) for name in MARKET_TABLES}
     count, a_fetch = len(people["histories"]), _BUCKETS_A_TASK * _TASKS_A_WAVE
@@ -112,9 +117,8 @@ def score_users(model: CityModel, people: People, users: pa.Table) -> pa.Table:
         shoppers = Shoppers(market, people, requests)
         met = rules(market, shoppers)
         allowed = met["in_range"] & met["diet"] & (catalogue.listed_at <= catalogue.end_of(served))
-        picks = shortlist(market, shoppers, allowed, model.rough_scores(shoppers))
-        ordered = np.take_along_axis(picks.restaurant, picks.best_first(model.score(shoppers, picks).scores), 1)
-        ranked = [row[:real] for row, real in zip(ordered, picks.is_real.sum(1), strict=True)]
+        ordered = _best_first(model, shoppers, allowed)
+        ranked = [row[:real] for row, real in zip(ordered, allowed.sum(1), strict=True)]
         chains = np.sort(catalogue.chain[ordered], 1)
         for row in (
             ((chains[:, MOST_BRANCHES:] == chains[:, :-MOST_BRANCHES]) & (chains[:, :-MOST_BRANCHES] != NO_CHAIN))
@@ -127,3 +131,13 @@ def score_users(model: CityModel, people: People, users: pa.Table) -> pa.Table:
         lists = [ids[row] for row in ranked]
         parts.append(pa.table([[row["user_id"] for row in rows], meals, lists], schema=_SCHEMA))
     return pa.concat_tables(parts).sort_by("user_id")
+
+
+def _best_first(model: CityModel, shoppers: Shoppers, allowed: Array) -> Array:
+    """(users, places): each user's shortlist in order, with any restaurants that are not allowed at its end."""
+    rough = model.rough_scores(shoppers)
+    picks = shortlist(model.market, shoppers, allowed, rough)
+    order = picks.best_first(picks.of(rough))
+    head = Shortlist(*(along(part, order[:, :_SCORED]) for part in (picks.restaurant, picks.is_real, picks.tier)))
+    scored = along(head.restaurant, head.best_first(model.score(shoppers, head).scores))
+    return np.concatenate([scored, along(picks.restaurant, order[:, _SCORED:])], axis=1)

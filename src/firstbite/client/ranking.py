@@ -32,7 +32,7 @@ def rank(release: Release, treatment: Treatment, shoppers: Shoppers, allowed: Ar
     scores += (exact.sum() - scores[at].sum()) / len(at)
     np.minimum(scores, exact.min() - _MARGIN + 1e-4 * (scores - scores.max()), out=scores)
     if named is not None:
-        lifts = starters.lifts(area, meal, named, at, scored.general()[0, is_real])
+        lifts = starters.lifts(area, meal, named, at, lambda: scored.general()[0, is_real])
         exact, is_starter[at] = exact + lifts, lifts > STARTER_FROM
     scores[at] = exact
     if not treatment.starter_lists:

@@ -1,11 +1,8 @@
 """Gives each card a short, true reason that an app can show."""
 
-from functools import cached_property
-
-import numpy as np
+from math import log, log1p
 
 from firstbite.client.release import Release
-from firstbite.features.arrays import Array
 from firstbite.features.request import Shelf
 from firstbite.features.shoppers import Shoppers
 from firstbite.words import plain
@@ -13,7 +10,7 @@ from firstbite.words import plain
 Reason = tuple[str, str]  # A code for the app's own wording, and ours.
 
 _ALIKE = 0.7  # The cosine between two restaurants' cuisines.
-_POPULAR_CUSTOMERS = np.log1p(4.5)
+_POPULAR_CUSTOMERS = log1p(4.5)
 _WELL_RATED = 0.5  # In the city's standard deviations, after few votes have been discounted.
 _NEAR_KM = 2.0
 
@@ -26,6 +23,8 @@ class Reasons:
         self._market, self._catalogue = release.market, release.market.catalogue
         self._area, self._meal = shoppers.area.item(0), shoppers.meal.item(0)
         self._ordered = shoppers.past[0, shoppers.has_past[0]].tolist() if shoppers.any_orders else []
+        self._tastes = self._catalogue.taste[self._ordered]
+        self._even_share = -log(len(self._catalogue))
 
     def of(self, restaurant: int, shelf: Shelf, *, is_starter: bool) -> Reason:
         """Returns the most telling thing that is true of the card."""
@@ -42,18 +41,18 @@ class Reasons:
 
     def _personal(self, restaurant: int) -> Reason | None:
         shoppers = self._shoppers
-        if shoppers.asked_for[0, restaurant]:
+        if shoppers.any_signals and shoppers.asked_for[0, restaurant]:
             return "searched", "Matches your search"
         if restaurant in self._ordered:
             return _ORDERED
-        if shoppers.opened[0, restaurant]:
+        if shoppers.any_opens and shoppers.opened[0, restaurant]:
             return "opened", "You looked at this recently"
         if shoppers.any_favourites:
             for cuisine in self._catalogue.restaurants[restaurant].cuisines:
                 tag = self._catalogue.cuisines.get(plain(cuisine))
                 if tag is not None and shoppers.favourite_cuisines[0, tag]:
                     return "favourite", f"Because you like {cuisine}"
-        if self._ordered and (self._tastes @ self._catalogue.taste[restaurant]).max() > _ALIKE:
+        if self._ordered and max(self._tastes.dot(self._catalogue.taste[restaurant]).tolist()) > _ALIKE:
             return "like_ordered", "Like places you have ordered from"
         return None
 
@@ -70,14 +69,6 @@ class Reasons:
         if listing.lat is not None and self._shoppers.is_pinpointed[0] and self._shoppers.km[0, restaurant] < _NEAR_KM:
             return "nearby", "Near you"
         return ("cuisine", f"Serves {listing.cuisines[0]}") if listing.cuisines else ("other", "Worth a look")
-
-    @cached_property
-    def _tastes(self) -> Array:
-        return self._catalogue.taste[self._ordered]
-
-    @cached_property
-    def _even_share(self) -> float:
-        return -float(np.log(len(self._catalogue)))
 
 
 _ORDERED: Reason = "ordered", "You have ordered here before"

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -9,7 +10,7 @@ from firstbite.features.arrays import Array
 from firstbite.features.chains import NO_CHAIN, spread
 
 _TIER_GAP = 1e4  # Larger than any difference in score.
-_SORTED_FIRST = 32
+_SORTED_WHOLE, _SORTED_EARLY = 256, 32
 
 
 @dataclass(frozen=True)
@@ -25,13 +26,19 @@ class Ranking:
 
     def __iter__(self) -> Iterator[int]:
         """Yields the allowed restaurants, best first. A feed seldom needs more than a few, so the rest sort late."""
+        early, at, key = self._sorted_early
+        yield from early
+        yield from at[key.argsort(kind="stable")[len(early) :]].tolist()
+
+    @cached_property
+    def _sorted_early(self) -> tuple[list[int], Array, Array]:
+        """The first few in order, and then every ranked restaurant with its sort key."""
         at = (self.allowed & (self.scores > -np.inf)).nonzero()[0]
         key = _TIER_GAP * self.tier[at] - self.scores[at]
-        if len(at) > _SORTED_FIRST:
-            is_early = key <= np.partition(key, _SORTED_FIRST)[_SORTED_FIRST]
-            yield from at[is_early][key[is_early].argsort(kind="stable")].tolist()
-            at, key = at[~is_early], key[~is_early]
-        yield from at[key.argsort(kind="stable")].tolist()
+        if len(at) <= _SORTED_WHOLE:
+            return at[key.argsort(kind="stable")].tolist(), at, key
+        early = (key <= np.partition(key, _SORTED_EARLY)[_SORTED_EARLY]).nonzero()[0]
+        return at[early[key[early].argsort(kind="stable")]].tolist(), at, key
 
     def cards(self, fixed: Mapping[int, int] = {}) -> Iterator[int]:
         """Yields the restaurants in the order of a feed, around those that are `fixed` by place."""

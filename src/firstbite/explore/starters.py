@@ -1,6 +1,6 @@
 """The launch team's starter lists, as a prior: a row leads on day 0, and gives way as the city's own data comes in."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from datetime import date
 
 import numpy as np
@@ -13,6 +13,7 @@ from firstbite.store.formats import StarterLists, StarterRow
 STARTER_FROM = 0.15  # In log odds: the lift from which a card's source is `starter`.
 _ROW_PARTS = np.array([1, 0.5, 0.25])  # A row that fits many restaurants leads with the best, and helps two more.
 _MOST_ROWS = 20
+_FADED = 0.01  # Of the gap to the top. Closing less than this is not worth running the ranker again.
 _LIFT = 0.7  # In log odds, for the first row.
 
 
@@ -56,16 +57,19 @@ class Starters:
                 named[best] = np.maximum(named[best], _ROW_PARTS[: len(best)] * strength)
         return named if rank else None
 
-    def lifts(self, area: int, meal: int, named: Array, restaurants: Array, general: Array) -> Array:
-        """What the rows add to these restaurants' scores. `general` are those scores for just anybody.
+    def lifts(self, area: int, meal: int, named: Array, restaurants: Array, general: Callable[[], Array]) -> Array:
+        """What the rows add to these restaurants' scores. `general` gives those scores for just anybody.
 
         A row says that its restaurant is among the best here. While little is known of it, it is believed, and the
         restaurant closes the gap to the top. Whatever its own views and orders have cost it is not made up.
         """
         own, appeal = named[restaurants], self._market.logs["appeal"][area, meal, restaurants]
-        unknown = self._market.stats["uncertainty"][restaurants]
-        gap = (general.max() - general + np.minimum(appeal, 0) * (1 - unknown)).clip(0)
-        return np.asarray(self.strength(area, meal) * (_LIFT * own + gap * unknown**2 * (own > 0.5)))
+        unknown, strength = self._market.stats["uncertainty"][restaurants], self.strength(area, meal)
+        lifts, closed = strength * _LIFT * own, strength * unknown**2 * (own > 0.5)
+        if closed.max() > _FADED:
+            scores = general()
+            lifts += closed * (scores.max() - scores + np.minimum(appeal, 0) * (1 - unknown)).clip(0)
+        return np.asarray(lifts)
 
 
 def hearsay(rows: Sequence[StarterRow], catalogue: Catalogue, day: date) -> Array:

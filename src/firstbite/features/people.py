@@ -3,7 +3,6 @@
 from array import array
 from bisect import bisect_left
 from collections.abc import Mapping
-from copy import copy
 from typing import Any, Self
 
 import numpy as np
@@ -84,8 +83,8 @@ class People:
         return sum(part.nbytes for part in vars(self).values())
 
     def with_profiles(self, profiles: RowsByUser) -> Self:
-        people = copy(self)
-        people.profiles = profiles
+        people = object.__new__(type(self))  # copy.copy takes several times as long.
+        vars(people).update(vars(self), profiles=profiles)
         return people
 
 

@@ -100,7 +100,7 @@ class Request(_Fields):
     def _empty_is_absent(cls, fields: Any) -> Any:
         if not isinstance(fields, dict):
             return fields
-        for name in fields.keys() - cls.model_fields.keys():
+        for name in fields.keys() - _FIELDS:
             if meant := _meant(str(name)[:MAX_TEXT]):
                 raise ValueError(f"{str(name)[:40]} is not a field; write {meant}")
         return _given(fields)
@@ -126,6 +126,9 @@ class Request(_Fields):
         return at
 
 
+_FIELDS = Request.model_fields.keys()
+
+
 def _given(fields: dict[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in fields.items() if value is not None and value != ""}
 
@@ -134,7 +137,7 @@ def _given(fields: dict[str, Any]) -> dict[str, Any]:
 def _meant(written: str) -> str | None:
     """The field that an unknown one is a near miss of. Passing over `Diet` would show a vegetarian meat."""
     word = plain(written)
-    for field in Request.model_fields:
+    for field in _FIELDS:
         # One letter makes another word of a short name: `date` or `lot`.
         slips = (len(field) > 3) + (len(field) > 10)
         if OSA.distance(word, plain(field)) <= slips or word in (f"user{plain(field)}", f"{plain(field)}s"):

@@ -12,7 +12,6 @@ from firstbite.store.releases import all_files, read_manifest
 from firstbite.store.user_buckets import PERSONAL_TABLES
 
 GRACE_HOURS = 24.0  # Longer than any run, whose staged files are not in the log yet.
-_REPORTS_KEPT = 90
 _RUNS_KEPT = 30  # For each city, since under Airflow each has runs of its own.
 
 
@@ -26,9 +25,7 @@ def prune(files: Files, grace_hours: float = GRACE_HOURS, *, dry_run: bool = Fal
     unused = [path for folder in folders for name in files.names(folder) if (path := f"{folder}/{name}") not in spared]
     kept = _RUNS_KEPT * max(1, len(published_cities(files)))
     unused += [f"{runs.FOLDER}/{name}" for name in files.names(runs.FOLDER)[:-kept]]
-    for folder in (f"{reports.FOLDER}/{city}" for city in files.names(reports.FOLDER)):
-        daily = [name for name in files.names(folder) if name != reports.LAUNCH_CHECK]
-        unused += [f"{folder}/{name}" for name in daily[: -2 * _REPORTS_KEPT]]  # A page and a CSV each.
+    unused += reports.outdated_reports(files)
 
     written_at = {path: files.last_written(path) for path in unused}
     for table in PERSONAL_TABLES:  # One listing dates all of a table's many buckets.
