@@ -148,7 +148,7 @@ def test_a_city_keeps_its_history_when_its_letter_case_changes(tmp_path):
     keep(shop, WINDOWS["whole days"])
     shop["cities"][0]["city"] = "PURI"
     take_in(shop)
-    assert stored(shop) == before
+    assert stored(shop) == {name: [row.replace("'Puri'", "'PURI'") for row in rows] for name, rows in before.items()}
 
 
 def test_a_damaged_day_is_replaced_from_the_export_or_else_named(tmp_path):
@@ -172,8 +172,10 @@ def test_an_analyst_reads_the_tables_with_duckdb(tmp_path):
     orders, views = (
         duckdb.read_parquet(DeltaTable(shop.store / "private/lake" / name).file_uris()) for name in ("orders", "views")
     )
-    assert orders.aggregate("count(*), count(DISTINCT day), min(city)").fetchone() == (len(shop["orders"]), 10, "Puri")
-    assert views.sum("views").fetchone() == (len(shop["impressions"]),)
+    assert orders.aggregate("count(*), count(DISTINCT day), min(city)").fetchall() == [
+        (len(shop["orders"]), 10, "Puri")
+    ]
+    assert views.sum("views").fetchall() == [(len(shop["impressions"]),)]
     assert "Puri-u" not in "".join(path.read_text() for path in shop.store.glob("private/lake/*/_delta_log/*.json"))
 
 

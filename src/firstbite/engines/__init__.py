@@ -24,6 +24,11 @@ def sql_text(name: str) -> str:
     return files("firstbite.sql").joinpath(f"{name}.sql").read_text(encoding="utf-8")
 
 
+def names_in(query: str) -> set[str]:
+    """Returns the tables that a query reads, among other words."""
+    return set(re.findall(r"\b(?:FROM|JOIN)\s+(\w+)", re.sub("--.*", "", query)))
+
+
 def checksum(columns: str) -> str:
     """For a SELECT list: it changes with the group's values in these columns, and not with their order."""
     return f"sum(hash({columns})::DECIMAL(38, 0))::TEXT AS checksum"
@@ -67,7 +72,7 @@ class Engine(ABC):
         self._offered[name] = make
 
     def _make_offered(self, query: str) -> None:
-        for name in self._offered.keys() & set(re.findall(r"\w+", re.sub("--.*", "", query))):
+        for name in self._offered.keys() & names_in(query):
             if make := self._offered.pop(name, None):
                 make()
 

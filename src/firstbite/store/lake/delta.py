@@ -87,7 +87,8 @@ def _write(
     if table:
         keys = table.metadata().partition_columns
     else:  # Events are split by city and day, daily facts by day, and snapshots by city.
-        keys = [key for key in ("city", "day") if any(getattr(part, key) for part in added)] or ["city"]
+        keys = [key for key in ("city", "day") if any(getattr(part, key) for part in added)]
+        keys = keys or ["city"] * (schema is not None and "city" in schema.names)
     now, once = int(time.time() * 1000), CommitProperties(max_commit_retries=0)
     # The usual statistics, each column's least and greatest value, would keep users' ids in the log.
     adds = [
@@ -122,6 +123,8 @@ def _explained(store: Files, name: str) -> Iterator[None]:
     try:
         yield
     except OSError as error:
+        if log.startswith("s3://") and not isinstance(error, PermissionError):
+            raise UnreachableError(f"Cannot use {log}: {str(error)[:300]}. Try again later.") from error
         raise AccessError(f"Cannot use {log}: {str(error)[:300]}. Check its permissions and free space.") from error
     except DeltaError as error:
         raise StoreError(
