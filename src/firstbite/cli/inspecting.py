@@ -23,17 +23,37 @@ _DIFF_LINES = 15
 def status(
     store: options.Store,
     max_release_hours: Annotated[
-        float, typer.Option(min=0, help="The most that may have passed since the end of a live release's day.")
+        float,
+        typer.Option(
+            min=0,
+            envvar="FIRSTBITE_MAX_RELEASE_HOURS",
+            help="The most that may have passed since the end of a live release's day.",
+        ),
     ] = MAX_RELEASE_HOURS,
     max_model_days: Annotated[
-        int, typer.Option(min=0, help="The most that may have passed since a live model's last day.")
+        int,
+        typer.Option(
+            min=0,
+            envvar="FIRSTBITE_MAX_MODEL_DAYS",
+            help="The most that may have passed since a live model's last day.",
+        ),
     ] = MAX_MODEL_DAYS,
     as_json: options.Json = False,
+    prometheus: Annotated[
+        bool, typer.Option("--prometheus", help="Print each city's gauges. Their alarms do not change the exit code.")
+    ] = False,
     _config: options.UnusedConfig = None,
 ) -> None:
     """Show what is live in each city, and what is wrong. Exits 3 if a release is missing, too old or damaged."""
     files, probe = open_files(store), Probe(datetime.now(UTC), max_release_hours, max_model_days)
-    if cities := store_status(files, probe):
+    if as_json and prometheus:
+        raise UsageError("Choose one of --json and --prometheus.")
+    if (cities := store_status(files, probe)) and prometheus:
+        from firstbite.store.gauges import as_prometheus
+
+        print(as_prometheus(cities, probe.now), end="")
+        return
+    if cities:
         _print_status(cities, as_json=as_json)
     require_cities(files)
     if alarms := [f"{city}: {alarm}" for city, one in cities.items() for alarm in one["alarms"]]:

@@ -28,19 +28,22 @@ def calendar(
     as_json: options.Json = False,
 ) -> None:
     """Show each city's plan: the exploration share week by week, and when the starter lists retire."""
+    from firstbite.launch.plan import launch_plan
+
     folder, settings = open_input(input_folder, config)
     cities, starter_weeks = read_calendar(folder, settings, only=city), settings.starter_lists.weeks
-    rows = []
-    for one in [cities[choose(city, cities, "The calendar")]] if city else cities.values():
-        last_week = max(len(one.exploration.weekly_shares), starter_weeks) + 1
-        for week in range(last_week + 1):
-            first = one.launch_date + dt.timedelta(weeks=week - 1)
-            days = {
-                "from": str(first) if week else None,
-                "until": str(first + dt.timedelta(6)) if week < last_week else None,
-            }
-            plan = {"exploration_share": one.exploration_share(first), "starter_lists": week <= starter_weeks}
-            rows.append({"city": one.name, "week": week, **days, **plan})
+    rows = [
+        {
+            "city": name,
+            "week": week.number,
+            "from": week.first_day and str(week.first_day),
+            "until": week.last_day and str(week.last_day),
+            "exploration_share": week.exploration_share,
+            "starter_lists": week.has_starter_lists,
+        }
+        for name in ([choose(city, cities, "The calendar")] if city else cities)
+        for week in launch_plan(cities[name], starter_weeks)
+    ]
     if as_json:
         print(json.dumps(rows, indent=2))
         return

@@ -27,9 +27,10 @@ def evaluate(
     spark_master: options.SparkMaster = options.LOCAL_SPARK,
     as_json: options.Json = False,
 ) -> None:
-    """Train on part of your logs and rank the orders of the rest, beside simple baselines. Publishes nothing."""
+    """Train on part of your logs, rank the rest, and say whether that beats simple rules. Publishes nothing."""
     from firstbite.measure.holdout import hold_out
     from firstbite.measure.ranking import summarise
+    from firstbite.measure.verdict import verdicts
     from firstbite.pipeline.context import RunOptions
     from firstbite.pipeline.dry_run import dry_run
 
@@ -37,11 +38,14 @@ def evaluate(
     run_options = RunOptions(city or (), spark_master=options.master(engine, spark_master))
     with dry_run(folder, day, settings, run_options, validate=True) as run, progress.step("Train and rank"):
         cities = [name for name in run.context.record.cities if name in run.clean.catalogues]
-        rows = summarise(hold_out(run.logs, split, days, cities))
+        orders = hold_out(run.logs, split, days, cities)
+    rows, verdict = summarise(orders), "\n".join(verdicts(orders))
     if as_json:
         print(json.dumps(rows, indent=2))
+        progress.say(verdict)
     else:
         _print_rankings(rows)
+        print(f"\n{verdict}")
 
 
 def _print_rankings(rows: list[dict[str, Any]]) -> None:

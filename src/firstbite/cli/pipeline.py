@@ -32,11 +32,15 @@ def run(
     """Build, validate and publish a release for each city. Trains what is missing or due."""
     (source, settings), files = open_input(input_folder, config), open_files(store)
     with progress.step("Start"):
+        from firstbite.alerts import notify
         from firstbite.pipeline.context import RunOptions
         from firstbite.pipeline.run import run_night
 
     run_options = RunOptions(city or (), override or (), retrain, spark_master=options.master(engine, spark_master))
-    record = run_night(source, files, day, settings, run_options)
+    try:
+        record = run_night(source, files, day, settings, run_options)
+    finally:
+        notify(files)
     print_outcomes(record)
     page = (
         reports.report_path(min(record.cities), day) if len(record.cities) == 1 else f"{reports.FOLDER}/CITY/{day}.html"

@@ -1,7 +1,9 @@
 """Asks whether the ranker works in a city that it has never seen, by pretending that each older city is new."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from contextlib import suppress
+from dataclasses import replace
+from typing import NamedTuple
 
 import pandas as pd
 
@@ -18,18 +20,17 @@ from firstbite.store.model_log import Comparison, Rival
 
 _HELD_OUT_DAYS = 28
 _ENOUGH_ORDERS = 50
+_CITIES, _EXAMPLES, _ORDERS_A_CITY = 4, 10_000, 3_000  # Someone is waiting for the launch check.
 _WEEKLY_CITIES, _WEEKLY_ORDERS = 3, 600
 _YOUNG_DAYS = (0, 5)
 
 
-@dataclass(frozen=True)
-class Transfer:
+class Transfer(NamedTuple):
     """NDCG@10 on people's first orders in one city, with that city's history hidden."""
 
     city: str
     orders: int
-    portable: float | None  # Trained on the other cities. None where there are none.
-    local: float  # Trained on this city.
+    portable: float  # Trained on other cities.
     nearest: float
     is_behind_nearest: bool  # By more than chance.
 
@@ -60,33 +61,36 @@ def _as_unseen(model: Model) -> Model:
     return replace(model, ranker=Ranker(model.ranker.file.model_copy(update={"city_weights": {}, "tree_trust": {}})))
 
 
-def check_portability(logs: Logs, launching: str) -> list[Transfer]:
+def check_portability(logs: Logs, launching: str) -> tuple[list[str], list[Transfer]]:
+    """Returns the older cities with orders enough, and how a ranker trained without each of the largest did there.
+
+    They are dealt into two halves, each judged by the other's model, so two fits do for any number of cities.
+    """
     try:
         before, windows = last_days(logs, _HELD_OUT_DAYS)
     except RejectedError:
-        return []
-    older = {
-        city: daily
-        for city, daily in before.items()
-        if city != launching and sum(daily.values()) >= logs.settings.training.min_examples
-    }
-    transfers = []
-    for city in older:
-        with progress.step(f"Hold out {city}"):
-            models = {"local": logs.train({city: older[city]})}
-            if others := {other: daily for other, daily in older.items() if other != city}:
-                models["portable"] = logs.train(others)
-            orders = rank_orders(logs, models, [windows[city].with_past(0)])
-        # Anyone can recommend a repeat order, and nearest-first is not even trying to.
-        orders = orders[orders.users == "new users"]
-        if len(orders) >= _ENOUGH_ORDERS:
-            gains = pd.DataFrame(
-                {name: ndcg(orders[name].to_numpy()) for name in (*models, "nearest first")}, orders.index
-            )
-            lead, error = mean_and_error(gains.get("portable", gains.local) - gains["nearest first"], orders)
-            means = {name: round(mean_and_error(gains[name], orders)[0], 3) for name in gains}
-            is_behind = lead + 1.645 * error < 0
-            transfers.append(
-                Transfer(city, len(orders), means.get("portable"), means["local"], means["nearest first"], is_behind)
-            )
-    return transfers
+        return [], []
+    training = logs.settings.training
+    orders = {city: sum(daily.values()) for city, daily in before.items() if city != launching}
+    older = sorted((city for city in orders if orders[city] >= training.min_examples), key=lambda city: -orders[city])
+    if len(older) < 2:
+        return older, []
+    fewer = training.model_copy(update={"max_examples": min(training.max_examples, _EXAMPLES)})
+    logs = replace(logs, settings=logs.settings.model_copy(update={"training": fewer}))
+    halves, transfers = (older[:_CITIES:2], older[1:_CITIES:2]), []
+    for held_out, learned in halves, halves[::-1]:
+        with progress.step(f"Hold out {' and '.join(held_out)}"), suppress(RejectedError):  # It has nothing to rank.
+            model = logs.train({city: before[city] for city in learned})
+            as_new = [replace(windows[city], quota=_ORDERS_A_CITY).with_past(0) for city in held_out]
+            ranked = rank_orders(logs, {"portable": model}, as_new)
+            # Anyone can recommend a repeat order, and nearest-first is not even trying to.
+            first_orders = ranked[ranked.users == "new users"].groupby("city")
+            transfers += [_transfer(city, rows) for city, rows in first_orders if len(rows) >= _ENOUGH_ORDERS]
+    return older, sorted(transfers)
+
+
+def _transfer(city: str, orders: pd.DataFrame) -> Transfer:
+    portable, nearest = (ndcg(orders[name].to_numpy()) for name in ("portable", "nearest first"))
+    lead, error = mean_and_error(portable - nearest, orders)
+    means = [round(mean_and_error(gains, orders)[0], 3) for gains in (portable, nearest)]
+    return Transfer(city, len(orders), means[0], means[1], is_behind_nearest=lead + 1.645 * error < 0)

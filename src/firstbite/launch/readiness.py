@@ -1,20 +1,42 @@
 """The checks behind a go or no-go, each with its verdict in plain words."""
 
 from collections.abc import Sequence
-from datetime import date, timedelta
+from datetime import date
 from itertools import product
+from typing import NamedTuple
 
 import numpy as np
 
 from firstbite.client.release import Release
-from firstbite.explore.draw import POSITIONS
-from firstbite.features.arrays import kilometres
+from firstbite.features.arrays import Array, kilometres
 from firstbite.launch.checks import Check, Verdict
+from firstbite.launch.forecast import Forecast
+from firstbite.launch.habits import Habits
 from firstbite.launch.portability import Transfer
 from firstbite.store.runs import CityOutcome, Counts
 
 _THIN = 5  # Fewer restaurants than this is hardly a feed.
 _MOST_THIN_CELLS = 0.5
+_OPEN_ENOUGH = 1 / 3  # Of a meal's orders. One that opens at 10:30 does not serve breakfast.
+_ENOUGH_COVERAGE = 0.9
+_LISTED = 20
+
+
+class Reach(NamedTuple):
+    """Which restaurants can take an order on the launch day."""
+
+    is_trading: Array
+    delivers: Array  # (areas, restaurants), and only those that are trading.
+    is_open: Array  # (restaurants, meals)
+
+    @classmethod
+    def of(cls, release: Release, day: date, habits: Habits) -> Reach:
+        market, catalogue = release.market, release.market.catalogue
+        end = catalogue.end_of(day)
+        is_trading = (catalogue.listed_at < end) & (catalogue.closed_at >= end)
+        delivers = ~(kilometres(market.area_point, catalogue.point) > catalogue.range_km) & is_trading
+        demand = habits.hours[:, None] * (catalogue.meal_of_hour[:, None] == np.arange(len(catalogue.meals)))
+        return cls(is_trading, delivers, catalogue.open_share(np.arange(24)) @ (demand / demand.sum(0)) >= _OPEN_ENOUGH)
 
 
 def buildable(outcome: CityOutcome, restaurants: Counts) -> Check:
@@ -26,46 +48,29 @@ def buildable(outcome: CityOutcome, restaurants: Counts) -> Check:
     return Check(title, "pass", "Yes.")
 
 
-def portability(transfers: Sequence[Transfer]) -> Check:
+def portability(older_cities: Sequence[str], transfers: Sequence[Transfer]) -> Check:
     title = "Does the ranker work in a city that it has never seen?"
-    if not transfers:
-        return Check(
-            title,
-            "warn",
-            "No older city has orders enough to test on. Feeds start from distance and your starter lists.",
-        )
-    verdict: Verdict = "pass"
-    summary = "Yes. In no older city is it clearly behind showing the nearest restaurants first."
-    if behind := [one.city for one in transfers if one.is_behind_nearest]:
-        verdict = "fail"
-        summary = f"No. In {', '.join(behind)} it does worse than showing the nearest first. Tell the data team."
-    elif transfers[0].portable is None:
-        verdict = "warn"
+    if len(older_cities) == 1:
         summary = (
-            f"This cannot be tested: {transfers[0].city} is the only older city, so there is no other to learn from."
+            f"This cannot be tested: {older_cities[0]} is the only older city, so there is no other to learn from."
         )
-    method = (
-        "Each older city is treated as new: its history is hidden, and we score how high people's first orders stood "
-        "in their feed (NDCG@10: 1 is always first, 0 is never in the first ten)."
+        return Check(title, "warn", summary)
+    if not transfers:
+        summary = "No older city has orders enough to test on. Feeds start from distance and your starter lists."
+        return Check(title, "warn", summary)
+    summary = "Yes. In no older city is it clearly behind showing the nearest restaurants first."
+    if behind := [transfer.city for transfer in transfers if transfer.is_behind_nearest]:
+        summary = f"No. In {', '.join(behind)} it does worse than showing the nearest first. Tell the data team."
+    note = (
+        "Each of these cities is treated as new: its history is hidden, and we score how high people's first orders "
+        "stood in their feed (NDCG@10: 1 is always first, 0 is never in the first ten)."
     )
-    header = ["City", "Orders", "Learned elsewhere", "Nearest first", "Learned there"]
+    header = ["City", "Orders", "Learned elsewhere", "Nearest first"]
     rows = [
-        [
-            one.city,
-            f"{one.orders:,}",
-            *("-" if x is None else f"{x:.3f}" for x in (one.portable, one.nearest, one.local)),
-        ]
-        for one in transfers
+        [city, f"{orders:,}", f"{portable:.3f}", f"{nearest:.3f}"] for city, orders, portable, nearest, _ in transfers
     ]
-    return Check(
-        title,
-        verdict,
-        summary,
-        [method],
-        header,
-        rows,
-        {(n, 2) for n, one in enumerate(transfers) if one.is_behind_nearest},
-    )
+    flagged = {(row, 2) for row, transfer in enumerate(transfers) if transfer.is_behind_nearest}
+    return Check(title, "fail" if behind else "pass", summary, (), header, rows, flagged, note=note)
 
 
 def diets(release: Release) -> Check:
@@ -80,12 +85,9 @@ def diets(release: Release) -> Check:
     return Check(title, "fail" if unknown.mean() > 0.5 else "warn", f"{summary} {remedy}")
 
 
-def supply(release: Release, day: date) -> Check:
+def supply(release: Release, reach: Reach) -> Check:
     market, catalogue = release.market, release.market.catalogue
-    end = catalogue.end_of(day)
-    trading = (catalogue.listed_at < end) & (catalogue.closed_at >= end)
-    reaches = ~(kilometres(market.area_point, catalogue.point) > catalogue.range_km) & trading
-    is_open = (catalogue.open_share(catalogue.meal_of_hour) > 0).astype(int)
+    reaches, is_open = reach.delivers, reach.is_open.astype(int)
     is_for_veg = ~(catalogue.is_non_veg | catalogue.has_unknown_diet)
     counts = np.stack([reaches @ is_open, (reaches & is_for_veg) @ is_open], axis=2).reshape(len(reaches), -1)
     thin = counts < _THIN
@@ -111,45 +113,92 @@ def supply(release: Release, day: date) -> Check:
     return Check("Is there enough to order from?", verdict, summary, details, header, rows, flagged)
 
 
-def starter_coverage(release: Release, day: date, mistakes: Sequence[str]) -> Check:
+def starter_coverage(release: Release, day: date, reach: Reach, mistakes: Sequence[str]) -> Check:
     title, market = "Are the starter lists ready?", release.market
     if mistakes:
         return Check(title, "fail", "No. The sheet is not used until these are put right:", mistakes)
     areas, meals = range(1, len(market.area_names)) or range(1), market.catalogue.meals
-    counts = np.array(
-        [[len(release.starters.rows_in_force(area, meal, day)) for meal in meals.values()] for area in areas]
-    )
-    if not counts.any():
-        return Check(
-            title, "warn", "There are none for the launch day. `firstbite starter-template` writes a sheet to fill in."
-        )
+    named = [market.catalogue.mask(row.restaurant_ids) for row in release.starters.lists.rows]
+    has_list, counts = np.zeros((2, len(areas), len(meals)), int)
+    idle: dict[int, list[int]] = {}  # The rows that help in none of their areas and meals, with those meals.
+    used: set[int] = set()
+    for (line, area), meal in product(enumerate(areas), meals.values()):
+        available, shown = reach.delivers[area] & reach.is_open[:, meal], np.zeros(len(market.catalogue), bool)
+        for row in release.starters.rows_in_force(area, meal, day):
+            has_list[line, meal] = 1
+            shown |= named[row] & available
+            if (named[row] & available).any():
+                used.add(row)
+            else:
+                idle.setdefault(row, []).append(meal)
+        counts[line, meal] = shown.sum()
+    if not has_list.any():
+        remedy = "Write them under Starter lists in the console."
+        return Check(title, "warn", f"There are none for the launch day. {remedy}")
+
     summary = (
-        f"{np.count_nonzero(counts)} of {counts.size} combinations of area and meal have a list on the launch day."
+        f"{np.count_nonzero(counts)} of {counts.size} combinations of area and meal have a list that can be shown."
     )
-    rows = [[market.area_names[area] or "Whole city", *own] for area, own in zip(areas, counts.tolist(), strict=True)]
+    if empty := int(np.sum(has_list & (counts == 0))):
+        summary += f" In {empty} more, every listed restaurant is shut, too far away or not trading yet."
+    details = [_why_idle(release, row, named[row], reach, idle[row]) for row in sorted(idle.keys() - used)]
+    if details:
+        summary += " Replace these rows, or correct the restaurants' listings:"
+    verdict: Verdict = "fail" if 2 * empty >= has_list.sum() else "pass" if counts.all() and not details else "warn"
+    rows = [
+        [
+            market.area_names[area] or "Whole city",
+            *np.where(has_list[line], counts[line].astype(str), "No list").tolist(),
+        ]
+        for line, area in enumerate(areas)
+    ]
     flagged = {(row, column + 1) for row, column in np.argwhere(counts == 0).tolist()}
-    return Check(
-        title, "pass" if counts.all() else "warn", summary, ["The table counts rows."], ["Area", *meals], rows, flagged
-    )
+    details = [*details[:_LISTED], *[f"And {len(details) - _LISTED:,} more."] * (len(details) > _LISTED)]
+    note = "The table counts the listed restaurants that are open and deliver there."
+    return Check(title, verdict, summary, details, ["Area", *meals], rows, flagged, note=note)
 
 
-def view_floor(release: Release, daily_visits: int | None) -> Check:
-    city = release.manifest.city
-    plan, new = city.exploration, len(release.explorer.newcomers)
+def _why_idle(release: Release, number: int, named: Array, reach: Reach, meals: list[int]) -> str:
+    row, catalogue = release.starters.lists.rows[number], release.market.catalogue
+    names = [catalogue.restaurants[at].name or catalogue.ids[at] for at in np.flatnonzero(named)]
+    who = names[0] if len(names) == 1 else f"each of the {len(names):,} restaurants that fit the row"
+    if not (named & reach.is_trading).any():
+        who, why = who if names else "the restaurant", "is not trading on the launch day"
+    elif not reach.is_open[named & reach.is_trading][:, meals].any():
+        why = "is shut for most of that meal" if row.meal else "is shut for most of every meal"
+    else:
+        why = "does not deliver there" if len(names) == 1 else "is shut or does not deliver there"
+    return f"{row.area or 'Every area'}, {row.meal or 'every meal'}: {who} {why}."
+
+
+def view_floor(release: Release, day: date, habits: Habits, daily_visits: int | None) -> Check:
+    plan, new = release.manifest.city.exploration, len(release.explorer.newcomers)
     title = f"Can each new restaurant get {plan.floor_views} views in {plan.floor_days} days?"
-    slots = POSITIONS * sum(city.exploration_share(city.launch_date + timedelta(n)) for n in range(plan.floor_days))
-    if not slots:
-        return Check(title, "warn", "Exploration is switched off for this city.")
-    needed = f"{new:,} new restaurants need about {np.ceil(new * plan.floor_views / slots):,.0f} feed visits a day"
-    details = ["This counts exploration slots only, and takes it that a visitor sees ten restaurants."]
-    if daily_visits is None:
-        return Check(
-            title, "warn", f"{needed}. Put what you expect in the calendar's expected_daily_visits column.", details
-        )
-    each = daily_visits * slots / max(new, 1)
-    if each >= plan.floor_views:
-        return Check(title, "pass", f"Yes. {needed}, and you expect {daily_visits:,}.", details)
-    remedy = "Launch with fewer restaurants, bring more visitors, or expect it to take longer."
-    return Check(
-        title, "warn", f"No. {needed}. With {daily_visits:,}, each gets about {each:.0f} views. {remedy}", details
+    if not new:
+        return Check(title, "pass", "No restaurant is new.")
+    forecast = Forecast(release, day, habits)
+    visits = forecast.visits_needed(_ENOUGH_COVERAGE)
+    needed = f"Nine in ten of the {new:,} get there with about {visits or 0:,} visits a day."
+    if not visits:
+        needed = "No number of visits gets nine in ten there. Correct the restaurants' hours, or ask for exploration."
+    source = "as in the older cities" if habits.has_views else "since there is no impression log to go by"
+    note = (
+        "This is a forecast, from feeds built for made-up visitors. It takes it that a visitor sees "
+        f"{habits.depth.sum():.0f} restaurants, {source}."
     )
+    if not daily_visits:
+        return Check(title, "warn", f"{needed} Put the daily visits that you expect in the calendar.", note=note)
+
+    header = ["Visits a day", "Least seen quarter", "Typical restaurant", "Most seen quarter", "Reach the target"]
+    rows = []
+    for label, tried in ("half", daily_visits / 2), ("expected", daily_visits), ("double", daily_visits * 2):
+        low, median, high = np.quantile(forecast.views(tried), [0.25, 0.5, 0.75])
+        views = f"under {low:,.0f}", f"{median:,.0f} views", f"over {high:,.0f}"
+        rows.append([f"{tried:,.0f} ({label})", *views, f"{forecast.coverage(tried):.0%}"])
+    outlook = (
+        f"With {daily_visits:,} visits a day, the typical one gets about {rows[1][2]}, and {rows[1][4]} get there."
+    )
+    if forecast.coverage(daily_visits) >= _ENOUGH_COVERAGE:
+        return Check(title, "pass", f"Yes. {outlook}", (), header, rows, note=note)
+    remedy = "Launch with fewer restaurants, bring more visitors, or tell partners to expect a slow start."
+    return Check(title, "warn", f"No. {outlook} {needed} {remedy}", (), header, rows, note=note)

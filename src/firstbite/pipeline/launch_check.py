@@ -2,10 +2,12 @@
 
 from datetime import date
 
+from firstbite import progress
 from firstbite.client.release import ReleaseLoader
 from firstbite.config import Settings
 from firstbite.launch import readiness
 from firstbite.launch.checks import Check
+from firstbite.launch.habits import Habits
 from firstbite.launch.portability import check_portability
 from firstbite.pipeline.context import RunOptions
 from firstbite.pipeline.dry_run import dry_run
@@ -26,11 +28,15 @@ def check_launch(source: Files, settings: Settings, city: City, day: date, spark
         release = ReleaseLoader(context.store).load(run.get(StagedReleases).releases[city.name])
         served = release.market.day_served
         visits = context.engine.rows("SELECT expected_daily_visits AS n FROM cities WHERE city = $city", city=city.name)
+        habits = Habits.of(context.engine)
+        reach = readiness.Reach.of(release, served, habits)
+        with progress.step("Forecast the views"):
+            view_floor = readiness.view_floor(release, served, habits, visits[0]["n"])
         return [
             buildable,
-            readiness.portability(check_portability(run.logs, city.name)),
+            readiness.portability(*check_portability(run.logs, city.name)),
             readiness.diets(release),
-            readiness.supply(release, served),
-            readiness.starter_coverage(release, served, outcome.sheet_mistakes),
-            readiness.view_floor(release, visits[0]["n"]),
+            readiness.supply(release, reach),
+            readiness.starter_coverage(release, served, reach, outcome.sheet_mistakes),
+            view_floor,
         ]
