@@ -27,7 +27,7 @@ def _distance(market: Market, shoppers: Shoppers, picks: Shortlist) -> Columns:
     is_measured, km = ~np.isnan(km), filled(km, UNKNOWN_KM)
     # Measured from an area's centre, a few hundred metres mean nothing.
     vague = np.where(shoppers.is_pinpointed, 0, AREA_KM).astype(np.float32)[:, None]
-    log_km, bands = np.log(km + 0.05 + 0.65 * vague), band(np.hypot(km, vague + 0.1))
+    log_km, bands = np.log(km + 0.05 + 0.65 * vague), band(np.hypot(km, np.maximum(vague, 0.2)))
     rivals = np.where(picks.is_real, log_km, 10)
     usual = market.usual_reach[bands]
     return {

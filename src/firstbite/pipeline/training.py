@@ -66,4 +66,5 @@ def training_logs(context: RunContext, clean: CleanTables, verdicts: Verdicts) -
         verdicts.failed_days,
         partial(load_impressions, context, clean),
         MarketFitter(context.settings, starter_rows),
+        context.store,
     )

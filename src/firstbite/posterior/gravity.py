@@ -61,6 +61,9 @@ def fit_gravity(geography: Geography, trips: pa.Table, listed: Array, is_told: A
     # Where few people order, their own places would show through.
     is_crowded = (geography.area_customers[:, None] >= min_people) & (totals > 0)
     closeness = np.where(is_crowded, by_area @ pull[bands] / (totals + 1e-30), _from_centres(geography, pull[centres]))
+    # A reach is a shape. How much a restaurant sells where distances are known belongs to its mass.
+    level = (seen[:, :BANDS].sum(1) + 1.5) / (due[:, :BANDS].sum(1) + 1.5)
+    mass, due = mass * level, due * level[:, None]
     own = _own_reach(geography, *((one * is_told[:, None] @ _SMOOTHING)[:, :BANDS] for one in (seen, due)))
     return Gravity(closeness, mass, own + lift[:BANDS])
 
