@@ -232,8 +232,8 @@ def test_the_real_pipeline_learns_each_night_from_what_the_client_showed(tmp_pat
     assert set(shown.release_id.str[:10]) == {str(LAUNCH)}
     assert shown.source.isin(["explore", "random"]).groupby(shown.request_id).sum().max() == 1
     status = cli("status", "--store", folder / "store", "--json")
-    assert status.code == 3  # The older cities stay on the old feed, so they have no release.
-    assert re.findall(r"(\w+): It launched", status.err) == sorted(town.name for town in OLDER_TOWNS)
+    assert "It launched" not in status.err
+    assert set(json.loads(status.out)["cities"]) == {"Bhubaneswar", *(town.name for town in OLDER_TOWNS)}
     assert "Bhubaneswar" not in status.err
     assert json.loads(status.out)["cities"]["Bhubaneswar"]["date"] == str(LAUNCH + timedelta(1))
     assert "Simulated data" in (folder / "store" / report_path("Bhubaneswar", LAUNCH + timedelta(1))).read_text()

@@ -59,6 +59,7 @@ def _restaurant(market: Market, shoppers: Shoppers, picks: Shortlist) -> Columns
         "hour_lift": market.rhythm[hour, at],
         "day_lift": market.rhythm[24 + shoppers.minute_of_week[:, None] // (24 * 60), at],
         "no_area_lift": market.logs["area_lift"][NO_AREA, 0][at] * (shoppers.area != NO_AREA)[:, None],
+        "certainty": 1 - found["uncertainty"],
         "coldness": market.coldness[at],
         "is_unordered": 1.0 * (found["customers"] == 0),
         "area_customers": np.log1p(market.area_customers[shoppers.area, None]),

@@ -17,6 +17,9 @@ from firstbite.scorers.ranker import UNSEEN_CITY_TRUST, Ranker, RankerFile
 _DIRECTIONS = {"rising": 1, "falling": -1, "free": 0, None: 0}
 _SURELY_KEPT = 0.03
 _LEAST_GAIN = 0.003  # Of the loss. The best of many rounds gains a little by chance, and trees slow every feed.
+_TREE_SCALE = (
+    "certainty"  # Trees would learn the few unproven restaurants by heart, so those get the linear part alone.
+)
 _MOST_WEIGHT = 4  # For one example of a small city.
 
 
@@ -57,7 +60,10 @@ def fit_ranker(
             city_weights=dict(zip(cities.tolist(), local[:, :-1].tolist(), strict=True)),
             tree_features=names,
             tree_trust=dict(zip(cities.tolist(), trust.round(2).tolist(), strict=True)),
-            trees=_fit_trees(groups, rounds == rounds.max(), _features(batches, kept, names), scores, names, spec),
+            tree_scale=_TREE_SCALE,
+            trees=_fit_trees(
+                groups, rounds == rounds.max(), _features(batches, kept, [*names, _TREE_SCALE]), scores, names, spec
+            ),
         )
     )
 
@@ -114,15 +120,19 @@ def _thin_out(groups: Groups, scores: Array) -> tuple[Array, Groups, Array]:
 def _fit_trees(
     groups: Groups, is_check: Array, features: Array, base: Array, names: list[str], spec: RankerSpec
 ) -> str | None:
-    """Stops adding trees once they no longer help on the latest days, and returns none if they hardly did."""
+    """Stops adding trees once they no longer help on the latest days, and returns none if they hardly did.
+
+    The last row of `features` scales their correction.
+    """
     if is_check.all() or not is_check.any():
         return None
     train, check, check_rows = groups.subset(~is_check), groups.subset(is_check), groups.by_row(is_check)
-    row_weight = train.by_row(train.weight)
+    features, scale, check_scale = features[:-1], features[-1, ~check_rows], features[-1, check_rows]
+    row_weight, train_base, check_base = train.by_row(train.weight) * scale, base[~check_rows], base[check_rows]
 
     def gradients(scores: Array, _: lightgbm.Dataset) -> tuple[Array, Array]:
-        chances = train.chances(scores)
-        return row_weight * (chances - train.is_chosen), row_weight * chances * (1 - chances)
+        chances = train.chances(train_base + scale * scores)
+        return row_weight * (chances - train.is_chosen), row_weight * scale * chances * (1 - chances)
 
     parameters = spec.lightgbm | {
         "objective": gradients,
@@ -135,14 +145,14 @@ def _fit_trees(
         "num_threads": usable_cores(),  # It knows a container's limit, which OpenMP does not.
         "verbosity": -1,
     }
-    data = lightgbm.Dataset(features.compress(~check_rows, axis=1).T, init_score=base[~check_rows], feature_name=names)
+    data = lightgbm.Dataset(features.compress(~check_rows, axis=1).T, feature_name=names)
     trees = lightgbm.train(
         parameters,
         data,
         spec.max_trees,
-        valid_sets=[data.create_valid(features.compress(check_rows, axis=1).T, init_score=base[check_rows])],
-        feval=lambda scores, _: ("loss", check.loss(scores), False),
+        valid_sets=[data.create_valid(features.compress(check_rows, axis=1).T)],
+        feval=lambda scores, _: ("loss", check.loss(check_base + check_scale * scores), False),
         callbacks=[lightgbm.early_stopping(8, verbose=False)],
     )
-    is_worth_it = trees.best_score["valid_0"]["loss"] < (1 - _LEAST_GAIN) * check.loss(base[check_rows])
+    is_worth_it = trees.best_score["valid_0"]["loss"] < (1 - _LEAST_GAIN) * check.loss(check_base)
     return trees.model_to_string() if is_worth_it else None

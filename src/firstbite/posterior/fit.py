@@ -12,6 +12,7 @@ from firstbite.features.catalogue import Catalogue
 from firstbite.features.distance import BAND_PULL, band
 from firstbite.features.market import HOURS_AND_DAYS, Geography, by_restaurant
 from firstbite.posterior.appeal import Appeal, fit_appeal
+from firstbite.posterior.companions import fit_companions
 from firstbite.posterior.gravity import Gravity, fit_gravity
 from firstbite.posterior.lifts import pooled, rescaled, shrunk
 from firstbite.posterior.tallies import SHUT, Tallies
@@ -59,6 +60,7 @@ def fit_market(
         "popularity": _popularity(geography, present, lifts, trend),
         "rhythms": by_restaurant(ids, _rounded(hours.T[present])),
         "reaches": by_restaurant(ids, _rounded(gravity.reach[present])),
+        "pairs": fit_companions(catalogue, sums["pairs"], np.expm1(customers)),
         "cells": _with_offer(sums["cells"], geography, gravity),
     }
 

@@ -113,5 +113,5 @@ def _own_reach(geography: Geography, seen: Array, due: Array) -> Array:
         prior = shrunk(near @ seen, near @ due, 10)
     brand, due_so_far = geography.catalogue.brand, due * np.exp(prior)
     branches = scipy.sparse.csr_array((np.ones(len(brand)), (brand, range(len(brand)))))
-    prior += shrunk((branches @ seen)[brand] - seen, ((branches @ due_so_far)[brand] - due_so_far).clip(0), 10)
+    prior += shrunk((branches @ seen)[brand] - seen, ((branches @ due_so_far)[brand] - due_so_far).clip(0), 4)
     return prior + shrunk(seen, due * np.exp(prior), 4)

@@ -51,6 +51,7 @@ class ContentScorer:
             * _CITY_ORDERS
             / (_CITY_ORDERS + market.stats["orders"].sum())
         )
+        self.hour_shift = np.ascontiguousarray(self._rhythm.T, np.float32)  # (hours, restaurants)
         self.log_shift = (self._rate * market.youth).astype(np.float32)
 
     def columns(self, evidence: Evidence, found: Columns) -> Columns:

@@ -62,6 +62,7 @@ class Scorers:
         self.all: dict[str, Scorer] = {}
         self.guess = RateGuess(np.ones(len(market.catalogue)), _UNINFORMED_WORTH)
         self._content_shift: Array = np.zeros(len(market.catalogue), np.float32)
+        self.hour_shift: Array = np.zeros((24, 1), np.float32)
         self._in_appeal: dict[str, Array] = {}
         if "declared" in parts:
             self.all["declared"] = declared = DeclaredScorer(parts["declared"], market)
@@ -69,7 +70,7 @@ class Scorers:
         predicted = None
         if "content" in parts:
             self.all["content"] = content = ContentScorer(parts["content"], market)
-            self.guess, self._content_shift = content.guess, content.log_shift
+            self.guess, self._content_shift, self.hour_shift = content.guess, content.log_shift, content.hour_shift
             predicted = content.predicted[:, EMBEDDING]
         if "embeddings" in parts:
             self.all["embeddings"] = embeddings = EmbeddingScorer(parts["embeddings"], market, predicted)
@@ -115,6 +116,7 @@ class CityModel:
 
     def rough_scores(self, shoppers: Shoppers) -> Array:
         rough = rough_scores(self.market, shoppers)
+        rough += self.scorers.hour_shift[shoppers.hour]
         for row, request in zip(rough, shoppers.requests, strict=True):
             row += self.scorers.log_shift_with(request.values) if request.values else self.scorers.log_shift
         return rough

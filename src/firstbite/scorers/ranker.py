@@ -16,6 +16,7 @@ class RankerFile(Versioned):
     city_weights: dict[str, list[float]] = {}  # The shared weights, moved as far as the city's own orders justify.
     tree_features: list[str] = []
     tree_trust: dict[str, float] = {}  # How much the trees count in each city. They carry over less well.
+    tree_scale: str | None = None  # The column that the trees' correction is multiplied by.
     trees: str | None = None  # In LightGBM's text format.
 
 
@@ -31,7 +32,12 @@ class Ranker:
                 self._trees = lightgbm.Booster(model_str=file.trees)
         # The two parts share most features, so all are laid out once, with the trees' first.
         self._features = list(dict.fromkeys([*file.tree_features, *file.linear_features]))
-        self._linear = np.array([self._features.index(name) for name in file.linear_features], int)
+        self._shared_weights = self._laid_out(file.shared_weights)
+        self._city_weights = {city: self._laid_out(weights) for city, weights in file.city_weights.items()}
+
+    def _laid_out(self, weights: list[float]) -> Array:
+        by_name = dict(zip(self.file.linear_features, weights, strict=True))
+        return np.array([by_name.get(name, 0) for name in self._features], np.float32)
 
     def weights(self, city: str) -> dict[str, float]:
         """Returns the linear part's weights in a city."""
@@ -42,13 +48,14 @@ class Ranker:
         """(requests, places), on the scale of log odds."""
         shape = found["log_distance"].shape
         features = layers(found, self._features, shape).reshape(len(self._features), -1)
-        weights = np.zeros(len(features), np.float32)
-        weights[self._linear] = self.file.city_weights.get(city, self.file.shared_weights)
+        weights = self._city_weights.get(city, self._shared_weights)
         # Not BLAS, whose rounding depends on a row's place in the batch.
         scores: Array = np.einsum("f,fr->r", weights, features).astype(float)
         if self._trees:
             rows = features[: len(self.file.tree_features)].T
             # A second thread costs more to wake than one feed does to score, and batches run side by side.
-            correction = self._trees.predict(rows, raw_score=True, num_threads=1)
-            scores += self.file.tree_trust.get(city, UNSEEN_CITY_TRUST) * np.asarray(correction)
+            correction = np.asarray(self._trees.predict(rows, raw_score=True, num_threads=1))
+            if self.file.tree_scale:
+                correction *= found[self.file.tree_scale].ravel()
+            scores += self.file.tree_trust.get(city, UNSEEN_CITY_TRUST) * correction
         return scores.reshape(shape)

@@ -77,14 +77,14 @@ class Service:
 
     def _run_night(self, day: date) -> None:
         city = self._world.town.name
-        places, options = (Folder(self._input), Folder(self._store)), RunOptions(cities=[city])
+        places = Folder(self._input), Folder(self._store)
         with progress.console.capture():
             if day == self._last_day:
-                record = run_night(*places, day, self._settings, options)
+                record = run_night(*places, day, self._settings, RunOptions())
             else:
                 no_lists = self._settings.popularity.model_copy(update={"user_list_days": 0})  # No feed reads them.
                 settings = self._settings.model_copy(update={"popularity": no_lists})
-                with open_context(*places, day, settings, options) as context:
+                with open_context(*places, day, settings, RunOptions(cities=[city])) as context:
                     Run(context, given=[Verdicts(), GatedReleases()]).get(Published)
                 record = context.record
         if blocking := record.cities[city].blocking:
