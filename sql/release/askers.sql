@@ -1,6 +1,10 @@
 -- Grain: a user who may ask for a feed after tonight's release, and the days that it knows of them. Personal data.
+-- A day that failed its gate is left out of the lists, but its customers keep their own orders.
 WITH active AS (
-    SELECT vantage, user_id FROM seen_orders WHERE user_id IS NOT NULL
+    SELECT v.vantage, o.user_id
+    FROM vantages AS v
+    INNER JOIN orders AS o ON v.city = o.city AND o.day BETWEEN v.first_day AND v.last_day
+    WHERE o.user_id IS NOT NULL
     UNION
     SELECT v.vantage, a.user_id
     FROM vantages AS v
