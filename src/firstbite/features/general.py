@@ -61,6 +61,7 @@ def _restaurant(market: Market, shoppers: Shoppers, picks: Shortlist) -> Columns
         "no_area_lift": market.logs["area_lift"][NO_AREA, 0][at] * (shoppers.area != NO_AREA)[:, None],
         "certainty": 1 - found["uncertainty"],
         "coldness": market.coldness[at],
+        "warmth": 1 - market.coldness[at],
         "is_unordered": 1.0 * (found["customers"] == 0),
         "area_customers": np.log1p(market.area_customers[shoppers.area, None]),
         "youth": np.full((len(at), 1), market.youth),

@@ -16,7 +16,7 @@ from firstbite.words import plain, stable_hash
 CUISINE_COLUMNS = 1024
 _MENU_COLUMNS = 1024
 _BRAND_COLUMNS = 1024
-_MENU_WORDS = 300
+_MENU_WORDS = 1_000
 COMPACT_COLUMNS = 48
 
 
