@@ -95,9 +95,11 @@ def test_a_day_that_failed_stays_out_of_the_lists_until_it_is_corrected(live):
     wrong = live["orders"][-120:-60]
     for row, regular in zip(wrong, live["orders"][-400:], strict=False):
         row |= {"restaurant_id": "Puri-8", "user_id": regular["user_id"]}
+    wrong[0]["user_id"] = "only that day"
     assert "[orders.top_restaurant]" in live.run(day=DAY + timedelta(1)).err
     live.publish(day=DAY + timedelta(2))
     assert live.shares()["Puri-8"] < before + 0.01
+    assert live.feed(user_id="only that day").index("Puri-8") < live.feed().index("Puri-8")
     for n, row in enumerate(wrong[20:]):
         row["restaurant_id"] = f"Puri-{n % 4}"
     live.publish(day=DAY + timedelta(2))

@@ -116,3 +116,18 @@ def test_order_again_cards_say_nothing_of_general_appeal(tmp_path, is_ordered):
     shop.publish()
     shares = shop.shares()
     assert shares["Puri-0"] / shares["Puri-4"] == pytest.approx(1, abs=0.2)
+
+
+def test_closed_days_do_not_count_against_a_restaurant(tmp_path):
+    shop = Shop(tmp_path, days=0)
+    for back, _ in product(range(30), range(10)):
+        for restaurant in ["Puri-0", "Puri-2", "Puri-6", "Puri-10"] + ["Puri-4", "Puri-8"] * (back >= 10):
+            shop.order(restaurant, f"{DAY - timedelta(back)}T13:15:00", f"u{len(shop['orders'])}")
+    since, until = DAY - timedelta(9), DAY + timedelta(1)
+    shop["closures"] = [{"restaurant_id": "Puri-4", "from": f"{since}T00:00:00", "until": f"{until}T00:00:00"}]
+    shop.publish()
+    shares = shop.shares()
+    assert shares["Puri-4"] / shares["Puri-0"] == pytest.approx(1, abs=0.2)
+    assert shares["Puri-8"] / shares["Puri-0"] < 0.5
+    market = shop.client().release("Puri").market
+    assert market.stats["idle"][market.catalogue.index["Puri-4"]] == 0

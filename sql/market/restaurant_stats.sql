@@ -26,6 +26,15 @@ sums AS (
         sum(orders)::DOUBLE AS orders, sum(firsts)::DOUBLE AS firsts
     FROM customers
     GROUP BY GROUPING SETS ((vantage, restaurant_id), (vantage))
+),
+
+closed_since AS (
+    SELECT s.vantage, s.restaurant_id, count(*) AS days
+    FROM sums AS s
+    INNER JOIN vantages AS v ON s.vantage = v.vantage
+    INNER JOIN closed_days AS c ON s.restaurant_id = c.restaurant_id AND c.day <= v.last_day
+    WHERE date_diff('day', c.day, v.last_day) < s.idle_days
+    GROUP BY s.vantage, s.restaurant_id
 )
 
 SELECT
@@ -35,8 +44,8 @@ SELECT
     t.fresh_share::FLOAT AS fresh_share,
     ln(1 + coalesce(s.customers, 0))::FLOAT AS customers,
     ln(1 + least(60, greatest(0, date_diff('day', t.start_day, v.last_day) + 1)))::FLOAT AS age,
-    -- How many orders it would usually have had since its last one.
-    ln(1 + coalesce(s.idle_days * s.orders / h.days, 0))::FLOAT AS idle,
+    -- How many orders it would usually have had since its last one, on the days that it was open.
+    ln(1 + coalesce((s.idle_days - coalesce(x.days, 0)) * s.orders / h.days, 0))::FLOAT AS idle,
     coalesce(ln((s.firsts + 5) / (s.orders * c.firsts / nullif(c.orders, 0) + 5)), 0)::FLOAT AS first_order_lift,
     coalesce(ln((s.came_back + 3) / (s.customers * c.came_back / nullif(c.customers, 0) + 3)), 0)::FLOAT AS repeat_lift,
     CASE
@@ -49,4 +58,5 @@ FROM tenures AS t
 INNER JOIN vantages AS v ON t.vantage = v.vantage
 INNER JOIN half_lives AS h ON t.vantage = h.vantage
 LEFT JOIN sums AS s ON t.vantage = s.vantage AND t.restaurant_id = s.restaurant_id
+LEFT JOIN closed_since AS x ON t.vantage = x.vantage AND t.restaurant_id = x.restaurant_id
 LEFT JOIN sums AS c ON t.vantage = c.vantage AND c.restaurant_id IS NULL

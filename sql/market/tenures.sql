@@ -1,5 +1,5 @@
--- Grain: a restaurant. `listed_share` is the share of the city's demand that came while it was listed,
--- so that a newcomer is not blamed for the orders that it could not have had. `fresh_share` is that of the last few days'.
+-- Grain: a restaurant. `listed_share` is the share of the city's demand that came while it was listed and not closed,
+-- so that it is not blamed for the orders that it could not have had. `fresh_share` is that of the last few days'.
 WITH first_orders AS (
     SELECT vantage, restaurant_id, min(day) AS day FROM seen_orders GROUP BY vantage, restaurant_id
 ),
@@ -43,12 +43,24 @@ shares AS (
         sum((fresh::DOUBLE * part)::DECIMAL(18, 8))::DOUBLE AS fresh
     FROM found
     GROUP BY vantage, start_day
+),
+
+missed AS (
+    SELECT
+        s.vantage, s.restaurant_id,
+        sum((f.demand::DOUBLE * f.part)::DECIMAL(18, 8))::DOUBLE AS listed,
+        sum((f.fresh::DOUBLE * f.part)::DECIMAL(18, 8))::DOUBLE AS fresh
+    FROM closed_days AS c
+    INNER JOIN starts AS s ON c.restaurant_id = s.restaurant_id
+    INNER JOIN found AS f ON s.vantage = f.vantage AND s.start_day = f.start_day AND c.day = f.day
+    GROUP BY s.vantage, s.restaurant_id
 )
 
 SELECT
     s.vantage, s.restaurant_id, s.start_day,
     -- Against the city's oldest restaurants, since in its first week they are all new.
-    coalesce(h.listed / nullif(max(h.listed) OVER (PARTITION BY s.vantage), 0), 0) AS listed_share,
-    coalesce(h.fresh / nullif(max(h.fresh) OVER (PARTITION BY s.vantage), 0), 0) AS fresh_share
+    coalesce((h.listed - coalesce(m.listed, 0)) / nullif(max(h.listed) OVER (PARTITION BY s.vantage), 0), 0) AS listed_share,
+    coalesce((h.fresh - coalesce(m.fresh, 0)) / nullif(max(h.fresh) OVER (PARTITION BY s.vantage), 0), 0) AS fresh_share
 FROM starts AS s
 LEFT JOIN shares AS h ON s.vantage = h.vantage AND s.start_day = h.start_day
+LEFT JOIN missed AS m ON s.vantage = m.vantage AND s.restaurant_id = m.restaurant_id

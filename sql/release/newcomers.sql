@@ -29,6 +29,15 @@ clocks AS (
     INNER JOIN bandits AS b ON r.city = b.city
 ),
 
+-- Its clock stops while it is closed.
+stops AS (
+    SELECT x.restaurant_id, count(*) AS days
+    FROM closed_days AS x
+    INNER JOIN cities AS c ON x.city = c.city
+    WHERE x.day >= c.launch_date
+    GROUP BY x.restaurant_id
+),
+
 seen AS (
     SELECT
         c.restaurant_id, c.experiment, c.arm,
@@ -81,11 +90,13 @@ quality AS (
 )
 
 SELECT
-    c.vantage, c.experiment, c.arm, c.restaurant_id, greatest(0, date_diff('day', c.start_day, $day) + 1) AS age_days,
+    c.vantage, c.experiment, c.arm, c.restaurant_id,
+    greatest(0, date_diff('day', c.start_day, $day) + 1 - coalesce(x.days, 0)) AS age_days,
     coalesce(s.views, 0) AS views, coalesce(s.attention, 0) AS attention, coalesce(w.conversions, 0) AS conversions,
     coalesce(q.customers, 0) AS customers, coalesce(q.tried, 0) AS tried, coalesce(q.cancelled, 0) AS cancelled,
     coalesce(q.raters, 0) AS raters, coalesce(q.unhappy, 0) AS unhappy
 FROM clocks AS c
 LEFT JOIN seen AS s ON c.restaurant_id = s.restaurant_id AND c.experiment = s.experiment AND c.arm = s.arm
 LEFT JOIN converted AS w ON c.restaurant_id = w.restaurant_id AND c.experiment = w.experiment AND c.arm = w.arm
+LEFT JOIN stops AS x ON c.restaurant_id = x.restaurant_id
 LEFT JOIN quality AS q ON c.restaurant_id = q.restaurant_id

@@ -40,6 +40,7 @@ class Choice:
     chosen: str
     customer: str
     cards: dict[str, float]  # What was on screen, with the attention that its position gets. Empty with no view.
+    closed: frozenset[str]  # The restaurants that were closed that day.
 
 
 Batches = Iterator[tuple[Shoppers, Sequence[Choice]]]
@@ -97,10 +98,11 @@ def replay(
             for n, window in enumerate(windows)
         ],
     )
-    engine.build("market/profiles", "learn/choices", "learn/choice_events", "learn/regulars")
+    engine.build("market/profiles", "learn/choices", "learn/choice_events", "learn/regulars", "learn/closed_rivals")
     build_people(engine, "learn/askers")
     sums = fetch_sums(engine, len(windows))
     choices, events, regulars = (engine.split(name) for name in ("choices", "choice_events", "regulars"))
+    closed = engine.split("closed_rivals")
     declared = "(SELECT c.vantage, c.asker, p.* FROM choices AS c INNER JOIN profiles AS p ON c.user_id = p.user_id)"
     profiles = engine.split(declared)
 
@@ -111,7 +113,7 @@ def replay(
         own = profiles[n].drop_columns("user_id").rename_columns({"asker": "user_id"})
         people = People(market, RowsByUser(own), tables)
         return Scene(window, market, _orders(market, regulars[n])), _batches(
-            market, people, _choices(choices[n], events[n])
+            market, people, _choices(choices[n], events[n], closed[n])
         )
 
     # Where nearly every order follows a view, a cold window has too few left to be worth fitting its market.
@@ -130,12 +132,14 @@ def _batches(market: Market, people: People, choices: Iterator[Choice]) -> Batch
         yield Shoppers(market, people, [choice.request for choice in batch], replayed=True), batch
 
 
-def _choices(choices: pa.Table, events: pa.Table) -> Iterator[Choice]:
+def _choices(choices: pa.Table, events: pa.Table, closed: pa.Table) -> Iterator[Choice]:
     """Each is asked by a user of its own, named after the order, whose history ends the night before."""
     by_asker: dict[str, dict[str, list[dict[str, Any]]]] = defaultdict(lambda: defaultdict(list))
     for event in events.drop_columns("happened_at").to_pylist():
         by_asker[event["asker"]][event["kind"]].append(event)
-    for row in choices.drop_columns("day").to_pylist():
+    by_day = closed.group_by("day").aggregate([("restaurant_id", "list")]).to_pylist()
+    closed_on = {row["day"]: frozenset(row["restaurant_id_list"]) for row in by_day}
+    for row in choices.to_pylist():
         own = by_asker[row["asker"]]
         fields = {name: row[name] for name in ("city", "area", "lat", "lon")}
         fields |= {"request_id": row["asker"], "user_id": row["asker"], "at": row["asked_at"].replace(tzinfo=UTC)}
@@ -143,7 +147,8 @@ def _choices(choices: pa.Table, events: pa.Table) -> Iterator[Choice]:
             fields |= {field: [event["subject"] for event in own[kind]] for kind, field in _FIELDS.items()}
             fields["recent_open_seconds"] = [event["amount"] for event in own["open"]]
         cards = {event["subject"]: event["amount"] for event in own["card"]}
-        yield Choice(_BLANK.model_copy(update=fields), row["restaurant_id"], row["user_id"] or row["asker"], cards)
+        request, customer = _BLANK.model_copy(update=fields), row["user_id"] or row["asker"]
+        yield Choice(request, row["restaurant_id"], customer, cards, closed_on.get(row["day"], frozenset()))
 
 
 def offer(
@@ -153,6 +158,8 @@ def offer(
 
     The cards join the usual shortlist, so that features which compare rivals mean what they do in serving.
     """
+    is_closed = {closed: market.catalogue.mask(closed) for closed in {choice.closed for choice in choices}}
+    allowed = allowed & ~np.stack([is_closed[choice.closed] for choice in choices])
     attention = np.zeros(allowed.shape, np.float32)
     for row, choice in enumerate(choices):
         for card, own in choice.cards.items():
