@@ -19,15 +19,15 @@ _ESCAPE = re.compile(r"(?i)(\\\\|\\ud[89ab]..\\ud[c-f]..)|\\ud[89a-f]..")  # The
 
 
 def read_json(text: IO[str], header: Header) -> Iterator[Cells]:
-    line, seen = 1, dict[str, str]()
+    line, has_keys = 1, False
     for records in json_records(text, header.where):
         keys, is_object = json_keys(records)
         problems = dict.fromkeys(pc.indices_nonzero(pc.invert(is_object)).to_pylist(), "the line is not a JSON object")
         records = pc.if_else(is_object, records, None) if problems else records
         places = header.locate(keys)
         paths = [f"/{keys[place].replace('~', '~0').replace('/', '~1')}" for place in places.values()]
-        values = select("json_extract_string(cell, $paths)", records, paths=paths)[0] if paths else None
-        columns = {field: pc.list_element(values, n) for n, field in enumerate(places)}
+        picks = ", ".join(f"json_extract_string(cell, $paths)[{n + 1}]" for n in range(len(paths)))
+        columns = dict(zip(places, select(picks, records, paths=paths) if paths else [], strict=True))
         for field, path in zip(places, paths, strict=True):
             if header.wanted[field].kind == "amount" or header.wanted[field].name == "seconds":
                 # With a fourth decimal, the number 1.125 cannot be taken for thousands.
@@ -36,8 +36,8 @@ def read_json(text: IO[str], header: Header) -> Iterator[Cells]:
                 columns[field] = pc.if_else(is_number, padded, columns[field])
         yield Cells(np.arange(len(records)) + line, columns, problems, is_json=True)
         line += len(records)
-        seen |= {field: keys[place] for field, place in places.items()}
-    if seen or header.other_columns:  # Any one line may leave out a key.
+        has_keys = has_keys or bool(keys)
+    if has_keys:  # Any one line may leave out a key.
         header.places([])
     elif not header.table.event_time and not text.seek(0, os.SEEK_END):  # A log may have a quiet day.
         raise header.empty_file()
@@ -70,11 +70,11 @@ def json_records(text: IO[str], where: str) -> Iterator[pa.Array]:
         if len(rest := text.readline(BLOCK)) == BLOCK:
             row = rows + block.count("\n") + 1
             raise RejectedError(f"{where}, row {row} is over {BLOCK:,} characters long. Write an object a line.")
-        lines = pc.split_pattern(_parsable((block + rest).removesuffix("\n")), "\n").flatten()
-        lines = pc.ascii_trim_whitespace(lines)
-        yield pc.if_else(pc.equal(lines, ""), "{}", lines)
+        lines = pc.split_pattern(_parsable(block + rest), "\n").flatten()
+        lines = pc.ascii_trim_whitespace(lines[:-1] if (rest or block).endswith("\n") else lines)
+        yield pc.if_else(is_blank, "{}", lines) if (is_blank := pc.equal(lines, "")).true_count else lines
         rows += len(lines)
 
 
 def _parsable(text: str) -> pa.Array:
-    return pa.array([_ESCAPE.sub(lambda escape: escape[1] or "?", text) if "\\u" in text else text])
+    return pa.array([_ESCAPE.sub(lambda escape: escape[1] or "?", text) if "\\" in text else text])

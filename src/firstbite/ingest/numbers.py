@@ -1,5 +1,7 @@
 """Reads numbers and amounts as people write them. Each function gives null for a text that it cannot read."""
 
+from contextlib import suppress
+
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -15,10 +17,11 @@ _DECIMAL_POINT = r"\.(\d\d?|\d{4,}|\d+[eE].*)$|^0\.|,.*[.,]"
 
 def read_numbers(texts: pa.Array) -> pa.Array:
     """These never reach the thousands, so a comma is a decimal mark. Only a unit that we use may follow."""
-    if pc.match_substring_regex(texts, _NUMBER).false_count:
-        texts = pc.replace_substring_regex(texts, _UNIT, "")
-        return _floats(pc.replace_substring(pc.replace_substring(texts, ",", "."), "\u2212", "-"))
-    return texts.cast(pa.float64())
+    with suppress(pa.ArrowInvalid):
+        texts[:100].cast(pa.float64())  # A cast that fails does so slowly.
+        return texts.cast(pa.float64())
+    texts = pc.replace_substring_regex(texts, _UNIT, "")
+    return _floats(pc.replace_substring(pc.replace_substring(texts, ",", "."), "\u2212", "-"))
 
 
 def read_large_numbers(texts: pa.Array, decimal_mark: str | None) -> pa.Array:

@@ -39,7 +39,7 @@ class Export:
         """One that matches these files and no other."""
         if root := next(iter(self.files.values())).lake_table:
             return root.rstrip("/")
-        if len(self.paths) == 1:
+        if len(self.paths) == 1 and not re.search(r"20\d\d[_-]?\d\d", self.paths[0]):
             return self.paths[0]
         folder, ending = commonpath(self.paths), self.paths[0].rpartition("/")[2].partition(".")[2]
         stem = re.split(r"[\W_]", self.paths[0].rpartition("/")[2])[0]
@@ -54,7 +54,7 @@ class Export:
         guesses.append(
             f"{folder}/{'*/' * self.paths[0].removeprefix(folder).lstrip('/').count('/')}*.{ending}".lstrip("/")
         )
-        for guess in filter(None, guesses):
+        for guess in filter(None, guesses if len(self.paths) > 1 else [_shape(self.paths[0]), self.paths[0]]):
             if list(find_files(self.source, ORDERS, TableMapping(file=guess))) == self.paths:
                 return guess
         return None
