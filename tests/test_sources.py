@@ -3,9 +3,11 @@
 import base64
 import json
 import sqlite3
+import tomllib
 import uuid
 from contextlib import closing
 from datetime import datetime, timedelta
+from pathlib import Path
 
 import adbc_driver_postgresql.dbapi
 import pandas as pd
@@ -26,6 +28,7 @@ from firstbite.store.folder import Folder
 from firstbite.store.forgotten import digest
 from servers import free_port, postgres
 from shop import DAY, Shop, cli
+from test_files import read  # noqa: F401
 
 EVE = DAY - timedelta(1)
 
@@ -364,3 +367,12 @@ def test_a_guest_who_turns_out_to_be_forgotten_is_left_out(raw):
     for _ in range(2):
         assert raw(USERS, "user_id", forgotten=["gone"]) == [("g2",)]
         assert raw.input.forgotten_guests == {"g1"}
+
+
+def test_the_manuals_event_stream(read):  # noqa: F811
+    section = (Path(__file__).parents[1] / "docs" / "input.md").read_text().partition("## One event stream")[2]
+    events, settings = (section.partition(f"```{kind}\n")[2].partition("```")[0] for kind in ("json", "toml"))
+    files = {"events/1.jsonl": events, "restaurants.csv": "restaurant_id,city\nr2,Puri\nr7,Puri\n"}
+    query = "SELECT user_id, restaurant_id, kind FROM actions JOIN orders USING (user_id, restaurant_id)"
+    assert read(files, query, **tomllib.loads(settings)) == [("u1", "r2", "open")]
+    assert read.counts["impressions"].kept == 2

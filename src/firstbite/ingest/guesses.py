@@ -11,7 +11,7 @@ from rapidfuzz import fuzz
 
 from firstbite.ingest import numbers, times
 from firstbite.ingest.hours import is_readable
-from firstbite.ingest.samples import Export
+from firstbite.ingest.samples import Export, merged
 from firstbite.ingest.tables import MENU_ITEMS, ORDERS, RESTAURANTS, TABLES, USERS, Column, Table, with_companions
 from firstbite.words import plain
 
@@ -37,7 +37,8 @@ class Guess:
         unused = [
             name for name in self.export.columns if plain(name) not in beside and name not in self.columns.values()
         ]
-        return [theirs, *(name for name in unused if _likeness(name, self.table, column))]
+        names = [theirs, *(name for name in unused if _likeness(name, self.table, column))]
+        return sorted(names, key=lambda name: plain(name) != plain(ours))
 
     def unknown_words(self, name: str) -> dict[str, str | None]:
         """The column's words that are not ours, each with what it most likely means."""
@@ -58,12 +59,22 @@ def guess_tables(exports: Sequence[Export]) -> list[Guess]:
         if not any(guess.table is one.table or guess.export is one.export for one in chosen):
             chosen.append(guess)
     by_name = {guess.table.name: guess for guess in chosen}
+    for guess in guesses:  # A month's file may have gained or lost a column.
+        first = by_name.get(guess.table.name)
+        if first and not any(guess.export is other.export for other in chosen) and _has_same_keys(first, guess):
+            both = merged([first.export, guess.export], guess.export.files)
+            if both.pattern() and (wider := _guess(both, guess.table)):
+                by_name[guess.table.name] = wider
     for listing, key in (RESTAURANTS.name, "restaurant_id"), (USERS.name, "user_id"):
         if listing in by_name and ORDERS.name in by_name:
             by_name[listing], by_name[ORDERS.name] = _joining(by_name[listing], by_name[ORDERS.name], key)
     if ORDERS.name in by_name and "restaurant_id" not in by_name[ORDERS.name].columns:
         del by_name[ORDERS.name]
     return [by_name[table.name] for table in _TABLES if table.name in by_name]
+
+
+def _has_same_keys(first: Guess, second: Guess) -> bool:
+    return all(first.columns.get(name) == second.columns.get(name) for name in _needed(first.table))
 
 
 def _joining(listing: Guess, orders: Guess, key: str) -> tuple[Guess, Guess]:

@@ -98,11 +98,11 @@ def find_exports(source: Files) -> tuple[list[Export], list[str]]:
                 faults.append(str(error))
         if samples := [sample for sample in samples if sample.columns]:
             key = min(samples[0].headers), next(iter(files.values())).lake_table
-            exports[key] = _merged([*filter(None, [exports.get(key)]), *samples], files)
+            exports[key] = merged([*filter(None, [exports.get(key)]), *samples], files)
     return list(exports.values()), faults
 
 
-def _merged(exports: list[Export], files: Mapping[str, DataFile]) -> Export:
+def merged(exports: list[Export], files: Mapping[str, DataFile]) -> Export:
     columns: dict[str, list[str]] = {}
     spellings: dict[str, str] = {}
     for export in exports:

@@ -31,8 +31,8 @@ def write_draft(source: Files, target: Files) -> tuple[list[str], list[str]]:
     way = _way(target, source)
     exports, advice = find_exports(source)
     guesses = {guess.table.name: guess for guess in guess_tables(exports)}
-    taken = [guess.export for guess in guesses.values()]
-    advice += [why_left_out(export, [*guesses.values()]) for export in exports if export not in taken]
+    taken = {path for guess in guesses.values() for path in guess.export.files}
+    advice += [why_left_out(export, [*guesses.values()]) for export in exports if taken.isdisjoint(export.files)]
     if not guesses.keys() & {RESTAURANTS.name, ORDERS.name}:
         problem = f"No file in {source.root} looks like a list of restaurants with ids. We read {', '.join(SUFFIXES)}."
         raise UsageError("\n".join([*advice, f"{problem} Check --from, or write the mapping as docs/input.md shows."]))
