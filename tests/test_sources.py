@@ -359,6 +359,11 @@ def test_parameters_may_be_a_list_of_keys_and_the_filter_may_be_in_the_path(raw)
         "constants": {"kind": "open"},
     }
     assert raw(ACTIONS, "user_id restaurant_id acted_at", **mapping) == [("g", "7", AT)]
+    assert not raw.input.warnings["actions"]
+    raw(ACTIONS, "user_id", **mapping | {"where": {"event_name": "View_Item"}})
+    assert "no row matches `where`" in raw.input.warnings["actions"][0].reason
+    raw(ACTIONS, "user_id", **mapping | {"columns": columns | {"text": "event_params.query.string_value"}})
+    assert "no row has a value at event_params.query" in raw.input.warnings["actions"][0].reason
 
 
 def test_a_guest_who_turns_out_to_be_forgotten_is_left_out(raw):

@@ -88,6 +88,15 @@ def test_a_setting_says_how_ids_are_spelt(read, spelling, listed, joined):
     assert read({"users.csv": f"user_id,diet\n{listed},veg\n"}, query, input={"user_ids": spelling}) == [(joined,)]
 
 
+@pytest.mark.parametrize(("listed", "logged"), [(str.upper, str.lower), (str.lower, str.upper)])
+def test_a_uuid_keeps_its_diet_in_either_case(read, capsys, listed, logged):
+    ordering, new = (f"abcdef0{n}-0000-4000-8000-000000000000" for n in (1, 2))
+    files = {"users.csv": f"user_id,diet\n{listed(ordering)},veg\n{listed(new)},veg\n"}
+    rows = read(files | {"orders.csv": text().replace("u1", logged(ordering))}, "SELECT user_id, diet FROM users")
+    assert {(logged(ordering), "veg"), (logged(new), "veg"), (listed(new), "veg")} <= set(rows)
+    assert "different letter case" in capsys.readouterr().err
+
+
 def test_a_number_is_one_id_however_each_file_types_it(read):
     users = io.BytesIO()
     pq.write_table(pa.table({"user_id": pa.array([5]).cast(pa.decimal128(38, 9))}), users)

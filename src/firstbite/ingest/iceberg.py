@@ -69,7 +69,7 @@ def iceberg_files(source: Files, root: str, walked: Mapping[str, Stamp]) -> dict
     try:
         with source.open(newest) as stream:
             packed = pa.CompressedInputStream(stream, "gzip") if newest.endswith(".gz.metadata.json") else stream
-            metadata = FromByteStream.table_metadata(packed)  # type: ignore[arg-type]
+            metadata = FromByteStream.table_metadata(packed)
         io = _FolderIO(source, root, metadata.location)
         tasks = list(DataScan(metadata, io).plan_files())
     except (ValidationError, ValueError, EOFError, OSError, NotImplementedError) as error:

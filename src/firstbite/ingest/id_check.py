@@ -1,8 +1,10 @@
 """Refuses ids that would join if their letter case or their leading zeros had been kept."""
 
+from firstbite import progress
 from firstbite.config import Settings
 from firstbite.engines import Engine
 from firstbite.errors import RejectedError
+from firstbite.ingest.tables import USERS
 
 _FEW = 0.05  # Of a file's ids. A tenth of random numbers start with a zero.
 _SOURCES = {
@@ -29,6 +31,9 @@ def respelt_ids(engine: Engine, settings: Settings) -> list[RejectedError]:
         engine.build("clean/similar_ids")
         if not engine.rows("SELECT id FROM similar_ids ORDER BY id LIMIT 1"):
             continue
+        if column == "user_id" and _list_both_cases(engine):
+            engine.view("written_ids", f"SELECT w.* FROM ({ids}) AS w ANTI JOIN respelt_uuids ON id = other_id")
+            engine.build("clean/similar_ids")
         engine.build("clean/respelt_ids")
         query = f"SELECT * FROM respelt_ids WHERE share >= {_FEW} OR hides_a_diet ORDER BY file LIMIT 1"
         faults += [
@@ -41,3 +46,20 @@ def respelt_ids(engine: Engine, settings: Settings) -> list[RejectedError]:
             for row in engine.rows(query)
         ]
     return faults
+
+
+def _list_both_cases(engine: Engine) -> bool:
+    """A UUID is the same in either case, so each user is listed under both, and keeps their diet under either."""
+    engine.build("clean/respelt_uuids")
+    if not engine.rows("SELECT listed_id FROM respelt_uuids LIMIT 1"):
+        return False
+    facts = ", ".join(column.name for column in USERS.columns if column.name not in ("user_id", "updated_at"))
+    listed = "FROM checked_users WHERE fate = 'kept'"
+    respelt = "FROM checked_users INNER JOIN respelt_uuids ON user_id = listed_id WHERE fate = 'kept'"
+    engine.view("users", f"SELECT user_id, {facts} {listed} UNION ALL SELECT other_id, {facts} {respelt}")
+    progress.say(
+        "Warning: the users table and the logs spell user_id in different letter case. Each user is listed under both "
+        'spellings, and `forget` needs both. Set user_ids = "lower-case" or "upper-case" under [input] in '
+        "firstbite.toml, as your requests spell them."
+    )
+    return True

@@ -59,7 +59,7 @@ class Landing:
             last = _State.model_validate_json(self.files.read(f"{folder}/state.json"))
             if last.version == state.version and last.watermarks and stored.keys() >= set(last.parts):
                 state = last
-        batches = database.batches({name: mark and mark.bound for name, mark in state.watermarks.items()})
+        batches = database.batches({name: mark.bound if mark else None for name, mark in state.watermarks.items()})
         names = next(batches).schema.names
         try:
             self.header.places(names)

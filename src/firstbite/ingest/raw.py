@@ -33,6 +33,7 @@ from firstbite.ingest.values import Erasures, Normaliser, raw_schema
 from firstbite.scratch import scratch_folder
 from firstbite.store.files import Files, Stamp
 from firstbite.store.folder import Folder
+from firstbite.store.runs import Finding
 
 __all__ = ["RawInput", "TypedPiece"]
 
@@ -83,7 +84,9 @@ class RawInput:
         self.forgotten_guests = self._erasures.guests
         self._load(self._plans[CITIES.name])
         self._judge()
-        self.warnings = {name: drift_warnings(plan.table, plan.findings) for name, plan in self._plans.items()}
+        self.warnings = {
+            name: drift_warnings(plan.table, plan.findings) + _idle_settings(plan) for name, plan in self._plans.items()
+        }
         self.faults = {
             name: plan.faults for name, plan in self._plans.items() if plan.faults and plan.table is not STARTER_LISTS
         }
@@ -111,10 +114,8 @@ class RawInput:
         return _digest(table.name, table.features, mapped, self._settings.input.timezone, spellings)
 
     def _read(self, table: Table) -> _Plan:
-        mapping, names = (
-            self._settings.tables.get(table.name, TableMapping()),
-            [column.name for column in table.columns],
-        )
+        mapping = self._settings.tables.get(table.name, TableMapping())
+        names = [column.name for column in table.columns]
         plan = _Plan(table, mapping)
         if unknown := sorted({*mapping.columns, *mapping.constants, *mapping.values} - set(names)):
             plan.faults.append(
@@ -149,12 +150,10 @@ class RawInput:
         with suppress(StoreError, ValidationError):
             known = _SOUND.validate_json(self._store.read(record)) if self._store and files else {}
         new = [typed for typed in plan.pieces if typed.key not in known]
-        results = {
-            **known,
-            **dict(
-                zip([typed.key for typed in new], self._engine.map(TypedPiece.parse, new) if new else [], strict=True)
-            ),
-        }
+        results: dict[str, Findings | FirstbiteError] = dict(known)
+        results |= zip(
+            (typed.key for typed in new), self._engine.map(TypedPiece.parse, new) if new else [], strict=True
+        )
         sound = {}
         for typed in plan.pieces:
             if isinstance(result := results[typed.key], FirstbiteError):
@@ -215,6 +214,18 @@ class RawInput:
 
 def _digest(*values: object) -> str:
     return hashlib.sha256(ascii(values).encode()).hexdigest()[:32]
+
+
+def _idle_settings(plan: _Plan) -> list[Finding]:
+    """A misspelt event or path is no error in any one row."""
+    if not plan.pieces or plan.mapping.url:
+        return []
+    filled = {name for findings in plan.findings.values() for name in findings.filled}
+    paths = [name for name in plan.mapping.columns if name not in filled and "." in plan.mapping.names(name)[0]]
+    reasons = [f"no row has a value at {plan.mapping.names(name)[0]}; check the path" for name in paths]
+    if not plan.findings:
+        reasons = [f"no row matches `where` under [tables.{plan.table.name}]"] if plan.mapping.where else []
+    return [Finding(reason=reason, rows=1, file=plan.pieces[-1].piece.file, line=1) for reason in reasons]
 
 
 def _is_before_launch(calendar: Sequence[Mapping[str, Any]], day: date) -> bool:

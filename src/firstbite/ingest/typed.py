@@ -20,6 +20,7 @@ class Findings:
     """What reading a piece showed, apart from its rows."""
 
     columns: set[str] = field(default_factory=set)  # Ours that it has. Empty for a file with no rows.
+    filled: set[str] = field(default_factory=set)  # Those of them that have a value.
     other_columns: list[str] = field(default_factory=list)
     portion: int | None = None
     doubts: dict[str, str] = field(default_factory=dict)
@@ -67,7 +68,8 @@ class TypedPiece:
             if chunk := normaliser.chunk(cells):
                 findings.columns = header.columns
                 yield chunk
-        findings.other_columns, findings.portion = sorted(header.other_columns)[:_MOST_COLUMNS], normaliser.portion
+        findings.other_columns = sorted(header.other_columns)[:_MOST_COLUMNS]
+        findings.filled, findings.portion = normaliser.filled, normaliser.portion
 
     def _landed(self) -> Iterator[bytes]:
         chunk = self.piece.source.read(self.piece.path)

@@ -82,6 +82,7 @@ class Normaliser:
     read_again: Callable[[], Iterable[Cells]]  # For a date or an amount that does not speak for itself.
     doubts: dict[str, str] = field(default_factory=dict)  # The first of each kind. With any, the file is refused.
     forgotten_guests: set[str] = field(default_factory=set)
+    filled: set[str] = field(default_factory=set)  # The columns that have had a value.
     portion: int | None = None  # For how many people its prices are, where they say so.
 
     @cached_property
@@ -99,6 +100,8 @@ class Normaliser:
             is_filled = values.rows_where(values.distinct.is_valid()) if values else np.zeros(size, bool)
             if column.name not in cells.constants:
                 is_wanted |= is_filled
+            if is_filled.any():
+                self.filled.add(column.name)
             if column.required and not column.may_be_empty:
                 problems.add(~is_filled, f"{column.name} is empty")
             if values is None:
