@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from datetime import date, datetime, time, timedelta
 
 import numpy as np
 
-from firstbite.client.feed import build_feed
+from firstbite.client.feed import Screen, lay_out
 from firstbite.client.release import Release
 from firstbite.explore.policy import floor_weights, views_owed
 from firstbite.features.arrays import Array
@@ -24,11 +25,14 @@ class Forecast:
         on_merit, explored = np.zeros((2, len(catalogue)))
         self._daily_slots = np.zeros(self._plan.floor_days)  # The exploration cards that one visitor sees.
         visitors = min(_MOST_VISITORS, max(_FEWEST_VISITORS, _VISITORS_A_RESTAURANT * len(catalogue)))
+        learned = _learned_appeal(release)
         for request in _visitors(release, first_day, habits, visitors):
-            feed = build_feed(release, request, top=len(habits.depth), explore=True)
-            for item, seen in zip(feed["items"], habits.depth, strict=False):
-                tally = explored if item["source"] in ("explore", "random") else on_merit
-                tally[catalogue.index[item["restaurant_id"]]] += seen
+            screen = Screen(release, request)
+            ranking = screen.ranking("feed")
+            ranking = replace(ranking, scores=ranking.scores + learned[(request.at.date() - first_day).days])
+            cards = lay_out(ranking, screen.treatment.explorer.slots(screen.shoppers, ranking))
+            for seen, (restaurant, slot) in zip(habits.depth, cards, strict=False):
+                (explored if slot else on_merit)[restaurant] += seen
         shares = np.array([release.manifest.city.exploration_share(first_day + timedelta(n)) for n in self._ages])
         if shares.any():
             self._daily_slots = explored.sum() / visitors * shares / shares.mean()
@@ -62,6 +66,18 @@ class Forecast:
         """Returns the daily visits, to two figures, with which this share reaches the floor. None if no number does."""
         tried = (int(float(f"{visits:.2g}")) for visits in np.geomspace(10, _MOST_VISITS, 280))
         return next((visits for visits in tried if self.coverage(visits) >= coverage), None)
+
+
+def _learned_appeal(release: Release) -> Array:
+    """Returns, by day and restaurant, a made-up change in score that stands for what the orders will teach.
+
+    The eve's feeds share the views evenly, since nothing is known, but within days the best sellers take most of them.
+    So each score takes a random walk, which ends with the spread that the posterior gives that restaurant's appeal.
+    """
+    days, spread = release.manifest.city.exploration.floor_days, release.market.stats["spread"]
+    steps = np.random.default_rng(1).normal(0, 1 / np.sqrt(max(1, days - 1)), (days, len(spread)))
+    steps[0] = 0
+    return np.asarray(steps.cumsum(0) * spread)
 
 
 def _visitors(release: Release, first_day: date, habits: Habits, count: int) -> Iterator[Request]:
