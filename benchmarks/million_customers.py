@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 DAY, DAYS, RESTAURANTS, ORDERS_EACH = "2027-03-20", 60, 420, 4
-_FEEDS = 10_000
+_FEEDS = 5_000
 
 
 def write_input(folder: Path, customers: int) -> None:
