@@ -69,5 +69,5 @@ if __name__ == "__main__":
             write_input(folder / "input", customers)
             where = "--input", folder / "input", "--store", folder / "store", "--date", DAY
             subprocess.run([sys.executable, "-m", "firstbite", "run", *where], check=True)
-        for cache_mb in "200", "0":  # With no cache, every feed loads its user's buckets.
+        for cache_mb in "150", "0":  # With no cache, every feed loads its user's buckets.
             subprocess.run([sys.executable, __file__, folder, str(customers), cache_mb], check=True)

@@ -145,12 +145,14 @@ def test_a_cap_below_the_default_shares_is_published(served):
 
 
 def enrol(shop, name, arm, users, *, buyers, is_new):
-    """Each user has two visits, and the first `buyers` of them order once."""
+    """Each user has two visits of two shelves each, and the first `buyers` of them order once."""
     for n, user in enumerate(users):
         if not is_new:
             shop.order(f"{name}-0", f"{DAY - timedelta(2)} 09:00", user)
         for hour in 12, 19:
-            shop.view(f"{name}-0", f"{DAY - timedelta(2)} {hour}:00", user, experiment=name, arm=arm)
+            visit = {"request": f"{name}-{user}-{hour}", "experiment": name, "arm": arm}
+            for card, shelf in enumerate(["feed", "popular"]):
+                shop.view(f"{name}-{card}", f"{DAY - timedelta(2)} {hour}:00", user, shelf=shelf, **visit)
         if n < buyers:
             shop.order(f"{name}-0", f"{DAY - timedelta(2)} 12:10", user)
 

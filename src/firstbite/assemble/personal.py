@@ -14,7 +14,7 @@ from firstbite.store.formats import FileRef, UserBuckets
 from firstbite.store.parquet import to_parquet
 from firstbite.store.user_buckets import write_bucket
 
-USERS_A_BUCKET = 2_000  # Fewer make a night write more files. More make a client slower to load one.
+USERS_A_BUCKET = 1_000  # Fewer make a night write more files. More make a client slower to load one.
 _PROFILES = -1  # The vantage that sql/release/user_buckets.sql files them under.
 _ROWS = """
     SELECT b.bucket, b.buckets, b.vantage AS owner, t.* FROM {table} AS t

@@ -30,7 +30,7 @@ from firstbite.store.user_buckets import write_bucket
 _SCHEMA = pa.schema({"user_id": pa.string(), "meal": pa.string(), "restaurant_ids": pa.list_(pa.string())})
 _PROFILE = ["user_id", "diet", "favourite_cuisines", "gender", "birth_year", "home_city", "home_area"]
 _SCORED = 20  # Of each list's 40 places. The rest keep the order of their rough scores.
-_BUCKETS_A_TASK = 4
+_BUCKETS_A_TASK = 8
 _TASKS_A_WAVE = 32  # Each holds a row for each of its users.
 _USERS_WORTH_PROCESSES = 60_000  # Starting them takes as long as scoring half as many.
 _USERS = "SELECT * FROM list_requests WHERE vantage = $vantage AND bucket BETWEEN $first AND $last"

@@ -22,8 +22,8 @@ from firstbite.store.parquet import from_parquet
 from firstbite.store.user_buckets import bucket_of
 
 logger = logging.getLogger("firstbite")
-CACHE_MB = 200
-_SMALL_BUCKETS = 8  # A table of no more is read with its release, and so outlasts any failure of the store.
+CACHE_MB = 150
+_SMALL_BUCKETS = 16  # A table of no more is read with its release, and so outlasts any failure of the store.
 _RETRY_SECONDS = 5.0
 
 

@@ -22,11 +22,11 @@ class SpansByUser:
     """Where each user's rows are, in a table that is sorted by user. It bisects the packed ids."""
 
     def __init__(self, table: pa.Table | None) -> None:
-        self._ids, self._offsets, self.starts = b"", array("q", [0]), np.zeros(1, int)
+        self._ids, self._offsets, self.starts = b"", array("i", [0]), np.zeros(1, np.int32)
         if table is not None and len(table):
-            runs = pc.run_end_encode(table["user_id"].combine_chunks().cast(pa.large_binary()))
+            runs = pc.run_end_encode(table["user_id"].combine_chunks().cast(pa.binary()))
             _, offsets, ids = runs.values.buffers()
-            self._ids, self._offsets = ids.to_pybytes(), array("q", offsets.to_pybytes())[: len(runs.values) + 1]
+            self._ids, self._offsets = ids.to_pybytes(), array("i", offsets.to_pybytes())[: len(runs.values) + 1]
             self.starts = np.concatenate([self.starts, runs.run_ends.to_numpy()])
         self.nbytes = len(self._ids) + 2 * self.starts.nbytes + _OBJECT_BYTES
 
@@ -53,6 +53,7 @@ class RowsByUser(SpansByUser):
             self._cells[:, place] = coded.indices.to_numpy() + len(self._values)
             self._values += coded.dictionary.to_pylist()
             self.nbytes += coded.dictionary.nbytes
+        self._cells = self._cells.astype(np.min_scalar_type(len(self._values)))
         self.nbytes += self._cells.nbytes + _VALUE_BYTES * len(self._values)
 
     def rows(self, user_id: str | None) -> list[dict[str, Any]]:
@@ -76,7 +77,7 @@ class People:
         self.days_ago = _padded(numbers(orders, "days_ago"), 0, np.int32)
         self.hour = _padded(numbers(orders, "hour"), np.nan, np.float16)
         self.let_down = _padded(numbers(orders, "let_down"), 0, np.float16)
-        self.lat, self.lon = (_padded(numbers(orders, name), np.nan, float) for name in ("lat", "lon"))
+        self.lat, self.lon = (_padded(numbers(orders, name), np.nan, np.float32) for name in ("lat", "lon"))
 
     @property
     def nbytes(self) -> int:

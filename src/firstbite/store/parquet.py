@@ -3,6 +3,8 @@
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+_WORTH_THREADS = 1_000_000  # Bytes. A small file is read before they have woken.
+
 
 def to_parquet(table: pa.Table, *, quickly: bool = False) -> bytes:
     """Equal rows give equal bytes, however the engine happened to chunk them.
@@ -15,4 +17,4 @@ def to_parquet(table: pa.Table, *, quickly: bool = False) -> bytes:
 
 
 def from_parquet(data: bytes) -> pa.Table:
-    return pq.ParquetFile(pa.BufferReader(data)).read().combine_chunks()
+    return pq.ParquetFile(pa.BufferReader(data)).read(use_threads=len(data) > _WORTH_THREADS).combine_chunks()
