@@ -219,6 +219,7 @@ def test_no_figure_is_one_persons_and_a_missing_input_is_named(night):
     (first_orders,) = sheet(night, "Quiet", section="metric", metric="first_order_rate")
     assert (first_orders["value"], first_orders["note"]) == ("", "too few people to tell")
     assert "No impression log" in page(night, "Quiet")
+    assert "There are no orders before 6 March" in page(night, "Quiet")
     for file in night.store.glob("private/reports/*/*"):
         assert not re.search(
             r"only-customer|visitor\d|let-down|-u\d", file.read_text(encoding="utf-8", errors="ignore")

@@ -101,7 +101,7 @@ def supply(release: Release, reach: Reach) -> Check:
             f"{(counts == 0).sum()} have none. Sign up more there, or check their diets, hours and range."
         )
     gaps = {
-        "have no readable opening hours, and count as always open": sum(
+        "have no opening hours that can be read, and count as always open": sum(
             r.open_minutes is None for r in catalogue.restaurants
         ),
         "have no location or delivery range, and count in every area": np.sum(
@@ -144,7 +144,7 @@ def starter_coverage(release: Release, day: date, reach: Reach, mistakes: Sequen
     details = [_why_idle(release, row, named[row], reach, idle[row]) for row in sorted(idle.keys() - used)]
     if details:
         summary += " Replace these rows, or correct the restaurants' listings:"
-    verdict: Verdict = "fail" if 2 * empty >= has_list.sum() else "pass" if counts.all() and not details else "warn"
+    verdict: Verdict = "fail" if 2 * empty > has_list.sum() else "pass" if counts.all() and not details else "warn"
     rows = [
         [
             market.area_names[area] or "Whole city",
@@ -194,7 +194,7 @@ def view_floor(release: Release, day: date, habits: Habits, daily_visits: int | 
     for label, tried in ("half", daily_visits / 2), ("expected", daily_visits), ("double", daily_visits * 2):
         low, median, high = np.quantile(forecast.views(tried), [0.25, 0.5, 0.75])
         views = f"under {low:,.0f}", f"{median:,.0f} views", f"over {high:,.0f}"
-        rows.append([f"{tried:,.0f} ({label})", *views, f"{forecast.coverage(tried):.0%}"])
+        rows.append([f"{tried:,.0f} visits ({label})", *views, f"{forecast.coverage(tried):.0%}"])
     outlook = (
         f"With {daily_visits:,} visits a day, the typical one gets about {rows[1][2]}, and {rows[1][4]} get there."
     )

@@ -63,6 +63,10 @@ class Report:
         return [self.ledger.days[day] for day in self.days]
 
     @property
+    def days_with_orders(self) -> list[date]:
+        return [day for day in self.days if self.ledger.days[day].all.orders]
+
+    @property
     def today(self) -> Trade:
         return self.ledger.days[self.day].all
 
