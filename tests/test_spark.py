@@ -19,6 +19,7 @@ from firstbite.cli.inputs import open_input
 from firstbite.experiments.analysis import analyse
 from firstbite.experiments.log_check import check_log
 from firstbite.gates.vegetarians import count_losses
+from firstbite.launch.habits import Habits
 from firstbite.learn.plan import Window
 from firstbite.pipeline.context import RunOptions, open_context
 from firstbite.pipeline.outputs import CleanTables, Promotion, Reports, Verdicts
@@ -67,6 +68,7 @@ def write_input(folder, day):
         user_id="scraper", shown_at=pd.Timestamp(f"{day} 08:00Z").tz_convert(cards.shown_at.dt.tz)
     )
     cards = pd.concat([cards, *(scraper.assign(request_id=f"s{n}") for n in range(70))])
+    cards = pd.concat([cards, cards[:1].assign(request_id="home", shelf="popular")])
     taps = cards[::40].rename(columns={"shown_at": "acted_at"})[["user_id", "acted_at", "restaurant_id"]]
     tables["actions"] = pd.concat([tables["actions"], taps.assign(kind="open")])
     orders = orders.assign(ordered_at=orders.ordered_at.dt.tz_convert(TIMEZONE).dt.tz_localize(None))
@@ -103,6 +105,7 @@ def test_every_sql_file_and_query_gives_equal_rows_on_both_engines(tmp_path):
         logs = training_logs(run.context, clean, Verdicts(failed_checks={("Pune", LAUNCH, "orders.drop")}))
         assert run.context.record.exit_code == 0
         engine.build("gates/still_trading")
+        assert Habits.of(engine).has_views
         past = Vantage("Pune", LAUNCH - timedelta(9), LAUNCH, hidden=tuple(clean.catalogues["Pune"].ids[:9]))
         assert logs.days()
         assert list(logs.replay([Window(past, day, 50, 0)]))
