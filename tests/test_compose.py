@@ -39,6 +39,8 @@ def test_the_file_is_valid_binds_to_localhost_and_holds_no_secret(tmp_path):
 @pytest.mark.system
 def test_the_stack_goes_from_the_dockerfile_through_a_nightly_dag_to_a_feed_over_http(tmp_path):
     """Without Docker, this leaves out the base images, the Dockerfile's apt and user steps, and the port mappings."""
+    for program in "docker-compose", "weed", "java", "wget", "ip":
+        require(program)
     image = tmp_path / "opt/firstbite"
     image.mkdir(parents=True)
     for name in re.findall(r"^!(.*)", (ROOT / ".dockerignore").read_text(), re.MULTILINE):
@@ -55,8 +57,6 @@ def test_the_stack_goes_from_the_dockerfile_through_a_nightly_dag_to_a_feed_over
         command = [require("docker-compose"), "config", "--format", "json"]
         subprocess.run(command, cwd=tmp_path, stdout=resolved, check=True)
 
-    for program in "weed", "java", "wget", "ip":
-        require(program)
     # In a network of its own, with nothing but loopback, each service can bind the address and port that it names.
     # When the script ends, its process namespace takes every service with it.
     command = [require("unshare"), "--map-root-user", "--net", "--mount-proc", "--pid", "--kill-child"]

@@ -5,6 +5,7 @@ import http.client
 import json
 import re
 import shutil
+import signal
 import socket
 import subprocess
 import time
@@ -247,7 +248,7 @@ def test_on_s3_a_block_holds_within_two_seconds_even_with_no_traffic(live, bucke
         assert "Puri-0" not in ids(service.post("/v1/feed", request()))
 
 
-def test_a_dead_worker_is_replaced_and_none_outlives_a_killed_parent(live):
+def test_workers_are_replaced_when_dead_or_asked_and_none_outlives_a_killed_parent(live):
     with Service(live.store, "--no-personal") as service:
         (worker,) = (
             child for child in psutil.Process(service.process.pid).children() if "spawn_main" in str(child.cmdline())
@@ -255,6 +256,11 @@ def test_a_dead_worker_is_replaced_and_none_outlives_a_killed_parent(live):
         worker.kill()
         asked = request(user_id="Puri-u1")
         assert service.post("/v1/feed", asked) == firstbite.Client(live.store, personal=False).feed(asked)
+        loads = service.log().count("is served from release")
+        service.process.send_signal(signal.SIGHUP)
+        with under_load(service) as answers:
+            wait_until(lambda: service.log().count("is served from release") > loads)
+            feeds_after(answers, time.monotonic() + 2)
         service.process.kill()
         wait_until(lambda: not is_listening(int(service.url.rpartition(":")[2])), 30)
 

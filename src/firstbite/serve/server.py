@@ -3,6 +3,7 @@
 import ipaddress
 import logging
 import os
+import signal
 import socket
 import threading
 from collections.abc import Callable, Iterator
@@ -109,7 +110,9 @@ class _Supervisor(Multiprocess):
         """Prints the address once every worker has loaded its releases."""
         super().init_processes()
         for worker in self.processes:
-            while not (self.signal_queue or worker.wait_until_ready(1)):
+            while not worker.wait_until_ready(1):
+                if {signal.SIGINT, signal.SIGTERM} & set(self.signal_queue):
+                    return
                 if worker.exitcode is not None:
                     self.terminate_all()
                     raise FirstbiteError("A worker could not start. Its error is above.")
