@@ -23,7 +23,7 @@ START_SECONDS = 900
 ENTRYPOINTS = {
     "chrislusf/seaweedfs": ["weed"],
     "postgres": [
-        *("unshare", "--map-user=999", "--map-group=999", "sh", "-ec"),
+        *("unshare", "--map-user=nobody", "sh", "-ec"),
         """
         export PGDATA=/var/lib/postgresql/data
         echo "$POSTGRES_PASSWORD" > ~/password

@@ -24,7 +24,7 @@ def serve(
         typer.Option(metavar="FOLDER", help="Take events, and write them into this input folder or s3:// URL."),
     ] = None,
     seal_seconds: Annotated[int, typer.Option(min=1, max=86_400, help="How often events become input files.")] = 300,
-    cache_mb: Annotated[int, typer.Option(min=1, help="How much of the users' data each worker keeps.")] = 200,
+    cache_mb: Annotated[int, typer.Option(min=1, help="How much of the users' data each worker keeps.")] = 150,
     no_personal: Annotated[bool, typer.Option("--no-personal", help="Read only the store's public/.")] = False,
     _config: options.UnusedConfig = None,
 ) -> None:
