@@ -99,9 +99,9 @@ def forget(
     key_bare_digests(files)
     delete_abandoned_scratch(files)
     try:
-        if events:
-            print(f"{events.erase(forgotten(files)):,} rows left the service's log.")
         erased = erase(files, [user_id.strip() for user_id in user])
+        if events:  # Only now are the guest ids that are linked to them marked too.
+            print(f"{events.erase(forgotten(files)):,} rows left the service's log.")
     except (StoreError, UnreachableError) as error:
         raise type(error)(f"{error} They are not forgotten yet: run `firstbite forget` again.") from error
     if erased.unreadable:
