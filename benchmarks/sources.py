@@ -51,6 +51,7 @@ ORDER_ROWS = """
 
 def write(kind, folder, rows, url):
     (folder / "cities.csv").write_text("city,timezone,launch_date\nPuri,Asia/Kolkata,2027-01-01\n")
+    duckdb.sql("SET enable_progress_bar = false")
     orders = duckdb.sql(ORDER_ROWS.format(rows=rows))
     if kind == "delta":
         write_deltalake(folder / "orders", orders.to_arrow_reader(BATCH))

@@ -16,7 +16,7 @@ days AS (
 ),
 
 dated AS (
-    SELECT restaurant_id, city, since, until, since::DATE + to_days(later::INT) AS midnight FROM days
+    SELECT restaurant_id, city, since, until, since::DATE + later::INT AS midnight FROM days
 )
 
 SELECT restaurant_id, city, midnight::DATE AS day

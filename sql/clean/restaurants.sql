@@ -43,7 +43,7 @@ delisted AS (
 )
 
 SELECT
-    restaurant_id, city, name, area, cuisines, coalesce(price, round(dish_price * coalesce(scale, 1), 3)) AS price,
+    restaurant_id, city, name, area, cuisines, coalesce(price, round(dish_price * coalesce(scale, 1) * 1000) / 1000) AS price,
     coalesce(diet, dish_diet) AS diet, coalesce(menu_text || ', ' || dishes, menu_text, dishes) AS menu_text,
     opening_hours, lat, lon, delivery_km, delivery_minutes, listed_at, closed_at, chain, rating, rating_count, features,
     listed_day, has_unreadable_hours, false AS is_delisted
