@@ -214,7 +214,8 @@ def test_a_blocked_night_runs_once_and_says_why_in_a_new_console(live, app, pers
     page = text(other.http.get(started.url))
     assert "Did not finish" in page
     assert "feeds stay as they were" in page
-    assert live.last_run()["cities"]["Puri"]["failures"][0]["message"].replace("`", "")[:40] in page
+    assert live.last_run()["cities"]["Puri"]["failures"][0]["message"][:20] in page
+    assert "--date" not in page
     assert "The last night did not publish" in other.read("/")
 
 

@@ -134,7 +134,8 @@ class Backend:
         if not (days := self.report_days(city, "restaurants.parquet")):
             return None
         path = reports.report_path(city, days[0], "restaurants.parquet")
-        return self._memo.get(("trade", city), self.store.walk(path), lambda: Trade(self.store.read(path), days[0]))
+        trade = self._memo.get(("trade", city), self.store.walk(path), lambda: Trade(self.store.read(path), days[0]))
+        return None if trade.is_empty else trade
 
     def changes(self, old: ReleaseRef, new: ReleaseRef) -> dict[str, Any]:
         return self._memo.get(

@@ -52,7 +52,7 @@ class Trade:
     def __init__(self, parquet: bytes, last_day: date) -> None:
         self._table = pq.read_table(io.BytesIO(parquet))
         self.first_day: date = pc.min(self._table["day"]).as_py() or last_day
-        self.last_day = last_day
+        self.last_day, self.is_empty = last_day, not len(self._table)
         self.has_views = self._table["views"].null_count < len(self._table)
         sums = self._table.group_by("restaurant_id").aggregate([("views", "sum"), ("orders", "sum")]).to_pylist()
         self._totals = {row["restaurant_id"]: self._tally(row["views_sum"], row["orders_sum"]) for row in sums}

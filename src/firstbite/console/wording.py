@@ -15,6 +15,12 @@ _REWORDINGS = {
     r"is shown: it ranks (\d+) on merit": r"ranks \1 on merit, before new restaurants are given their places",
     r"\bveg user\b": "vegetarian",
     r"\bexploration slot": "new-restaurant place",
+    r"Check --date": "Check the day",
+    r"add the day to the city's closed_days": "have the data team mark the city as closed that day",
+    r"(?<=\.) \[[a-z_]+\.[\w.]+\]": "",  # A check's name, which the log still has.
+    r"(?<!\d)1 day\(s\)": "1 day",
+    r"day\(s\)": "days",
+    r"(from|to|is) (\d{4}-\d\d-\d\d)-[0-9a-f]{12}": r"\1 a release of \2",
     r"`": "",
 }
 
