@@ -2,7 +2,9 @@
 
 import csv
 import io
+import sqlite3
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from datetime import date, datetime
 
 import openpyxl
@@ -252,3 +254,14 @@ def test_an_upload_that_cannot_be_used_says_why(shop):
         assert words in text(person.upload(name, data))
     assert person.upload("huge.csv", b"x" * 11_000_000).status_code == 413
     assert starter_rows(shop) == [{"city": "Puri", "cuisine": "Odia"}]
+
+
+def test_a_calendar_in_a_database_is_shown_and_not_changed(shop, tmp_path):
+    with closing(sqlite3.connect(tmp_path / "plans.db", autocommit=True)) as database:
+        database.execute("CREATE TABLE plans AS SELECT 'Puri' city, 'Asia/Kolkata' timezone, '2027-04-05' launch_date")
+    shop["cities"] = []
+    shop.settings += f'[tables.cities]\nurl = "sqlite://{tmp_path}/plans.db"\nquery = "SELECT * FROM plans"\n'
+    person = sign_in(shop.write())
+    assert "5 April 2027" in person.read("/calendar")
+    assert "This comes from a database" in text(person.post("/calendar/save", **KONARK))
+    assert "Saved Odia" in text(person.post("/starters/save", cuisine="Odia"))

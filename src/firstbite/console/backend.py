@@ -21,7 +21,7 @@ from firstbite.console.starters import Pick, RowChecker, city_rows
 from firstbite.errors import FirstbiteError, StoreError
 from firstbite.ingest.tables import CITIES, RESTAURANTS, STARTER_LISTS, Table
 from firstbite.store import reports, runs
-from firstbite.store.city_log import CityLog, fallbacks, published_cities
+from firstbite.store.city_log import CityLog, newest_first, published_cities
 from firstbite.store.diff import diff_releases
 from firstbite.store.files import Files, city_key, folder_name
 from firstbite.store.formats import City, LogEntry, ReleaseRef, Restaurant
@@ -30,6 +30,7 @@ from firstbite.store.status import MAX_MODEL_DAYS, MAX_RELEASE_HOURS, Probe, sto
 logger = logging.getLogger("firstbite")
 _STATUS_SECONDS = 300
 _WARM_SECONDS = 3
+_WARM_RELEASES = 7
 
 
 class Backend:
@@ -162,8 +163,10 @@ class Backend:
                     self.picks(city)
                     self.directory(city)
                     self.trade(city)
-                    if (entry := self.entry(city)) and fallbacks(entry):
-                        self.changes(fallbacks(entry)[0], entry.live)
+                    entry = self.entry(city)
+                    for old, new in successions(entry)[:_WARM_RELEASES] if entry else ():
+                        if old:
+                            self.changes(old, new)
 
     def keep_warm(self) -> None:
         while True:
@@ -172,6 +175,12 @@ class Backend:
                 self.warm()
             except Exception:
                 logger.exception("The console could not read ahead.")
+
+
+def successions(entry: LogEntry) -> list[tuple[ReleaseRef | None, ReleaseRef]]:
+    """Pairs each release, newest first, with the one before it that was not rolled back."""
+    kept = newest_first(entry.releases)
+    return [(next((old for old in kept[at + 1 :] if not old.rolled_back), None), new) for at, new in enumerate(kept)]
 
 
 def city_on(settings: Settings, name: str, timezone: str, launch_date: date) -> City:

@@ -14,7 +14,8 @@ _REWORDINGS = {
     r"It is non_veg, and this user is veg": "It serves only non-vegetarian food, and this customer is vegetarian",
     r"is shown: it ranks (\d+) on merit": r"ranks \1 on merit, before new restaurants are given their places",
     r"\bveg user\b": "vegetarian",
-    r"\bexploration slot": "new-restaurant place",
+    r"an exploration slot": "one of the places for new restaurants",
+    r"exploration slots": "places for new restaurants",
     r"Check --date": "Check the day",
     r"add the day to the city's closed_days": "have the data team mark the city as closed that day",
     r"(?<=\.) \[[a-z_]+\.[\w.]+\]": "",  # A check's name, which the log still has.

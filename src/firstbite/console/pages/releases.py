@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal
 from fastapi import APIRouter, Form, HTTPException, Response
 
 from firstbite.console import history
+from firstbite.console.backend import successions
 from firstbite.console.context import Context, link
 from firstbite.console.sheets import tidy
 from firstbite.console.state import exclusively
@@ -41,11 +42,10 @@ def releases(context: Context) -> Response:
 @router.get("/release")
 def release(context: Context, id: str) -> Response:
     entry = context.backend.entry(context.city)
-    kept = newest_first(entry.releases) if entry else []
-    if id not in (ids := [release.release_id for release in kept]):
+    pairs = {new.release_id: (old, new) for old, new in (successions(entry) if entry else ())}
+    if id not in pairs:
         raise HTTPException(404, "That release is no longer kept.")
-    new, *older = kept[ids.index(id) :]
-    old = next((release for release in older if not release.rolled_back), None)
+    old, new = pairs[id]
     diff = context.backend.changes(old, new) if old else None
     return context.city_page(
         "release.html",
