@@ -189,6 +189,7 @@ def test_reports_and_data_docs_are_served_with_no_scripts(live, person):
 
 def test_pages_open_on_a_damaged_release_and_a_broken_export(live):
     shutil.rmtree(live.store / "public/releases")
+    (live.store / f"private/reports/Puri/{DAY}.json").write_text("{")
     (live.input / "restaurants.csv").write_text("nothing,useful\n1,2\n")
     person = Person(make_app(live.input, live.store))
     for path in CITY_PAGES:

@@ -8,7 +8,7 @@ from typing import Any, Literal, NamedTuple
 from firstbite.console.backend import Backend
 from firstbite.console.jobs import Job
 from firstbite.console.wording import count, long_date
-from firstbite.errors import FirstbiteError
+from firstbite.errors import FirstbiteError, passing_over_damage
 from firstbite.ingest.tables import CITIES, STARTER_LISTS
 from firstbite.launch.plan import launch_plan
 from firstbite.report.summary import newest_summary
@@ -37,7 +37,9 @@ class Overview:
         self.week = self.plan[min(self.city.launch_week(self.today), len(self.plan) - 1)] if self.city else None
         self.is_upcoming = bool(self.city and self.today < self.city.launch_date)
         self.is_launching = bool(self.week and self.week.last_day)
-        self.summary = newest_summary(backend.store, name)
+        self.summary = None
+        with passing_over_damage():  # One city's damaged report must not hide all the cities.
+            self.summary = newest_summary(backend.store, name)
         self.jobs = backend.jobs(name)
         self.last_check: Job | None = next((job for job in self.jobs if job.status in ("go", "no-go")), None)
         self.actions = sorted(self._actions(), key=lambda action: action.level)
@@ -45,7 +47,7 @@ class Overview:
     @property
     def phase(self) -> str:
         if not self.city:
-            return "Not in the calendar"
+            return "Its launch date is not known"
         if (days := (self.today - self.city.launch_date).days) < 0:
             return f"Launches in {count(-days, 'day')}, on {long_date(self.city.launch_date)}"
         if self.is_launching:
