@@ -381,3 +381,19 @@ def test_the_manuals_event_stream(read):  # noqa: F811
     query = "SELECT user_id, restaurant_id, kind FROM actions JOIN orders USING (user_id, restaurant_id)"
     assert read(files, query, **tomllib.loads(settings)) == [("u1", "r2", "open")]
     assert read.counts["impressions"].kept == 2
+
+
+def test_a_forgotten_user_leaves_the_landed_rows_and_is_not_fetched_back(tmp_path):
+    shop = Shop(tmp_path, days=9, daily=25)
+    shop.order("Puri-10", f"{DAY}T21:15:00", "leaver")
+    with closing(sqlite3.connect(tmp_path / "shop.db", autocommit=True)) as database:
+        pd.DataFrame(shop["orders"]).to_sql("sales", database)
+    kept, shop["orders"] = len(shop["orders"]) - 1, []
+    shop.settings += f'[tables.orders]\nurl = "sqlite://{tmp_path}/shop.db"\nquery = "SELECT * FROM sales"\n'
+    shop.publish()
+    assert cli("forget", "--store", shop.store, "--user", "leaver").code == 0
+    shop.publish()
+    landed = [pq.read_table(path) for path in shop.store.glob("private/landed/orders/*.parquet")]
+    assert len(landed) == 2
+    assert "leaver" not in pa.concat_tables(landed)["user_id"].to_pylist()
+    assert len(shop.stored("orders")) == kept
