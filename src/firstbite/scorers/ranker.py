@@ -1,10 +1,10 @@
 """The portable ranker: a linear choice model, corrected by LightGBM trees."""
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from firstbite.features.arrays import Array, Columns
 from firstbite.features.columns import layers
+from firstbite.scorers.trees import Trees
 from firstbite.store.formats import Versioned
 
 UNSEEN_CITY_TRUST = 0.5
@@ -23,13 +23,7 @@ class RankerFile(Versioned):
 class Ranker:
     def __init__(self, file: RankerFile) -> None:
         self.file = file
-        self._trees = None
-        if file.trees:
-            import lightgbm  # It takes a second, which most commands need not wait.
-
-            # A process that has once started OpenMP's threads hangs in them after a fork, so a client starts none.
-            with threadpool_limits(1, "openmp"):
-                self._trees = lightgbm.Booster(model_str=file.trees)
+        self._trees = Trees(file.trees) if file.trees else None
         # The two parts share most features, so all are laid out once, with the trees' first.
         self._features = list(dict.fromkeys([*file.tree_features, *file.linear_features]))
         self._shared_weights = self._laid_out(file.shared_weights)
@@ -52,9 +46,7 @@ class Ranker:
         # Not BLAS, whose rounding depends on a row's place in the batch.
         scores: Array = np.einsum("f,fr->r", weights, features).astype(float)
         if self._trees:
-            rows = features[: len(self.file.tree_features)].T
-            # A second thread costs more to wake than one feed does to score, and batches run side by side.
-            correction = np.asarray(self._trees.predict(rows, raw_score=True, num_threads=1))
+            correction = self._trees.predict(features[: len(self.file.tree_features)])
             if self.file.tree_scale:
                 correction *= found[self.file.tree_scale].ravel()
             scores += self.file.tree_trust.get(city, UNSEEN_CITY_TRUST) * correction
