@@ -24,7 +24,7 @@ class Removals:
 
     def at(self, moment: float) -> Array:
         """Returns the restaurants that are out at that moment."""
-        return self._restaurant[self._in_force(moment)]
+        return self._restaurant.compress(self._in_force(moment))
 
     def span(self, restaurant: int, moment: float) -> tuple[float, float]:
         """Returns from and until when a restaurant that is out at that moment is out."""
@@ -32,4 +32,4 @@ class Removals:
         return float(self._since[spans].min()), float(self._until[spans].max())
 
     def _in_force(self, moment: float) -> Array:
-        return (self._since <= moment) & (moment < self._until)
+        return np.asarray((self._since <= moment) & (moment < self._until))
