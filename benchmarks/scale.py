@@ -22,7 +22,7 @@ import psutil
 from marketplace import LAST_DAY, Marketplace
 
 EVE = LAST_DAY - timedelta(1)
-USUAL, TENTH, SMALL = Marketplace(2_000_000), Marketplace(200_000), Marketplace(20_000, cities=2)
+USUAL, TENTH, SMALL = Marketplace(900_000), Marketplace(200_000), Marketplace(20_000, cities=2)
 _LOAD = """
 import sys, time, lightgbm, psutil, firstbite.client
 started = time.perf_counter()
@@ -97,19 +97,30 @@ def print_jobs(store: Path) -> None:
 
 
 def builds() -> None:
-    two_nights("2 million impressions", TENTH)
-    ours, _ = two_nights("20 million impressions", USUAL)
-    peer = cost("Plain PySpark", Path(__file__).with_name("plain_spark.py"), input_of(USUAL), fresh("plain"), EVE)
-    print(f"  {peer.seconds / ours.seconds:.1f} times as long as the first build")
+    two_nights("9 million impressions", USUAL)
+
+
+def plain() -> None:
+    cost("Plain PySpark", Path(__file__).with_name("plain_spark.py"), input_of(USUAL), fresh("plain"), EVE)
+
+
+def forget() -> None:
+    """A regular customer is forgotten between two nights."""
+    source, store = input_of(USUAL), fresh("store")
+    for path in source.glob(f"*/{LAST_DAY}.*"):
+        path.unlink()
+    run("", source, store, EVE)
+    cost("Forget", "-m", "firstbite", "forget", "--store", store, "--user", "u7")
+    run("  The next night", input_of(USUAL), store)
 
 
 def history() -> None:
     """The same users and the same traffic a day as in `builds`."""
-    two_nights("twice the history", Marketplace(2 * USUAL.orders, 180, orders_a_user=20))
+    two_nights("four times the history", Marketplace(4 * USUAL.orders, 360, orders_a_user=40))
 
 
 def ten_times() -> None:
-    two_nights("200 million impressions", Marketplace(10 * USUAL.orders))
+    two_nights("90 million impressions", Marketplace(10 * USUAL.orders))
     print(f"  The client loads them in {client_load(Path('store'))}")
 
 
@@ -137,7 +148,7 @@ def csv() -> None:
 
 
 def spark() -> None:
-    two_nights("2 million impressions on local Spark", TENTH, "--engine", "spark")
+    two_nights("9 million impressions on local Spark", USUAL, "--engine", "spark")
 
 
 def training() -> None:
@@ -240,7 +251,21 @@ def dags() -> None:
 
 BENCHMARKS = {
     one.__name__: one
-    for one in (builds, history, ten_times, backfill, cities, csv, spark, training, catalogue, commands, dags)
+    for one in (
+        builds,
+        plain,
+        forget,
+        history,
+        ten_times,
+        backfill,
+        cities,
+        csv,
+        spark,
+        training,
+        catalogue,
+        commands,
+        dags,
+    )
 }
 
 if __name__ == "__main__":

@@ -83,6 +83,12 @@ def write_input(folder, day):
     tables["restaurants"] = pd.concat([tables["restaurants"], tables["restaurants"][:1].assign(menu_text="Tea")])
     is_closed = tables["restaurants"].restaurant_id == orders.restaurant_id.iloc[-1]
     tables["restaurants"]["closed_at"] = is_closed.map({True: str(LAUNCH - timedelta(2)), False: None})
+    place, since = tables["restaurants"].restaurant_id.iloc[1], LAUNCH - timedelta(4)
+    tables |= {
+        "menu_items": pd.DataFrame({"restaurant_id": place, "name": ["Dosa", "Idli"], "price": [90, 60]}),
+        "closures": pd.DataFrame({"restaurant_id": [place], "from": str(since), "until": str(since + timedelta(2))}),
+        "identities": pd.DataFrame({"anonymous_id": ["burst15"], "user_id": "signed-in"}),
+    }
     write_tables(tables | {"starter_lists": pd.DataFrame(STARTER_LISTS)}, folder)
     experiment = f"[experiments.e]\nfirst_day = {LAUNCH}\narms.a = {{}}\narms.b = {{}}"
     settings = "[popularity]\nmin_people = 2\ndaily_view_cap = 30\n[models]\nembeddings = true"
@@ -113,12 +119,24 @@ def test_every_sql_file_and_query_gives_equal_rows_on_both_engines(tmp_path):
         assert check_log(engine, clean.cities, settings.experiments)
         assert analyse(engine, "e", settings.experiments["e"], clean.cities, day).users
         engine.build("experiments/replay_events", "experiments/daily_customers")
+        engine.view("log_index", "SELECT * FROM index_of_orders")
+        engine.build("plan/exported_days")
+        engine.register("restaurant_clocks", engine.fetch("SELECT * FROM restaurant_clocks LIMIT 0"))
+        engine.build("plan/moved_pieces")
         engine.register("users", engine.fetch("SELECT * FROM users LIMIT 0"))
         assert count_losses(engine, run.context.store, clean.cities, meant=())
         engine.build("release/release_profiles")
     assert engine.differences == []
     built = {name for name, rows in engine.rows_built.items() if rows}
-    assert built == {path.relative_to(SQL).with_suffix("").as_posix() for path in SQL.glob("*/*.sql")}
+    files = {path.relative_to(SQL).with_suffix("").as_posix() for path in SQL.glob("*/*.sql")}
+    assert built == files - {"index/piece"}  # DuckDB runs that one in each worker, under either engine.
+
+
+def test_a_night_on_spark_publishes_what_duckdb_does(live):
+    expected = lists(live)
+    live.store = live.store.with_name("from-spark")
+    live.publish("--engine", "spark")
+    assert lists(live) == expected
 
 
 def lists(shop):

@@ -17,6 +17,6 @@ def test_a_file_is_one_portable_select_with_a_stated_grain(path):
     (query,) = sqlglot.parse(text, read="duckdb")
     assert isinstance(query, sqlglot.exp.Query)
     assert not re.search(DIFFERS_ON_SPARK, re.sub(r"--.*", "", text), re.IGNORECASE)
-    # Its values differ, so it may only narrow a search for repeats.
-    assert "hash(" not in text or path.stem.startswith("repeated_")
+    # Its values differ, so it may only narrow a search for repeats, or mark a change.
+    assert "hash(" not in text or path.stem.startswith("repeated_") or path.parent.name in ("index", "plan")
     assert all(not call.args.get("decimals") for call in query.find_all(sqlglot.exp.Round))

@@ -59,9 +59,9 @@ class TwinEngine(Engine):
     def offer(self, name, make):
         make()
 
-    def load(self, *arguments):
+    def load(self, *arguments, **options):
         for engine in self.both:
-            engine.load(*arguments)
+            engine.load(*arguments, **options)
 
 
 def differ(ours, theirs):

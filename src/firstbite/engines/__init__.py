@@ -102,11 +102,18 @@ class Engine(ABC):
 
     @abstractmethod
     def load[Item](
-        self, name: str, schema: pa.Schema, produce: Callable[[Item], Iterable[bytes]], items: Sequence[Item]
+        self,
+        name: str,
+        schema: pa.Schema,
+        produce: Callable[[Item], Iterable[bytes]],
+        items: Sequence[Item],
+        *,
+        size: float = 0,
     ) -> None:
         """Makes a table of the Parquet files that `produce` gives for each item.
 
         Equal items must give equal files: those that the last load of this name had may not be produced again.
+        `size` is about how many rows there are, which decides where they are best read.
         """
 
     def hold(self, name: str) -> None:  # noqa: B027

@@ -113,7 +113,13 @@ class DuckEngine(Engine):
             return list(threads.map(work, items))
 
     def load[Item](
-        self, name: str, schema: pa.Schema, produce: Callable[[Item], Iterable[bytes]], items: Sequence[Item]
+        self,
+        name: str,
+        schema: pa.Schema,
+        produce: Callable[[Item], Iterable[bytes]],
+        items: Sequence[Item],
+        *,
+        size: float = 0,
     ) -> None:
         self._make_way(name, "VIEW")
         spooled = self._spooled[name]

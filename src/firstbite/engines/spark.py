@@ -2,9 +2,11 @@
 
 import pickle
 import sys
+import uuid
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from datetime import date
+from functools import partial
 from pathlib import Path
 
 import pyarrow as pa
@@ -17,7 +19,7 @@ from firstbite.config import Settings
 from firstbite.engines import Engine
 from firstbite.engines.dialect import to_spark
 from firstbite.engines.spark_cluster import executors_required
-from firstbite.engines.spark_session import checkpoint_parent, checkpoints, start_session
+from firstbite.engines.spark_session import checkpoint_parent, shared_folder, start_session
 from firstbite.errors import FirstbiteError
 
 # What results depend on. Everything else is for spark-defaults.conf.
@@ -25,10 +27,13 @@ _SQL_SETTINGS = {
     "spark.sql.session.timeZone": "UTC",
     "spark.sql.ansi.enabled": "true",
     "spark.sql.decimalOperations.allowPrecisionLoss": "false",
+    "spark.sql.parquet.outputTimestampType": "TIMESTAMP_MICROS",
 }
 
 
 class SparkEngine(Engine):
+    """Its tables are Parquet files in a folder that the workers share. With no such folder, the executors hold them."""
+
     rows_at_once = 10**10
 
     def __init__(self, day: date, settings: Settings, master: str) -> None:
@@ -38,7 +43,7 @@ class SparkEngine(Engine):
         for name, value in _SQL_SETTINGS.items():
             self._spark.conf.set(name, value)
         self._context, self._resources = self._spark.sparkContext, ExitStack()
-        self._checkpoints = self._resources.enter_context(checkpoints(self._context))
+        self._folder = self._resources.enter_context(shared_folder(self._context))
 
     def close(self) -> None:
         """Spark drops a table's blocks once nothing refers to it."""
@@ -55,7 +60,10 @@ class SparkEngine(Engine):
         self._name(name, self._sql(query))
 
     def register(self, name: str, rows: pa.Table) -> None:
-        self._name(name, self._spark.createDataFrame(rows, from_arrow_schema(rows.schema)))
+        if rows.num_rows and (folder := self._mounted_folder()):
+            pq.write_table(rows, folder / "part.parquet")
+            return self._name(name, self._read(rows.schema, folder))
+        return self._name(name, self._spark.createDataFrame(rows, from_arrow_schema(rows.schema)))
 
     def drop(self, name: str) -> None:
         self._offered.pop(name, None)
@@ -68,15 +76,24 @@ class SparkEngine(Engine):
     def map[Item, Result](
         self, work: Callable[[Item], Result], items: Sequence[Item], *, in_processes: bool = False
     ) -> list[Result]:
-        tasks = self._context.parallelize(items, max(1, len(items)))
+        tasks = self._context.parallelize(items, max(1, min(len(items), 4 * self._context.defaultParallelism)))
         with executors_required(self._context):
             return _results(tasks.map(lambda item: _attempt(work, item)).collect())
 
     def load[Item](
-        self, name: str, schema: pa.Schema, produce: Callable[[Item], Iterable[bytes]], items: Sequence[Item]
+        self,
+        name: str,
+        schema: pa.Schema,
+        produce: Callable[[Item], Iterable[bytes]],
+        items: Sequence[Item],
+        *,
+        size: float = 0,
     ) -> None:
         if not items:
             return self.register(name, schema.empty_table())
+        if folder := self._mounted_folder():
+            self.map(partial(_spool, produce, folder), list(enumerate(items)))
+            return self._name(name, self._read(schema, folder))
         shared = self._context.broadcast(list(items))
         zoned = pa.schema(
             field.with_type(pa.timestamp("us", "UTC")) if pa.types.is_timestamp(field.type) else field
@@ -112,13 +129,32 @@ class SparkEngine(Engine):
 
     def _keep(self, name: str, rows: DataFrame) -> None:
         """Cuts the plan here. Otherwise each query would carry, and might run again, all those before it."""
-        if self._checkpoints:  # Such tables outlive a lost executor. The engines of a process share the one setting.
-            self._context.setCheckpointDir(self._checkpoints)
         try:
             with executors_required(self._context):
-                self._name(name, rows.checkpoint() if self._checkpoints else rows.localCheckpoint())
+                if self._folder:  # Files take no heap, outlive a lost executor, and tell the planner their size.
+                    rows.write.parquet(url := f"{self._folder}/{uuid.uuid4().hex}")
+                    self._name(name, self._spark.read.schema(rows.schema).parquet(url))
+                else:
+                    self._name(name, rows.localCheckpoint())
         except PySparkException as error:
             raise _ours(error) or error from None
+
+    def _mounted_folder(self) -> Path | None:
+        """Returns a new folder that Python can write to as well, here and on the workers."""
+        if not (self._folder and self._folder.startswith("file:")):
+            return None
+        (folder := Path(self._folder.removeprefix("file:"), uuid.uuid4().hex)).mkdir()
+        return folder
+
+    def _read(self, schema: pa.Schema, folder: Path) -> DataFrame:
+        return self._spark.read.schema(from_arrow_schema(schema)).parquet(f"file:{folder}")
+
+
+def _spool[Item](produce: Callable[[Item], Iterable[bytes]], folder: Path, numbered: tuple[int, Item]) -> None:
+    """A task that Spark tries again writes the same files."""
+    number, item = numbered
+    for chunk, data in enumerate(produce(item)):
+        (folder / f"part-{number}-{chunk}.parquet").write_bytes(data)
 
 
 def _attempt[Item, Result](work: Callable[[Item], Result], item: Item) -> Result | FirstbiteError:

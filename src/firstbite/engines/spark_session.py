@@ -82,9 +82,11 @@ def checkpoint_parent(context: SparkContext) -> Path | None:
 
 
 @contextmanager
-def checkpoints(context: SparkContext) -> Iterator[str | None]:
-    """A folder within spark.checkpoint.dir, if that is set. Spark itself never deletes a checkpoint (SPARK-33000)."""
-    if parent := checkpoint_parent(context):
+def shared_folder(context: SparkContext) -> Iterator[str | None]:
+    """Yields the URL of a folder that all workers see, if there is one: in spark.checkpoint.dir, or on this machine."""
+    if (parent := checkpoint_parent(context)) or (
+        context.master.partition("[")[0] == "local" and not _checkpoint_url(context)
+    ):
         with scratch_folder(parent) as folder:
             yield f"file:{folder}"
     elif url := _checkpoint_url(context):

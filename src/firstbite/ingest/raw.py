@@ -37,6 +37,7 @@ from firstbite.store.runs import Finding
 
 __all__ = ["RawInput", "TypedPiece"]
 
+_BYTES_A_ROW = 40  # Roughly, in a compressed file.
 _SOUND_FOLDER = "private/sources"
 _SOUND = TypeAdapter(dict[str, Findings])  # By the piece's key.
 
@@ -207,7 +208,8 @@ class RawInput:
             rows = [{"file": plan.table.name, "line": 0, "problem": str(fault)} for fault in plan.faults]
             self._engine.register(name, pa.Table.from_pylist(rows, schema))
         elif pieces := self.typed(plan.table):
-            self._engine.load(name, schema, TypedPiece.chunks, pieces)
+            size = sum(typed.piece.data_file.stamp.size / typed.piece.out_of for typed in pieces) / _BYTES_A_ROW
+            self._engine.load(name, schema, TypedPiece.chunks, pieces, size=size)
         else:
             self._engine.register(name, schema.empty_table())
 

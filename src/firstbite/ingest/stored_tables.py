@@ -28,7 +28,7 @@ def offer_table(
     ]
 
     def load() -> None:
-        engine.load(name, table.columns, partial(read_chunks, store), parts)
+        engine.load(name, table.columns, partial(read_chunks, store), parts, size=sum(part.rows for part in parts))
         if name in _OFTEN_READ:
             engine.hold(name)
 

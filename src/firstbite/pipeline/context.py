@@ -111,5 +111,5 @@ def _new_engine(day: dt.date, settings: Settings, spark_master: str | None) -> E
     if spark_master is None:
         return DuckEngine(day, settings)
     with needs_extra("spark"):
-        from firstbite.engines.spark import SparkEngine
-    return SparkEngine(day, settings, spark_master)
+        from firstbite.engines.split import SplitEngine
+    return SplitEngine(day, settings, spark_master)

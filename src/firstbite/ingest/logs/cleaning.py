@@ -1,5 +1,6 @@
 """How each log is cleaned: its queries, the tables that they leave, and how far from a day they look."""
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import date, datetime, time, timedelta
@@ -52,7 +53,7 @@ class Log:
         before, after = self.reach(window)
         engine.parameters |= {"from_day": first, "to_day": last}
         engine.parameters |= {"read_from": start - window - _CLOCK_CHANGE, "read_until": end + window + _CLOCK_CHANGE}
-        engine.load(f"typed_{self.name}", raw_schema(self.table), _chunks, pieces)
+        engine.load(f"typed_{self.name}", raw_schema(self.table), _chunks, pieces, size=math.inf)
         bounds = f"TIMESTAMP '{start - before - _FURTHEST_ZONE}' AND TIMESTAMP '{end + after + _FURTHEST_ZONE}'"
         moment, names = self.table.event_time, raw_schema(self.table).names
         # What a guest did before signing in counts for their account.

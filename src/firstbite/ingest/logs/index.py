@@ -41,7 +41,13 @@ def load_index(
     def add(new: list[RawPiece]) -> None:
         written = engine.map(partial(_index, store, table, clocks), new) if new else []
         parts.update(zip((piece.key for piece in new), written, strict=True))
-        engine.load(f"index_of_{table.name}", _SCHEMA, partial(read_chunks, store), list(parts.values()))
+        engine.load(
+            f"index_of_{table.name}",
+            _SCHEMA,
+            partial(read_chunks, store),
+            list(parts.values()),
+            size=sum(part.rows for part in parts.values()),
+        )
         engine.view("log_index", f"SELECT * FROM index_of_{table.name}")
 
     had_some = bool(parts)
