@@ -1,23 +1,28 @@
 """Notes once which days, restaurants, users and order ids each piece holds, so that an old file stays unopened."""
 
-from collections.abc import Mapping, Sequence
+import uuid
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cache, partial
+from itertools import batched
 
 import duckdb
 import pyarrow as pa
 
 from firstbite.engines import Engine, sql_text
 from firstbite.engines.duck import connect
+from firstbite.ingest.fates import STORED
 from firstbite.ingest.logs.cleaning import RawPiece
-from firstbite.ingest.logs.history import StoredPiece
 from firstbite.ingest.tables import Table
 from firstbite.store.files import Files
 from firstbite.store.lake import FOLDER
 from firstbite.store.lake.parts import Part, read_chunks, write_part
 from firstbite.store.parquet import from_parquet
 
+_PIECES_A_PART, _ROWS_A_QUERY = 256, 50_000
 _SCHEMA = pa.schema(
-    dict.fromkeys(["piece", "kind", "file", "city", "timezone", "restaurant_id", "user_id", "problem"], pa.string())
+    dict.fromkeys(
+        ["piece", "origin", "kind", "file", "city", "timezone", "restaurant_id", "user_id", "problem"], pa.string()
+    )
     | dict.fromkeys(["line", "n", "sound", "id_hash"], pa.int64())
     | dict.fromkeys(["day", "last_update"], pa.date32())
     | {"first_at": pa.timestamp("us"), "is_unplaced": pa.bool_(), "checksum": pa.decimal128(38, 0)}
@@ -34,21 +39,25 @@ _EVENTS = {
 def load_index(
     engine: Engine, store: Files, table: Table, pieces: Sequence[RawPiece], known: Mapping[str, Part]
 ) -> dict[str, Part]:
-    """Makes the table index_of_NAME, and the view `log_index` of it. Returns each piece's part of it."""
+    """Makes the table index_of_NAME, and the view `log_index` of it. Returns the part that has each piece's rows."""
     clocks = engine.fetch("SELECT restaurant_id, city, timezone, fixed_minutes FROM restaurant_clocks")
     parts = {piece.key: known[piece.key] for piece in pieces if piece.key in known}
 
     def add(new: list[RawPiece]) -> None:
-        written = engine.map(partial(_index, store, table, clocks), new) if new else []
-        parts.update(zip((piece.key for piece in new), written, strict=True))
+        # A log may come as a file every few minutes, so pieces share a part. A few tasks keep the cores busy.
+        tasks = list(batched(new, min(_PIECES_A_PART, len(new) // 8 + 1), strict=False))
+        written = engine.map(partial(_index, store, table, clocks), tasks) if tasks else []
+        parts.update((piece.key, part) for task, part in zip(tasks, written, strict=True) for piece in task)
+        files, name = sorted(set(parts.values())), table.name
         engine.load(
-            f"index_of_{table.name}",
-            _SCHEMA,
-            partial(read_chunks, store),
-            list(parts.values()),
-            size=sum(part.rows for part in parts.values()),
+            f"indexed_{name}", _SCHEMA, partial(read_chunks, store), files, size=sum(part.rows for part in files)
         )
-        engine.view("log_index", f"SELECT * FROM index_of_{table.name}")
+        wanted = [(key, part.origin.rpartition("/")[2]) for key, part in parts.items()]
+        engine.put(f"pieces_of_{name}", {"piece": str, "origin": str}, wanted)
+        engine.view(
+            f"index_of_{name}", f"SELECT * FROM indexed_{name} SEMI JOIN pieces_of_{name} USING (piece, origin)"
+        )
+        engine.view("log_index", f"SELECT * FROM index_of_{name}")
 
     had_some = bool(parts)
     add([piece for piece in pieces if piece.key not in parts])
@@ -59,24 +68,34 @@ def load_index(
     return parts
 
 
-def _index(store: Files, table: Table, clocks: pa.Table, piece: RawPiece) -> Part:
-    indexes = [_SCHEMA.empty_table()]
+def _index(store: Files, table: Table, clocks: pa.Table, pieces: Sequence[RawPiece]) -> Part:
+    indexes, origin = [_SCHEMA.empty_table()], uuid.uuid4().hex
     with _database().cursor() as database:
         database.execute("SET TimeZone = 'UTC'").register("restaurant_clocks", clocks)
-        for chunk in piece.chunks():
-            rows = from_parquet(chunk)
+        for rows in _gathered(pieces):
             # A stored day is written again each time that it is cleaned, with its rows in any order.
-            hashed = [name for name in rows.column_names if name != "line" or not isinstance(piece, StoredPiece)]
-            row_hash = f"""hash({", ".join(f'"{name}"' for name in hashed)}) AS row_hash"""
-            common = "file, line, problem, restaurant_id, user_id"
-            database.register(
-                "events", database.from_arrow(rows).select(f"{common}, {_EVENTS[table.name]}, {row_hash}")
-            )
+            hashed = ", ".join(f'"{name}"' for name in rows.column_names if name not in ("piece", "line"))
+            row_hash = f"hash({hashed}, CASE WHEN file NOT LIKE '{STORED}%' THEN line END) AS row_hash"
+            columns = f"piece, file, line, problem, restaurant_id, user_id, {_EVENTS[table.name]}, {row_hash}"
+            database.register("events", database.from_arrow(rows).select(columns))
             index = database.sql(sql_text("index/piece")).to_arrow_table()
             indexes.append(
-                index.append_column("piece", pa.repeat(piece.key, len(index))).select(_SCHEMA.names).cast(_SCHEMA)
+                index.append_column("origin", pa.repeat(origin, len(index))).select(_SCHEMA.names).cast(_SCHEMA)
             )
-    return write_part(store, f"{FOLDER}/_index", pa.concat_tables(indexes), None, None)
+    return write_part(store, f"{FOLDER}/_index", pa.concat_tables(indexes), None, None, origin)
+
+
+def _gathered(pieces: Sequence[RawPiece]) -> Iterator[pa.Table]:
+    """Yields the pieces' rows, with each one's key. Small pieces come together, which saves a query for each."""
+    waiting: list[pa.Table] = []
+    for piece in pieces:
+        for rows in map(from_parquet, piece.chunks()):
+            waiting.append(rows.append_column("piece", pa.repeat(piece.key, len(rows))))
+            if sum(map(len, waiting)) >= _ROWS_A_QUERY:
+                yield pa.concat_tables(waiting, promote_options="permissive")
+                waiting = []
+    if waiting:
+        yield pa.concat_tables(waiting, promote_options="permissive")
 
 
 @cache

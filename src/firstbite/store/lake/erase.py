@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cache, partial
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -44,6 +44,7 @@ def erase_lake(store: Files, without_them: Callable[[pa.Table], pa.Table], marks
                 current[origin_of(path)] = successor
                 originals += [path] * (successor != path)
 
+    @cache
     def succeed(part: Part) -> Part:
         if (path := current.get(part.origin, part.path)) == part.path:
             return part
