@@ -80,10 +80,12 @@ def write_input(folder, day):
     # Too few ids in another letter case to be refused, and a restaurant with a row for each dish.
     tables["orders"] = pd.concat([tables["orders"], orders[:1].assign(order_id="loud", user_id="LOUD")])
     tables["users"] = pd.concat([tables["users"], tables["users"][:1].assign(user_id="loud", diet=None)])
+    tables["orders"] = pd.concat([tables["orders"], orders[:1].assign(order_id="uuid", user_id="AB" * 16)])
+    tables["users"] = pd.concat([tables["users"], tables["users"][:1].assign(user_id="ab" * 16, diet="veg")])
     tables["restaurants"] = pd.concat([tables["restaurants"], tables["restaurants"][:1].assign(menu_text="Tea")])
     is_closed = tables["restaurants"].restaurant_id == orders.restaurant_id.iloc[-1]
     tables["restaurants"]["closed_at"] = is_closed.map({True: str(LAUNCH - timedelta(2)), False: None})
-    place, since = tables["restaurants"].restaurant_id.iloc[1], LAUNCH - timedelta(4)
+    place, since = tables["restaurants"].restaurant_id.iloc[1], LAUNCH + timedelta(1)
     tables |= {
         "menu_items": pd.DataFrame({"restaurant_id": place, "name": ["Dosa", "Idli"], "price": [90, 60]}),
         "closures": pd.DataFrame({"restaurant_id": [place], "from": str(since), "until": str(since + timedelta(2))}),
