@@ -13,7 +13,7 @@ from firstbite_links import note_pages
 from firstbite_process import run_command
 
 try:
-    from airflow.sdk import Asset, CronTriggerTimetable, PokeReturnValue, Variable, get_current_context
+    from airflow.sdk import Asset, CronTriggerTimetable, PokeReturnValue, Variable, get_current_context, task
     from airflow.sdk.exceptions import AirflowFailException
 except ImportError as error:
     raise ImportError("firstbite's DAGs need Airflow 3.2 or later. Upgrade Airflow.") from error
@@ -72,8 +72,8 @@ def stop(sentence: str) -> NoReturn:
 
 def is_worth_retrying(reply: Reply) -> bool:
     """Whether waiting may help, and the task has a try left."""
-    task = get_current_context()["ti"]
-    return reply.code not in (0, *_WILL_FAIL_AGAIN) and task.try_number <= task.max_tries
+    instance = get_current_context()["ti"]
+    return reply.code not in (0, *_WILL_FAIL_AGAIN) and instance.try_number <= instance.max_tries
 
 
 def firstbite(*words: str, using: tuple[str, ...], **options: object) -> Reply:
@@ -105,6 +105,7 @@ def step(name: str, **options: object) -> Reply:
     return firstbite("step", name, using=BUILDING, run=f"{run.dag_id} {run.run_id}", **options)
 
 
+@task(retries=0)
 def send_alerts() -> None:
     """One that is not delivered is sent by the next call, and fails nothing."""
     print(firstbite("alerts", using=("store",)).output)

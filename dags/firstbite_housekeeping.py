@@ -20,7 +20,7 @@ def check_ages() -> None:
 def firstbite_housekeeping() -> None:
     prune()
     check_ages()
-    task(cli.send_alerts, retries=0)()
+    cli.send_alerts()
 
 
 firstbite_housekeeping()

@@ -109,7 +109,7 @@ def firstbite_nightly() -> None:
         announce(tasks["publish"])
 
     # A teardown task runs whatever has failed, and does not count towards the run's state.
-    each_city.expand(night=nights) >> task(cli.send_alerts, retries=0)().as_teardown()
+    each_city.expand(night=nights) >> cli.send_alerts().as_teardown()
 
 
 firstbite_nightly()

@@ -198,3 +198,11 @@ def test_a_night_finishes_what_a_killed_forget_left_in_the_tables(shop):
     shop.publish()
     assert [path for path in traces(shop, GONE) if path.startswith("private/")] == []
     assert shop.feed(user_id=GONE) == shop.feed()
+
+
+def test_a_uuid_is_forgotten_in_either_letter_case(shop):
+    shop["users"].append({"user_id": "ab" * 16, "diet": "veg"})
+    shop.order("Puri-9", f"{DAY} 12:10", "AB" * 16)
+    shop.publish()
+    assert cli("forget", "--store", shop.store, "--user", "ab" * 16).code == 0
+    assert traces(shop, "ab" * 16) == traces(shop, "AB" * 16) == []

@@ -1,5 +1,6 @@
 """The commands that change what is live in the store, or delete from it."""
 
+import re
 from contextlib import suppress
 from typing import Annotated
 
@@ -18,6 +19,7 @@ from firstbite.store.releases import read_manifest, read_restaurants
 from firstbite.store.restaurants import identify
 
 commands = typer.Typer()
+_UUID = re.compile(r"[0-9a-f]{8}(-?[0-9a-f]{4}){3}-?[0-9a-f]{12}", re.IGNORECASE)
 
 Restaurant = Annotated[str, typer.Option("--restaurant", help="The restaurant's id, or its name in the live release.")]
 
@@ -94,12 +96,15 @@ def forget(
     events = EventLog(open_files(log)) if log else None
     if events and not events.exists():
         raise UsageError(f"No service has logged to {log}. Give --log as `firstbite serve` has it.")
-    for one in user:
-        add_forgotten(files, one.strip())
+    user_ids = [user_id.strip() for user_id in user]
+    # A UUID is the same in either letter case, and the users table and the logs may differ in that.
+    user_ids += [other for uuid in filter(_UUID.fullmatch, user_ids) for other in (uuid.lower(), uuid.upper())]
+    for user_id in user_ids:
+        add_forgotten(files, user_id)
     key_bare_digests(files)
     delete_abandoned_scratch(files)
     try:
-        erased = erase(files, [user_id.strip() for user_id in user])
+        erased = erase(files, user_ids)
         if events:  # Only now are the guest ids that are linked to them marked too.
             print(f"{events.erase(forgotten(files)):,} rows left the service's log.")
     except (StoreError, UnreachableError) as error:

@@ -85,7 +85,7 @@ def checkpoint_parent(context: SparkContext) -> Path | None:
 def shared_folder(context: SparkContext) -> Iterator[str | None]:
     """Yields the URL of a folder that all workers see, if there is one: in spark.checkpoint.dir, or on this machine."""
     if (parent := checkpoint_parent(context)) or (
-        context.master.partition("[")[0] == "local" and not _checkpoint_url(context)
+        str(context.master).partition("[")[0] == "local" and not _checkpoint_url(context)
     ):
         with scratch_folder(parent) as folder:
             yield f"file:{folder}"

@@ -59,7 +59,7 @@ def _list_both_cases(engine: Engine) -> bool:
     engine.view("users", f"SELECT user_id, {facts} {listed} UNION ALL SELECT other_id, {facts} {respelt}")
     progress.say(
         "Warning: the users table and the logs spell user_id in different letter case. Each user is listed under both "
-        'spellings, and `forget` needs both. Set user_ids = "lower-case" or "upper-case" under [input] in '
+        'spellings. Set user_ids = "lower-case" or "upper-case" under [input] in '
         "firstbite.toml, as your requests spell them."
     )
     return True

@@ -42,7 +42,7 @@ def clean_whole(engine: Engine, raw: RawInput, settings: Settings) -> None:
 def clean_changes(
     engine: Engine, store: Files, raw: RawInput, settings: Settings, day: date, forgotten: frozenset[str]
 ) -> CleanLogs:
-    clean, sizes, looked_up = CleanLogs(), sound_sizes(store), defaultdict(list)
+    clean, sizes, looked_up = CleanLogs(), sound_sizes(store), defaultdict[date, list[str]](list)
     for log in LOGS:
         pieces: list[RawPiece] = list(raw.typed(log.table))
         _build_first_cities(engine, is_needed=log.name == "actions" and bool(pieces))

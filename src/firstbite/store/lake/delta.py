@@ -102,7 +102,7 @@ def _write(
         )
         for part in added
     ]
-    if not table:
+    if not table and schema:
         url, columns = store.where(f"{FOLDER}/{name}"), Schema.from_arrow(schema)
         create_table_with_add_actions(
             url, columns, adds, "error", keys, storage_options=_OPTIONS, commit_properties=once
