@@ -87,7 +87,7 @@ def _visitors(release: Release, first_day: date, habits: Habits, count: int) -> 
     users = np.array([row["users"] for row in answers])
     for n in range(count):
         home, given = (
-            catalogue.restaurants[random.integers(len(catalogue))],
+            catalogue.restaurants[int(random.integers(len(catalogue)))],
             random.choice(len(users), p=users / users.sum()),
         )
         day = first_day + timedelta(n % catalogue.city.exploration.floor_days)

@@ -160,7 +160,7 @@ def starter_coverage(release: Release, day: date, reach: Reach, mistakes: Sequen
 
 def _why_idle(release: Release, number: int, named: Array, reach: Reach, meals: list[int]) -> str:
     row, catalogue = release.starters.lists.rows[number], release.market.catalogue
-    names = [catalogue.restaurants[at].name or catalogue.ids[at] for at in np.flatnonzero(named)]
+    names = [catalogue.restaurants[at].name or catalogue.ids[at] for at in np.flatnonzero(named).tolist()]
     who = names[0] if len(names) == 1 else f"each of the {len(names):,} restaurants that fit the row"
     if not (named & reach.is_trading).any():
         who, why = who if names else "the restaurant", "is not trading on the launch day"
