@@ -90,12 +90,13 @@ def test_a_write_that_the_disk_refuses_is_explained_and_loses_nothing(tonight):
 def test_a_gate_that_crashes_stops_the_publish(tonight, monkeypatch):
     assert tonight.check().code == 0  # This imports it, in the way that leaves out its Spark backend.
     gx = sys.modules["great_expectations"]
-    validate = gx.ValidationDefinition.run
+    batch = gx.datasource.fluent.interfaces.Batch
+    validate = batch.validate
 
-    def crash_on_the_release(self, **options):
-        return 1 / 0 if self.name == "release" else validate(self, **options)
+    def crash_on_the_release(self, suite, **options):
+        return 1 / 0 if getattr(suite, "name", None) == "release" else validate(self, suite, **options)
 
-    monkeypatch.setattr(gx.ValidationDefinition, "run", crash_on_the_release)
+    monkeypatch.setattr(batch, "validate", crash_on_the_release)
     with pytest.raises(ZeroDivisionError):
         tonight.run(day=NEXT)
     assert (tonight.status()["date"], "division by zero" in tonight.status()["problems"][-1]) == (str(DAY), True)

@@ -129,7 +129,7 @@ def _rebuild(shared: RunContext, day: dt.date, reason: str, *, is_last: bool) ->
         start_engine=lambda: shared.engine.start_over(day),
         start_suites=lambda: shared.suites,
         # A cluster's workers cannot reach the folder that takes a dry run's writes.
-        keeps_tables=not (is_dry_run and shared.options.spark_master),
+        keeps_tables=not (is_dry_run and not (shared.options.spark_master or "local").startswith("local")),
     )
     path = f"{FOLDER}/{fingerprint(context, city, sorted(shared.options.overrides))}/publish.json"
     if (receipt := Receipt.read(context.store, path)) and _still_stands(

@@ -6,7 +6,6 @@ from firstbite.errors import StoreError
 from firstbite.store import reports, runs
 from firstbite.store.city_log import CityLog, published_cities
 from firstbite.store.files import Files
-from firstbite.store.lake.vacuum import dead_files
 from firstbite.store.model_log import ModelLog
 from firstbite.store.releases import all_files, read_manifest
 from firstbite.store.user_buckets import PERSONAL_TABLES
@@ -17,6 +16,8 @@ _RUNS_KEPT = 30  # For each city, since under Airflow each has runs of its own.
 
 def prune(files: Files, grace_hours: float = GRACE_HOURS, *, dry_run: bool = False) -> list[str]:
     """Returns what it deleted. If any log or manifest cannot be read, it raises and deletes nothing."""
+    from firstbite.store.lake.vacuum import dead_files  # It loads Arrow, which `status` and --help do without.
+
     in_use = _paths_in_use(files)
     spared = in_use | {path.rpartition("/")[0] for path in in_use}
     folders = ["public/models", "private/work"]
