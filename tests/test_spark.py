@@ -125,6 +125,8 @@ def test_every_sql_file_and_query_gives_equal_rows_on_both_engines(tmp_path):
         engine.build("plan/exported_days")
         engine.register("restaurant_clocks", engine.fetch("SELECT * FROM restaurant_clocks LIMIT 0"))
         engine.build("plan/moved_pieces")
+        engine.view("log_index", "SELECT kind, day, 0::BIGINT AS id_hash FROM index_of_orders")
+        engine.build("plan/linked_days")
         engine.register("users", engine.fetch("SELECT * FROM users LIMIT 0"))
         assert count_losses(engine, run.context.store, clean.cities, meant=())
         engine.build("release/release_profiles")
