@@ -64,6 +64,7 @@ def test_an_action_is_in_its_restaurants_city_or_else_its_users():
         {"user_id": "stranger", "kind": "search"},
     ]
     assert run(
+        "clean/first_cities",
         "clean/checked_actions",
         select="line, city, fate = 'kept'",
         raw_actions=raw(ACTIONS, [row | {"acted_at": f"{DAY} 12:00"} for row in rows]),

@@ -109,7 +109,7 @@ def test_impressions_get_an_outcome_and_a_heavy_viewers_weigh_less():
 
 
 def exported(request, at, **more):
-    shown = {"shown_at": at, "shown_at_is_utc": False, "written_day": DAY}
+    shown = {"shown_at": at, "shown_at_is_utc": False}
     return {"request_id": request, "restaurant_id": "r1", "position": 1} | shown | more
 
 
@@ -151,7 +151,11 @@ def test_the_days_rows_are_kept_or_set_aside_and_a_card_counts_once_in_24_hours(
         exported("untimed", None, problem="shown_at is empty"),
         exported("tomorrow", f"{ago(-1)} 00:00"),
     ]
-    assert from_export("fates_of_impressions", select="fate, line, n, is_undated", rows=rows) == [
+    checked = from_export(select="city, day, file, line, fate, warning", rows=rows)
+    columns = "city day:date file line:integer fate warning"
+    names = [column.partition(":")[0] for column in columns.split()]
+    of_the_day = [dict(zip(names, row, strict=True)) for row in checked if row[1] in (DAY, None)]
+    assert run("daily/fates", select="fate, line, n, is_undated", checked_rows=table(columns, of_the_day)) == [
         ("duplicate", 2, 1, False),
         ("kept", 4, 2, False),
         ("restaurant_id is not in the restaurants table", 6, 1, False),

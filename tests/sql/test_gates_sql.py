@@ -58,7 +58,7 @@ def test_mixes_are_shares_of_people_and_of_rows_that_are_neither_copies_nor_late
         select="log, measure, hits, trials",
         orders=orders,
         restaurants=[restaurant("r1", **HERE)],
-        checked_orders=[{"city": "Puri", "day": day, "fate": fate} for fate, day in fates],
+        fates_of_orders=[{"city": "Puri", "day": day, "fate": fate, "n": 1} for fate, day in fates],
         fates_of_impressions=[
             {"city": "Puri", "day": DAY, "fate": fate, "n": n, "is_undated": undated} for fate, n, undated in card_fates
         ],
