@@ -174,3 +174,15 @@ def test_a_bad_calendar_row_blocks_only_its_city(shop):
     assert result.code == 3
     assert "Cuttack: cities.csv, row 3: timezone is not a name such as Asia/Kolkata" in result.err
     assert list(json.loads(cli("status", "--store", shop.store, "--json").out)["cities"]) == ["Puri"]
+
+
+def test_a_day_that_broke_a_contract_stays_out_until_it_is_corrected(shop, monkeypatch):
+    read_suite, eve = suites.read_suite, DAY - timedelta(1)
+    kwargs = {"column": "rating", "min_value": 2}
+    term = {"type": "expect_column_values_to_be_between", "kwargs": kwargs, "meta": {"check": "rating"}}
+    monkeypatch.setattr(suites, "read_suite", lambda name: read_suite(name) + [term] * (name == "tables/orders"))
+    order = shop.order("Puri-1", f"{eve} 12:00", "critic", rating=1)
+    assert "[orders.rating]" in shop.run(day=eve).err
+    assert f"{eve} fails its gate" in shop.publish().err
+    order["rating"] = 3
+    assert "fails its gate" not in shop.publish().err

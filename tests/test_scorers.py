@@ -20,6 +20,7 @@ from firstbite.features.listings import menu_columns
 from firstbite.features.request import Request
 from firstbite.features.shoppers import Shoppers
 from firstbite.features.shortlist import eligible, rough_scores, shortlist
+from firstbite.learn.declared import DeclaredHistory
 from firstbite.learn.examples import add_scores, make_examples, replay
 from firstbite.learn.nets import cold_warm_loss
 from firstbite.learn.plan import Window
@@ -100,7 +101,9 @@ def test_training_and_the_client_give_the_same_scores(launch, client):
         scene, batches = stage()
         for shoppers, choices in batches:
             choices = [replace(choice, cards={}) for choice in choices]  # Or they would join the shortlist.
-            (batch,) = add_scores(model.parts, [make_examples(scene, shoppers, choices)])
+            (batch,) = add_scores(
+                model.parts, [make_examples(scene, shoppers, choices, DeclaredHistory([], {}, None, EVE))]
+            )
             trained = layers(batch.columns, names, batch.is_rival.shape)
             for row, choice in enumerate(choices):
                 _, evidence, found = look(client, choice.request.model_dump() | {"user_id": choice.customer})
