@@ -14,7 +14,7 @@ from firstbite.assemble.draft import Draft
 from firstbite.engines import Engine
 from firstbite.features.arrays import Array, along
 from firstbite.features.catalogue import Catalogue
-from firstbite.features.chains import MOST_BRANCHES, NO_CHAIN, spread
+from firstbite.features.chains import is_crowded, spread
 from firstbite.features.market import MARKET_TABLES, Market
 from firstbite.features.people import People, RowsByUser
 from firstbite.features.request import Request
@@ -119,12 +119,7 @@ def score_users(model: CityModel, people: People, users: pa.Table) -> pa.Table:
         allowed = met["in_range"] & met["diet"] & (catalogue.listed_at <= catalogue.end_of(served))
         ordered = _best_first(model, shoppers, allowed)
         ranked = [row[:real] for row, real in zip(ordered, allowed.sum(1), strict=True)]
-        chains = np.sort(catalogue.chain[ordered], 1)
-        for row in (
-            ((chains[:, MOST_BRANCHES:] == chains[:, :-MOST_BRANCHES]) & (chains[:, :-MOST_BRANCHES] != NO_CHAIN))
-            .any(1)
-            .nonzero()[0]
-        ):
+        for row in is_crowded(catalogue.chain[ordered]).nonzero()[0]:
             ranked[row] = np.fromiter(
                 spread(ranked[row].tolist(), catalogue.chain, tier[int(shoppers.is_veg[row])]), int
             )

@@ -4,10 +4,20 @@ from collections import deque
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import count, filterfalse
 
+import numpy as np
+
 from firstbite.features.arrays import Array
 
 MOST_BRANCHES, IN_CARDS = 2, 10
 NO_CHAIN = -1
+
+
+def is_crowded(chains: Array) -> Array:
+    """For each row of cards' chains, whether `spread` would change it: some ten cards hold a branch too many."""
+    later = np.zeros(chains.shape, np.int8)
+    for gap in range(1, IN_CARDS):
+        later[:, :-gap] += chains[:, :-gap] == chains[:, gap:]
+    return np.asarray(((later >= MOST_BRANCHES) & (chains != NO_CHAIN)).any(1))
 
 
 def spread(

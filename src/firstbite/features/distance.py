@@ -1,5 +1,7 @@
 """Distance in bands, which the nightly fit and the features share."""
 
+from math import log
+
 import numpy as np
 
 from firstbite.features.arrays import Array
@@ -13,7 +15,9 @@ BAND_KM = _NEAREST_KM * (_RATIO ** (np.arange(BANDS) + 0.5) - 1)
 
 def band(km: Array) -> Array:
     """Each band is 1.3 times as wide as the last. The last takes all beyond 40 km, and an unknown distance."""
-    return np.asarray(np.fmin(np.log1p(km / _NEAREST_KM) / np.log(_RATIO), BANDS - 1), np.intp)
+    steps = np.log(km / _NEAREST_KM + 1)  # NumPy's log1p is several times slower, and this runs over a whole city.
+    steps /= log(_RATIO)
+    return np.asarray(np.fmin(steps, BANDS - 1, out=steps), np.intp)
 
 
 def usual_pull(km: Array) -> Array:

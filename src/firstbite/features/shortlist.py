@@ -5,7 +5,7 @@ from functools import reduce
 
 import numpy as np
 
-from firstbite.features.arrays import Array, along
+from firstbite.features.arrays import Array, along, filled
 from firstbite.features.distance import AREA_KM, BAND_PULL, UNKNOWN_KM, band
 from firstbite.features.market import Market
 from firstbite.features.shoppers import Shoppers
@@ -67,10 +67,8 @@ def rough_scores(market: Market, shoppers: Shoppers) -> Array:
     rough += market.rhythm[shoppers.hour]
     if (pinned := shoppers.is_pinpointed.nonzero()[0]).size:
         # Swap the distance from the area for the distance from the user.
-        bands = band(
-            np.fmin(shoppers.km[pinned], np.where(np.isnan(market.point[:, 0]), UNKNOWN_KM, np.inf)) + AREA_KM / 20
-        )
-        rough[pinned] += (BAND_PULL + market.usual_reach)[bands] - market.logs["closeness"][cell][pinned]
+        bands = band(filled(shoppers.km[pinned], UNKNOWN_KM) + AREA_KM / 20)
+        rough[pinned] += (BAND_PULL + market.usual_reach).take(bands) - market.logs["closeness"][cell][pinned]
     if shoppers.any_favourites:
         rough += shoppers.favourite
     if shoppers.any_signals:
