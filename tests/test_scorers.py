@@ -22,14 +22,14 @@ from firstbite.features.shoppers import Shoppers
 from firstbite.features.shortlist import eligible, rough_scores, shortlist
 from firstbite.learn.declared import DeclaredHistory
 from firstbite.learn.examples import add_scores, make_examples, replay
-from firstbite.learn.nets import cold_warm_loss
 from firstbite.learn.plan import Window
 from firstbite.learn.specs import read_spec
+from firstbite.models.blend.score import blended
+from firstbite.models.cold_warm.fit import cold_warm_loss
+from firstbite.models.content.score import HOURS, predict
 from firstbite.pipeline.context import RunOptions
 from firstbite.pipeline.dry_run import dry_run
 from firstbite.scorers import nets
-from firstbite.scorers.blend import blended
-from firstbite.scorers.content import HOURS, predict
 from firstbite.simulate.story import LAUNCH
 from firstbite.store.folder import Folder
 from shop import ids

@@ -7,15 +7,15 @@ import numpy as np
 import pytest
 
 from firstbite.config import Settings
-from firstbite.learn.choice_model import Groups, fit_linear
 from firstbite.learn.plan import city_weights
 from firstbite.learn.promotion import AT_LAUNCH, compare, goes_live, judge
 from firstbite.learn.specs import ranker_spec
 from firstbite.learn.training import fit_model, untrained_model
+from firstbite.models.ranker.choice_model import Groups, fit_linear
+from firstbite.models.ranker.score import Ranker, RankerFile
 from firstbite.pipeline.context import RunOptions
 from firstbite.pipeline.dry_run import dry_run
 from firstbite.scorers.model import Model
-from firstbite.scorers.ranker import Ranker, RankerFile
 from firstbite.store.folder import Folder
 from firstbite.store.model_log import ModelLog
 from shop import DAY, Shop, cli

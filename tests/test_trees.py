@@ -4,7 +4,7 @@ import lightgbm
 import numpy as np
 import pytest
 
-from firstbite.scorers.trees import Trees
+from firstbite.models.ranker.trees import Trees
 
 
 @pytest.mark.parametrize(("leaves", "least_rows"), [(2, 5), (16, 5), (31, 5), (64, 2), (16, 200), (16, 2000)])

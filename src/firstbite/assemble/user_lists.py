@@ -20,8 +20,8 @@ from firstbite.features.people import People, RowsByUser
 from firstbite.features.request import Request
 from firstbite.features.shoppers import Shoppers, in_batches
 from firstbite.features.shortlist import Shortlist, rules, shortlist, tiers
+from firstbite.models.ranker.score import Ranker
 from firstbite.scorers.model import CityModel, Model
-from firstbite.scorers.ranker import Ranker
 from firstbite.store.files import Files
 from firstbite.store.formats import City, FileRef, Restaurant
 from firstbite.store.parquet import from_parquet, to_parquet

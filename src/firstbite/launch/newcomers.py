@@ -13,7 +13,7 @@ from firstbite.explore.arms import arm_hashes
 from firstbite.explore.draw import slot_chances
 from firstbite.explore.policy import floor_weights, merit_weights, slot_weights, views_owed
 from firstbite.features.arrays import Array, numbers
-from firstbite.scorers.content import RateGuess
+from firstbite.models.content.score import RateGuess
 from firstbite.store.formats import ArmPlan, City, ExperimentPlan, Newcomer, Newcomers
 
 _USUAL_RATE, _USUAL_RATE_VIEWS = 0.02, 200  # Orders a top-position view, until the city has its own.

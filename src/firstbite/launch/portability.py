@@ -14,8 +14,8 @@ from firstbite.learn.specs import ranker_spec
 from firstbite.learn.training import Logs
 from firstbite.measure.holdout import last_days, rank_orders
 from firstbite.measure.ranking import mean_and_error
+from firstbite.models.ranker.score import Ranker
 from firstbite.scorers.model import Model
-from firstbite.scorers.ranker import Ranker
 from firstbite.store.model_log import Comparison, Rival
 
 _HELD_OUT_DAYS = 28

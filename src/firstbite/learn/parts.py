@@ -5,14 +5,13 @@ and only then are learned from. So the ranker sees the scorers exactly as good a
 """
 
 from collections.abc import Mapping, Sequence
+from importlib import import_module
 from itertools import groupby
-from typing import Any
 
 from firstbite.config import Settings
-from firstbite.learn.blend import BlendLearner
-from firstbite.learn.content import fit_content
-from firstbite.learn.early_signals import EarlySignalLearner
+from firstbite.learn.base import BaseLearner, Parts
 from firstbite.learn.examples import Examples, Scene, add_scores
+from firstbite.models import PARTS
 from firstbite.scorers.weights import Weights
 
 
@@ -27,44 +26,26 @@ def fit_parts(
     parts = dict(fixed)
     scored: list[Examples] = []
     for number, batches in groupby(sorted(train, key=lambda batch: batch.window.round), lambda b: b.window.round):
-        parts = _current(
-            parts, learners, [s for s in scenes if s.window.round == number and not s.window.is_cold], settings
-        )
+        parts = _current(parts, learners, [s for s in scenes if s.window.round == number and not s.window.is_cold])
         own = add_scores(parts, list(batches))
         scored += own
-        for name, learner in learners.items():
-            learner.learn(own, parts["embeddings"]) if name == "dropout_net" else learner.learn(own)
+        for learner in learners.values():
+            learner.learn(own, parts)
     # Each city's latest vantage is the one before its held-out days.
     latest = {s.window.vantage.city: s for s in sorted(scenes, key=lambda s: s.market.day) if not s.window.is_cold}
-    return _current(parts, learners, [latest[city] for city in sorted(latest)], settings), scored
+    return _current(parts, learners, [latest[city] for city in sorted(latest)]), scored
 
 
-def _learners(scenes: Sequence[Scene], settings: Settings) -> dict[str, Any]:
-    models, catalogues = settings.models, list(dict.fromkeys(scene.market.catalogue for scene in scenes))
-    learners: dict[str, Any] = {}
-    if models.early_signals:
-        learners["early_signals"] = EarlySignalLearner(sorted({name for one in catalogues for name in one.cuisines}))
-    if models.blend:
-        learners["blend"] = BlendLearner(models.blend_k)
-    if models.cold_warm or models.dropout_net:
-        from firstbite.learn import nets  # JAX takes seconds to load, so only a net that is on does it.
-
-        if models.cold_warm:
-            ids = [restaurant for one in catalogues for restaurant in one.ids]
-            learners["cold_warm"] = nets.ColdWarmLearner(ids, models.cold_warm_parts)
-        if models.dropout_net:
-            learners["dropout_net"] = nets.DropoutLearner()
-    return learners
+def _learners(scenes: Sequence[Scene], settings: Settings) -> dict[str, BaseLearner]:
+    """Only a part that is on is imported, since JAX takes seconds to load."""
+    catalogues = list(dict.fromkeys(scene.market.catalogue for scene in scenes))
+    switched_on = (name for name in PARTS if getattr(settings.models, name))
+    return {name: import_module(f"firstbite.models.{name}.fit").Learner(catalogues, settings) for name in switched_on}
 
 
-def _current(
-    earlier: dict[str, Weights], learners: dict[str, Any], scenes: Sequence[Scene], settings: Settings
-) -> dict[str, Weights]:
-    parts = earlier | {name: learner.weights() for name, learner in learners.items()}
-    if settings.models.embeddings:
-        from firstbite.learn.embeddings import fit_embeddings
-
-        parts["embeddings"] = fit_embeddings(scenes, settings.popularity.min_people, earlier.get("embeddings"))
-    if settings.models.content:
-        parts["content"] = fit_content([scene.market for scene in scenes], parts.get("embeddings"))
+def _current(earlier: Parts, learners: Mapping[str, BaseLearner], scenes: Sequence[Scene]) -> dict[str, Weights]:
+    """A part that starts another's scores learns to predict them, so fitting runs in the reverse order of scoring."""
+    parts = dict(earlier)
+    for name in reversed(list(learners)):
+        parts[name] = learners[name].weights(scenes, parts)
     return parts

@@ -13,13 +13,13 @@ from firstbite.aggregate.markets import MarketFitter
 from firstbite.config import Settings
 from firstbite.engines import Engine
 from firstbite.features.catalogue import Catalogue
-from firstbite.learn.blend import BlendLearner
 from firstbite.learn.declared import DeclaredHistory
 from firstbite.learn.examples import Batches, Examples, Scene, make_examples, replay
 from firstbite.learn.plan import Window, city_weights, examples_of, plan_city, rounds_of
 from firstbite.learn.specs import ranker_spec, with_declared
+from firstbite.models.blend import fit as blend
+from firstbite.models.ranker.score import Ranker, RankerFile
 from firstbite.scorers.model import Model
-from firstbite.scorers.ranker import Ranker, RankerFile
 from firstbite.scorers.weights import Weights
 from firstbite.store.files import Files
 
@@ -113,7 +113,7 @@ def _examples_of(declared: DeclaredHistory, stage: Callable[[], tuple[Scene, Bat
 def untrained_model(settings: Settings) -> Model:
     """Popularity and distance, with the user's own orders and taps where there are any."""
     if not settings.models.ranker:
-        return Model(_blend_alone(), {"blend": BlendLearner(settings.models.blend_k).weights()})
+        return Model(_blend_alone(), {"blend": blend.Learner([], settings).weights([], {})})
     spec = with_declared(ranker_spec(settings.models), settings)
     priors = {name: prior for name, prior in spec.priors.items() if spec.features[name].model in (None, "cohorts")}
     return Model(Ranker(RankerFile(linear_features=list(priors), shared_weights=list(priors.values()))))
@@ -122,7 +122,7 @@ def untrained_model(settings: Settings) -> Model:
 def fit_model(examples: TrainingSet, settings: Settings) -> Model:
     # Only a night that trains waits for LightGBM and scikit-learn to load.
     from firstbite.learn.parts import fit_parts
-    from firstbite.learn.ranker import fit_ranker
+    from firstbite.models.ranker.fit import fit_ranker
 
     # Sums that are split among threads round differently, so the model would depend on the number of cores.
     with threadpool_limits(1, "blas"):

@@ -6,13 +6,14 @@ from firstbite.features.arrays import Array, Columns
 from firstbite.features.declared import PREFIX
 from firstbite.features.evidence import Evidence
 from firstbite.features.market import Market
+from firstbite.scorers.base import BaseScorer, Earlier
 from firstbite.scorers.weights import Weights
 
 
-class DeclaredScorer:
+class DeclaredScorer(BaseScorer):
     """A place that always gives 20% off has sold with that discount. Only a change, or an unproven place's, is news."""
 
-    def __init__(self, weights: Weights, market: Market) -> None:
+    def __init__(self, weights: Weights, market: Market, earlier: Earlier) -> None:
         usual = weights.rows_for("usual", "restaurants", market.catalogue.ids).T
         in_appeal = (usual * (1 - market.stats["uncertainty"])).astype(np.float32)
         self.in_appeal: dict[str, Array] = dict(zip(weights.facts["spreads"], in_appeal, strict=True))

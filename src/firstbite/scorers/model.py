@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Protocol
+from importlib import import_module
 
 import numpy as np
 
@@ -15,13 +15,12 @@ from firstbite.features.market import Market
 from firstbite.features.personal import personal_columns
 from firstbite.features.shoppers import Shoppers
 from firstbite.features.shortlist import Shortlist, rough_scores
-from firstbite.scorers.blend import BlendScorer, blended, popular_scores, sides
-from firstbite.scorers.content import EMBEDDING, ContentScorer, RateGuess
+from firstbite.models import PARTS
+from firstbite.models.blend.score import blended, popular_scores, sides
+from firstbite.models.content import score as content
+from firstbite.models.ranker.score import Ranker, RankerFile
+from firstbite.scorers.base import BaseScorer
 from firstbite.scorers.declared import DeclaredScorer
-from firstbite.scorers.early_signals import EarlySignalScorer
-from firstbite.scorers.embeddings import EmbeddingScorer
-from firstbite.scorers.nets import ColdWarmScorer, DropoutScorer
-from firstbite.scorers.ranker import Ranker, RankerFile
 from firstbite.scorers.weights import Weights
 from firstbite.store.formats import parse
 
@@ -29,10 +28,6 @@ _SUFFIX = ".safetensors"
 _PLAIN_K = 5.0  # For an arm that ranks by the blend where none has been fitted.
 _MOST_ROUGH_SHIFT = 20  # In log odds, so that no declared value keeps a search's matches off the shortlist.
 _UNINFORMED_WORTH = 2.0  # With no content model, "it is average" is worth this many orders.
-
-
-class Scorer(Protocol):
-    def columns(self, evidence: Evidence, found: Columns) -> Columns: ...
 
 
 @dataclass(frozen=True)
@@ -59,31 +54,20 @@ class Scorers:
 
     def __init__(self, parts: Mapping[str, Weights], market: Market, weights: Mapping[str, float] = {}) -> None:
         """`weights` are the ranker's in this city, which say what the declared features are worth."""
-        self.all: dict[str, Scorer] = {}
-        self.guess = RateGuess(np.ones(len(market.catalogue)), _UNINFORMED_WORTH)
-        self._content_shift: Array = np.zeros(len(market.catalogue), np.float32)
-        self.hour_shift: Array = np.zeros((24, 1), np.float32)
+        self.all: dict[str, BaseScorer] = {}
         self._in_appeal: dict[str, Array] = {}
         if "declared" in parts:
-            self.all["declared"] = declared = DeclaredScorer(parts["declared"], market)
+            self.all["declared"] = declared = DeclaredScorer(parts["declared"], market, {})
             self._in_appeal = declared.in_appeal
-        predicted = None
-        if "content" in parts:
-            self.all["content"] = content = ContentScorer(parts["content"], market)
-            self.guess, self._content_shift, self.hour_shift = content.guess, content.log_shift, content.hour_shift
-            predicted = content.predicted[:, EMBEDDING]
-        if "embeddings" in parts:
-            self.all["embeddings"] = embeddings = EmbeddingScorer(parts["embeddings"], market, predicted)
-            if "dropout_net" in parts:
-                self.all["dropout_net"] = DropoutScorer(
-                    parts["dropout_net"], market, embeddings.trust * embeddings.learned
-                )
-        if "early_signals" in parts:
-            self.all["early_signals"] = EarlySignalScorer(parts["early_signals"], market)
-        if "cold_warm" in parts:
-            self.all["cold_warm"] = ColdWarmScorer(parts["cold_warm"], market)
-        if "blend" in parts:
-            self.all["blend"] = BlendScorer(parts["blend"])
+        for name in filter(parts.__contains__, PARTS):
+            self.all[name] = import_module(f"firstbite.models.{name}.score").Scorer(parts[name], market, self.all)
+        # The content model also has a say in the shortlist, and in a newcomer's exploration.
+        if isinstance(listed := self.all.get("content"), content.Scorer):
+            self.guess, self._content_shift, self.hour_shift = listed.guess, listed.log_shift, listed.hour_shift
+        else:
+            self.guess = content.RateGuess(np.ones(len(market.catalogue)), _UNINFORMED_WORTH)
+            self._content_shift = np.zeros(len(market.catalogue), np.float32)
+            self.hour_shift = np.zeros((24, 1), np.float32)
         self._weights = {name.removeprefix(PREFIX): weights[name] for name in weights if name.startswith(PREFIX)}
         self.declared = {name: DeclaredColumn(market.catalogue, name) for name in self._weights}
         self.log_shift = self.log_shift_with({})

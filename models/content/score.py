@@ -9,6 +9,7 @@ from firstbite.features.catalogue import Catalogue
 from firstbite.features.evidence import Evidence
 from firstbite.features.listings import listings
 from firstbite.features.market import Market
+from firstbite.scorers.base import BaseScorer, Earlier
 from firstbite.scorers.weights import Weights
 from firstbite.words import stable_hash
 
@@ -38,8 +39,8 @@ class RateGuess:
     worth: float
 
 
-class ContentScorer:
-    def __init__(self, weights: Weights, market: Market) -> None:
+class Scorer(BaseScorer):
+    def __init__(self, weights: Weights, market: Market, earlier: Earlier) -> None:
         self.predicted = predict(weights, market.catalogue)
         ratio = np.exp(self.predicted[:, RATE].clip(-2, 2))
         self.guess = RateGuess(ratio / ratio[market.is_present].mean(), weights.facts["prior_orders"])

@@ -5,6 +5,8 @@ import numpy as np
 from firstbite.features.arrays import Array, Columns
 from firstbite.features.columns import softmax
 from firstbite.features.evidence import Evidence
+from firstbite.features.market import Market
+from firstbite.scorers.base import BaseScorer, Earlier
 from firstbite.scorers.weights import Weights
 
 _TASTES = dict.fromkeys(("cuisine_match", "favourite", "like_opened", "opened"), 2.0)
@@ -32,8 +34,8 @@ def blended(popular: Array, personal: Array, count: Array, k: float) -> Array:
     return np.asarray(np.log(trust * personal + (1 - trust) * popular + 1e-7))
 
 
-class BlendScorer:
-    def __init__(self, weights: Weights) -> None:
+class Scorer(BaseScorer):
+    def __init__(self, weights: Weights, market: Market, earlier: Earlier) -> None:
         self._k = float(weights.facts["k"])
 
     def columns(self, evidence: Evidence, found: Columns) -> Columns:

@@ -10,16 +10,23 @@ from sklearn.kernel_ridge import KernelRidge
 from firstbite.features.arrays import Array
 from firstbite.features.listings import listings
 from firstbite.features.market import Market
+from firstbite.learn.base import BaseLearner, Parts
+from firstbite.learn.examples import Scene
 from firstbite.learn.specs import read_spec
-from firstbite.scorers.content import EMBEDDING, FOLDS, HOURS, RATE, folds
-from firstbite.scorers.embeddings import learned_vectors
+from firstbite.models.content.score import EMBEDDING, FOLDS, HOURS, RATE, folds
+from firstbite.models.embeddings.score import learned_vectors
 from firstbite.scorers.weights import Weights
 
 _USUAL_CARRY_OVER, _CARRY_OVER_WORTH = 0.8, 4.0
 _CITIES_LEFT_OUT = 3
 
 
-def fit_content(markets: Sequence[Market], embeddings: Weights | None) -> Weights:
+class Learner(BaseLearner):
+    def weights(self, scenes: Sequence[Scene], parts: Parts) -> Weights:
+        return _fit([scene.market for scene in scenes], parts.get("embeddings"))
+
+
+def _fit(markets: Sequence[Market], embeddings: Weights | None) -> Weights:
     spec = read_spec("content")
     parts = [_targets(market, embeddings) for market in markets]
     targets, weight = (np.concatenate(arrays) for arrays in zip(*parts, strict=True))

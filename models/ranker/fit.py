@@ -8,11 +8,11 @@ import numpy as np
 from firstbite.features.arrays import Array
 from firstbite.features.columns import layers
 from firstbite.features.declared import PREFIX
-from firstbite.learn.choice_model import Groups, fit_linear
 from firstbite.learn.examples import Examples
 from firstbite.learn.specs import RankerSpec
 from firstbite.limits import usable_cores
-from firstbite.scorers.ranker import UNSEEN_CITY_TRUST, Ranker, RankerFile
+from firstbite.models.ranker.choice_model import Groups, fit_linear
+from firstbite.models.ranker.score import UNSEEN_CITY_TRUST, Ranker, RankerFile
 
 _DIRECTIONS = {"rising": 1, "falling": -1, "free": 0, None: 0}
 _SURELY_KEPT = 0.03

@@ -4,7 +4,7 @@ import numpy as np
 
 from firstbite.features.arrays import Array, Columns
 from firstbite.features.columns import layers
-from firstbite.scorers.trees import Trees
+from firstbite.models.ranker.trees import Trees
 from firstbite.store.formats import Versioned
 
 UNSEEN_CITY_TRUST = 0.5

@@ -6,16 +6,20 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import expit
 
+from firstbite.config import Settings
 from firstbite.features.arrays import Array
+from firstbite.features.catalogue import Catalogue
 from firstbite.features.evidence import DECLARED, SIGNALS
-from firstbite.learn.examples import Examples
+from firstbite.learn.base import BaseLearner, Parts
+from firstbite.learn.examples import Examples, Scene
 from firstbite.learn.specs import read_spec
-from firstbite.scorers.early_signals import context, tilts, usual_log_odds
+from firstbite.models.early_signals.score import context, tilts, usual_log_odds
 from firstbite.scorers.weights import Weights
 
 
-class EarlySignalLearner:
-    def __init__(self, cuisines: list[str]) -> None:
+class Learner(BaseLearner):
+    def __init__(self, catalogues: Sequence[Catalogue], settings: Settings) -> None:
+        cuisines = sorted({name for catalogue in catalogues for name in catalogue.cuisines})
         self._spec, self._cuisines = read_spec("early_signals"), cuisines
         self._index = {cuisine: row for row, cuisine in enumerate(cuisines)}
         self._shape = len(cuisines), len(DECLARED) + 8
@@ -23,7 +27,7 @@ class EarlySignalLearner:
         self._fitted = self._prior
         self._data: list[tuple[Array, ...]] = []
 
-    def weights(self) -> Weights:
+    def weights(self, scenes: Sequence[Scene], parts: Parts) -> Weights:
         signals, cuisines = self._split(self._fitted.round(3))
         seen = np.concatenate([np.zeros((1, self._shape[1]), np.float32), *(who for _, _, who, _, _ in self._data)])
         return Weights(
@@ -31,7 +35,7 @@ class EarlySignalLearner:
             {"cuisines": self._cuisines},
         )
 
-    def learn(self, batches: Sequence[Examples]) -> None:
+    def learn(self, batches: Sequence[Examples], parts: Parts) -> None:
         for batch in batches:
             is_tried = batch.is_chosen & (batch.columns.get("ordered_before", 0) == 0)
             catalogue, evidence, kept = batch.market.catalogue, batch.evidence, is_tried.any(1)

@@ -7,6 +7,7 @@ from firstbite.features.arrays import Array, Columns, side_by_side
 from firstbite.features.columns import softmax
 from firstbite.features.evidence import Evidence
 from firstbite.features.market import Market
+from firstbite.scorers.base import BaseScorer, Earlier
 from firstbite.scorers.weights import Weights
 
 _HOUR_BLOCKS = np.eye(8, dtype=np.float32)[(np.arange(24) + 1) // 3 % 8]
@@ -30,8 +31,8 @@ def tilts(signals: Array, who: Array, signal_weights: Array, cuisine_weights: Ar
     return signals @ signal_weights, who @ cuisine_weights.T
 
 
-class EarlySignalScorer:
-    def __init__(self, weights: Weights, market: Market) -> None:
+class Scorer(BaseScorer):
+    def __init__(self, weights: Weights, market: Market, earlier: Earlier) -> None:
         self._market, self._signal_weights = market, weights.arrays["signals"]
         self._cuisine_weights = weights.rows_for("cuisines", "cuisines", list(market.catalogue.cuisines) or [""])
         self._overall = self._cuisine_weights @ weights.arrays["usual_context"]

@@ -5,6 +5,8 @@ import numpy as np
 from firstbite.features.arrays import Array, Columns, unit_rows
 from firstbite.features.evidence import Evidence
 from firstbite.features.market import Market
+from firstbite.models.content import score as content
+from firstbite.scorers.base import BaseScorer, Earlier
 from firstbite.scorers.weights import Weights
 
 
@@ -22,10 +24,11 @@ def fold_in(vectors: Array, touched: Array, weight: Array) -> Array:
     return user
 
 
-class EmbeddingScorer:
-    def __init__(self, weights: Weights, market: Market, predicted: Array | None) -> None:
+class Scorer(BaseScorer):
+    def __init__(self, weights: Weights, market: Market, earlier: Earlier) -> None:
         self.learned, self.trust = learned_vectors(weights, market)
-        start = 0 if predicted is None else predicted
+        listed = earlier.get("content")
+        start = listed.predicted[:, content.EMBEDDING] if isinstance(listed, content.Scorer) else 0
         self.vectors = self.trust * self.learned + (1 - self.trust) * start
 
     def columns(self, evidence: Evidence, found: Columns) -> Columns:

@@ -8,12 +8,18 @@ from scipy import sparse
 
 from firstbite.features.arrays import unit_rows
 from firstbite.features.listings import CUISINE_COLUMNS, listings
+from firstbite.learn.base import BaseLearner, Parts
 from firstbite.learn.examples import Scene
 from firstbite.learn.specs import read_spec
 from firstbite.scorers.weights import Weights
 
 
-def fit_embeddings(scenes: Sequence[Scene], min_people: int, earlier: Weights | None) -> Weights:
+class Learner(BaseLearner):
+    def weights(self, scenes: Sequence[Scene], parts: Parts) -> Weights:
+        return _fit(scenes, self.settings.popularity.min_people, parts.get("embeddings"))
+
+
+def _fit(scenes: Sequence[Scene], min_people: int, earlier: Weights | None) -> Weights:
     """Starts from the earlier fit, so that the space keeps its axes from one round to the next."""
     spec = read_spec("embeddings")
     orders = sparse.block_diag([scene.orders for scene in scenes], "csr")
