@@ -30,7 +30,7 @@ class Marketplace:
     def write(self, folder: Path, through: date = LAST_DAY) -> Path:
         """Leaves the files that are there already, so that a later `through` adds only its days."""
         database = duckdb.connect().execute(_MACROS)
-        self._snapshots(database)
+        self._reference_tables(database)
         days = [LAST_DAY - timedelta(back) for back in range(self.days - 1, (LAST_DAY - through).days - 1, -1)]
         queries = {name: f"FROM {name}" for name in ("cities", "restaurants")}
         queries["users"] = "SELECT * EXCLUDE (n, town, lat, lon) FROM users"
@@ -45,7 +45,7 @@ class Marketplace:
     def _size(self, town: str) -> str:
         return f"({self.restaurants} * if({self.has_huge_city} AND {town} = 0, 4, 1))"
 
-    def _snapshots(self, database: duckdb.DuckDBPyConnection) -> None:
+    def _reference_tables(self, database: duckdb.DuckDBPyConnection) -> None:
         huge = 0.5 if self.has_huge_city else 0
         database.execute(f"""
             CREATE TABLE cities AS SELECT 'City ' || n AS city, 'Asia/Kolkata' AS timezone,

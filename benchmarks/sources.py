@@ -104,7 +104,7 @@ def firstbite(kind, folder, url):
         engine.map = lambda work, items: list(map(work, items))
         raw = RawInput(engine, Folder(folder), settings, DAY, [CITIES, ORDERS])
         assert not raw.faults, raw.faults
-        chunks = (chunk for piece in raw.typed(ORDERS) for chunk in piece.chunks())
+        chunks = (chunk for file_split in raw.typed(ORDERS) for chunk in file_split.chunks())
         return sum(pq.read_metadata(pa.BufferReader(chunk)).num_rows for chunk in chunks)
 
 

@@ -7,8 +7,8 @@ from typing import Any
 
 from firstbite.aggregate.catalogues import clean_cities, clean_restaurants
 from firstbite.errors import UsageError
-from firstbite.ingest.fates import LATER, count_stored, set_aside_rows
 from firstbite.ingest.load import load_input
+from firstbite.ingest.row_statuses import LATER, count_stored, set_aside_rows
 from firstbite.pipeline.context import RunContext
 from firstbite.pipeline.job import job
 from firstbite.pipeline.outputs import (
@@ -49,7 +49,9 @@ def ingest(context: RunContext) -> CleanTables:
     if has_later_orders and not counts["orders"].kept and context.day < first_launch - timedelta(30):
         raise UsageError(f"--date {context.day} is before every order, and the first launch is on {first_launch}.")
     # Of a city's rows, the one that was kept comes last, and wins.
-    calendar = context.engine.rows("SELECT * FROM checked_cities WHERE city IS NOT NULL ORDER BY fate = 'kept', line")
+    calendar = context.engine.rows(
+        "SELECT * FROM checked_cities WHERE city IS NOT NULL ORDER BY row_status = 'kept', line"
+    )
     unusable = _unusable_cities(calendar, cities)
     for name in context.settings.cities:
         choose(name, [*cities, *unusable], "The settings name a city, but the calendar")
@@ -69,6 +71,6 @@ def _unusable_cities(calendar: Iterable[Mapping[str, Any]], cities: Iterable[str
     for row in sorted(calendar, key=itemgetter("city", "file", "line")):
         if row["city"].lower() not in named:
             named.add(row["city"].lower())
-            message = f"{row['file']}, row {row['line']}: {row['fate']}."
+            message = f"{row['file']}, row {row['line']}: {row['row_status']}."
             unusable[row["city"]] = Failure(check="cities.unusable", message=message)
     return unusable

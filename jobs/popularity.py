@@ -2,7 +2,7 @@
 
 from datetime import date, timedelta
 
-from firstbite.aggregate.vantages import Vantage, build_markets
+from firstbite.aggregate.snapshots import Snapshot, build_markets
 from firstbite.gates.bursts import burst_warnings
 from firstbite.gates.overrides import vouched_for
 from firstbite.pipeline.context import RunContext
@@ -21,7 +21,7 @@ def popularity(context: RunContext, verdicts: Verdicts, _: ChosenCities) -> Sums
     for city, day in skipped:
         if day > context.day - timedelta(7):
             context.note(f"{city}: {day} fails its gate, so the lists leave it out until its data is corrected.")
-    build_markets(context.engine, [Vantage(city, first_day, context.day) for city in cities], skipped)
+    build_markets(context.engine, [Snapshot(city, first_day, context.day) for city in cities], skipped)
     for city, warning in burst_warnings(context.engine):
         context.warn(city, warning)
     return Sums(cities=cities)

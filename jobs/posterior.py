@@ -30,14 +30,14 @@ def posterior(context: RunContext, clean: CleanTables, sums: Sums, starters: Sta
     if (model := live_model(context)) is None:
         context.note("With no trained model, feeds rank by popularity and distance.")
     parts, fitted = {name: context.engine.split(name) for name in SUMS}, {}
-    for vantage, city in enumerate(sums.cities):
-        if not len(stats := parts["restaurant_stats"][vantage]):
+    for snapshot, city in enumerate(sums.cities):
+        if not len(stats := parts["restaurant_stats"][snapshot]):
             context.record.cities[city].failures.append(_ALL_CLOSED)
             continue
         lists = starters.lists.get(city, StarterLists())
         fitter, catalogue = MarketFitter(context.settings, {city: lists.rows}), trading_catalogue(clean, city, stats)
         with threadpool_limits(1, "blas"):  # Or a release would depend on the number of cores.
-            tables, market = fitter.fit(catalogue, {name: parts[name][vantage] for name in SUMS}, context.day)
+            tables, market = fitter.fit(catalogue, {name: parts[name][snapshot] for name in SUMS}, context.day)
         fitted[city] = {name: tables[name] for name in MARKET_TABLES}
         if lists.rows:
             _warn_before_retiring(context, market, lists)

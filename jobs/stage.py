@@ -1,6 +1,6 @@
 """Writes each city's release. Nothing points at it until it has passed the gate."""
 
-from firstbite.aggregate.vantages import build_people
+from firstbite.aggregate.snapshots import build_people
 from firstbite.assemble.contents import public_contents
 from firstbite.assemble.draft import Draft
 from firstbite.assemble.lists import build_lists
@@ -36,13 +36,13 @@ def stage(
     ranker = load_model(context, posteriors.model)
     by_city = {
         city: Draft(
-            vantage,
+            snapshot,
             posteriors.tables[city],
             CityModel(ranker, posteriors.market(clean, city, context.day)),
             plans.newcomers[city],
             starters.lists.get(city, StarterLists()),
         )
-        for vantage, city in enumerate(sums.cities)
+        for snapshot, city in enumerate(sums.cities)
         if city in posteriors.tables
     }
     engine.build("market/profiles", "release/totals")

@@ -22,12 +22,12 @@ def starters(context: RunContext, clean: CleanTables, sums: Sums) -> Starters:
     local_orders, settings = context.engine.split("local_orders"), context.settings.starter_lists
     sheet = context.engine.rows("SELECT * FROM checked_starter_lists ORDER BY file, line")
     areas, lists = context.engine.split("areas"), {}
-    for vantage, name in enumerate(sums.cities):
+    for snapshot, name in enumerate(sums.cities):
         is_retired = clean.cities[name].launch_week(context.day + timedelta(1)) > settings.weeks
         if (is_retired and not context.options.is_check) or name not in clean.catalogues:
             continue
         # Against every restaurant that the city has had, so that one closing does not make the sheet faulty.
-        written, area_names = rows_of(name, clean.cities, sheet), areas[vantage]["area"].to_pylist()[1:]
+        written, area_names = rows_of(name, clean.cities, sheet), areas[snapshot]["area"].to_pylist()[1:]
         rows, mistakes = read_sheet(written, clean.catalogues[name], area_names) if written else ([], [])
         if mistakes:
             context.record.cities[name].sheet_mistakes = mistakes
@@ -39,7 +39,7 @@ def starters(context: RunContext, clean: CleanTables, sums: Sums) -> Starters:
             )
             context.warn(name, "\n  ".join([f"The starter sheet has mistakes, so {kept}:", *mistakes]))
         if rows:
-            cells = [LocalOrders(**row) for row in local_orders[vantage].to_pylist()]
+            cells = [LocalOrders(**row) for row in local_orders[snapshot].to_pylist()]
             lists[name] = StarterLists(rows=rows, local_orders=cells, **settings.model_dump())
     return Starters(lists=lists)
 

@@ -19,7 +19,7 @@ from hypothesis import strategies as st
 import old_store
 from firstbite.assemble import personal
 from firstbite.client import users
-from firstbite.features.people import RowsByUser
+from firstbite.features.user_store import RowsByUser
 from firstbite.store.user_buckets import PERSONAL_TABLES
 from personal_tables import bucket_paths, personal_rows
 from servers import require

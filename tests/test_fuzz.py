@@ -23,13 +23,13 @@ from firstbite.engines.duck import DuckEngine
 from firstbite.errors import FirstbiteError
 from firstbite.features.catalogue import Catalogue
 from firstbite.ingest import numbers, times
+from firstbite.ingest.file_splits import FileSplit
 from firstbite.ingest.hours import WEEK, UnreadableHoursError, parse_hours
 from firstbite.ingest.lake_tables import DataFile
 from firstbite.ingest.load import load_input
-from firstbite.ingest.pieces import Piece
 from firstbite.ingest.tables import CITIES, ORDERS, RESTAURANTS, STARTER_LISTS, TABLES
 from firstbite.ingest.templates import write_draft
-from firstbite.ingest.typed import TypedPiece
+from firstbite.ingest.typed import TypedSplit
 from firstbite.ingest.values import Erasures, raw_schema
 from firstbite.launch.starter_sheet import read_sheet, rows_of
 from firstbite.store.folder import Folder
@@ -164,14 +164,14 @@ def test_files_and_values(drawn):
     table, (name, data) = drawn
     with TemporaryDirectory() as folder, suppress(FirstbiteError):
         (source := Folder(folder)).path.joinpath(name).write_bytes(data)
-        piece = Piece(
+        split = FileSplit(
             source,
             table,
             TableMapping(date_order="day-first", decimal_mark="."),
             name,
             DataFile(source.walk(name)[name]),
         )
-        for chunk in TypedPiece("key", piece, Input(timezone="Asia/Muscat"), Erasures(frozenset("x"))).chunks():
+        for chunk in TypedSplit("key", split, Input(timezone="Asia/Muscat"), Erasures(frozenset("x"))).chunks():
             assert pq.read_table(io.BytesIO(chunk)).schema == raw_schema(table)
 
 

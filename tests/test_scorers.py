@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from firstbite import Client
-from firstbite.aggregate.vantages import Vantage
+from firstbite.aggregate.snapshots import Snapshot
 from firstbite.cli.inputs import open_input
 from firstbite.config import ColdWarmParts
 from firstbite.features.arrays import SparseGrid
@@ -18,7 +18,7 @@ from firstbite.features.columns import layers
 from firstbite.features.evidence import gather_evidence
 from firstbite.features.listings import menu_columns
 from firstbite.features.request import Request
-from firstbite.features.shoppers import Shoppers
+from firstbite.features.request_batch import RequestBatch
 from firstbite.features.shortlist import eligible, rough_scores, shortlist
 from firstbite.learn.declared import DeclaredHistory
 from firstbite.learn.examples import add_scores, make_examples, replay
@@ -65,11 +65,11 @@ def asked(city="Bhubaneswar", **fields):
 
 def look(client, fields):
     release = client.release(fields["city"])
-    people = release.users.find(fields.get("user_id")).people
-    shoppers = Shoppers(release.market, people, [Request.model_validate(fields)])
+    people = release.users.find(fields.get("user_id")).user_store
+    request_batch = RequestBatch(release.market, people, [Request.model_validate(fields)])
     market = release.market
-    picks = shortlist(market, shoppers, eligible(market, shoppers), rough_scores(market, shoppers))
-    return release, gather_evidence(market, shoppers, picks), release.model.columns(shoppers, picks)
+    picks = shortlist(market, request_batch, eligible(market, request_batch), rough_scores(market, request_batch))
+    return release, gather_evidence(market, request_batch, picks), release.model.columns(request_batch, picks)
 
 
 def serving(client, cuisine, fields):
@@ -91,7 +91,7 @@ def test_every_scorer_copes(client, city, fields):
 def test_training_and_the_client_give_the_same_scores(launch, client):
     """The day after the release is replayed as training would, and each order is put to the client as a request."""
     settings, release = open_input(launch / "input", None)[1], client.release("Pune")
-    window = Window(Vantage("Pune", EVE - timedelta(364), EVE), LAUNCH, 200, 0, is_cold=False)
+    window = Window(Snapshot("Pune", EVE - timedelta(364), EVE), LAUNCH, 200, 0, is_cold=False)
     model, compared = release.model.model, 0
     names = [*model.ranker.file.linear_features, *model.ranker.file.tree_features]
     with dry_run(Folder(launch / "input"), LAUNCH, settings, RunOptions(), validate=True) as run:
@@ -99,10 +99,10 @@ def test_training_and_the_client_give_the_same_scores(launch, client):
         run.context.engine.connection.execute("DELETE FROM views WHERE day > $day", {"day": EVE})
         (stage,) = replay(run.context.engine, [window], run.clean.catalogues, (), run.logs.fitter)
         scene, batches = stage()
-        for shoppers, choices in batches:
+        for request_batch, choices in batches:
             choices = [replace(choice, cards={}) for choice in choices]  # Or they would join the shortlist.
             (batch,) = add_scores(
-                model.parts, [make_examples(scene, shoppers, choices, DeclaredHistory([], {}, None, EVE))]
+                model.parts, [make_examples(scene, request_batch, choices, DeclaredHistory([], {}, None, EVE))]
             )
             trained = layers(batch.columns, names, batch.is_rival.shape)
             for row, choice in enumerate(choices):

@@ -60,9 +60,11 @@ def raw(tmp_path):
             )
             for fault in (fault for faults in raw.input.faults.values() for fault in faults):
                 raise fault
-            raw.keys = [piece.key for piece in raw.input.typed(table)]
+            raw.keys = [file_split.key for file_split in raw.input.typed(table)]
             chunks = [
-                pq.read_table(pa.BufferReader(data)) for piece in raw.input.typed(table) for data in piece.chunks()
+                pq.read_table(pa.BufferReader(data))
+                for file_split in raw.input.typed(table)
+                for data in file_split.chunks()
             ]
         rows = [tuple(row[name] for name in shown.split()) for chunk in chunks for row in chunk.to_pylist()]
         return sorted(rows, key=str)
@@ -165,7 +167,7 @@ def test_any_adbc_driver_serves_and_a_watermark_may_be_text_or_a_number(raw, tmp
     assert (fetched, set(rows)) == ([3, 2], {("1",), ("2",), ("3",), ("4",)})
 
 
-def test_postgres_types_are_read_and_a_snapshot_loses_its_deleted_rows(raw, sql, server):
+def test_postgres_types_are_read_and_a_reference_table_loses_its_deleted_rows(raw, sql, server):
     user = uuid.UUID(int=7)
     sql.execute(
         "CREATE TABLE sales (user_id uuid, birth_year numeric(8, 2), favourite_cuisines text[], more jsonb, phone text)"

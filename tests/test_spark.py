@@ -14,7 +14,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from firstbite.aggregate.vantages import Vantage
+from firstbite.aggregate.snapshots import Snapshot
 from firstbite.cli.inputs import open_input
 from firstbite.experiments.analysis import analyse
 from firstbite.experiments.log_check import check_log
@@ -114,7 +114,7 @@ def test_every_sql_file_and_query_gives_equal_rows_on_both_engines(tmp_path):
         assert run.context.record.exit_code == 0
         engine.build("gates/still_trading")
         assert Habits.of(engine).has_views
-        past = Vantage("Pune", LAUNCH - timedelta(9), LAUNCH, hidden=tuple(clean.catalogues["Pune"].ids[:9]))
+        past = Snapshot("Pune", LAUNCH - timedelta(9), LAUNCH, hidden=tuple(clean.catalogues["Pune"].ids[:9]))
         assert logs.days()
         assert list(logs.replay([Window(past, day, 50, 0)]))
         logs.load_impressions(past.first_day)
@@ -124,7 +124,7 @@ def test_every_sql_file_and_query_gives_equal_rows_on_both_engines(tmp_path):
         engine.view("log_index", "SELECT * FROM index_of_orders")
         engine.build("plan/exported_days")
         engine.register("restaurant_clocks", engine.fetch("SELECT * FROM restaurant_clocks LIMIT 0"))
-        engine.build("plan/moved_pieces")
+        engine.build("plan/moved_file_splits")
         engine.view("log_index", "SELECT kind, day, 0::BIGINT AS id_hash FROM index_of_orders")
         engine.build("plan/linked_days")
         engine.register("users", engine.fetch("SELECT * FROM users LIMIT 0"))
@@ -133,7 +133,7 @@ def test_every_sql_file_and_query_gives_equal_rows_on_both_engines(tmp_path):
     assert engine.differences == []
     built = {name for name, rows in engine.rows_built.items() if rows}
     files = {path.relative_to(SQL).with_suffix("").as_posix() for path in SQL.glob("*/*.sql")}
-    assert built == files - {"index/piece"}  # DuckDB runs that one in each worker, under either engine.
+    assert built == files - {"index/file_split"}  # DuckDB runs that one in each worker, under either engine.
 
 
 def test_a_night_on_spark_publishes_what_duckdb_does(live):

@@ -118,7 +118,7 @@ def test_features_know_nothing_of_their_own_day_or_later(shop):
     changed = gather(shop)
     for found in (plain, changed):
         assert max(batch.window.last_day for batch in found.train) < min(
-            b.window.vantage.listed_by for b in found.held_out
+            b.window.snapshot.listed_by for b in found.held_out
         )
     assert [scene.market.stats["orders"].tolist() for scene in changed.scenes] == [
         scene.market.stats["orders"].tolist() for scene in plain.scenes
@@ -208,7 +208,7 @@ def test_the_documented_plain_recipe_runs(shop):
 def test_many_cities_take_the_rounds_in_turn_and_all_are_learned_from(tmp_path):
     shop = Shop(tmp_path, [f"City{n}" for n in range(9)], days=14, daily=12)
     examples = gather(shop)
-    rounds = [(scene.window.vantage.city, scene.window.round) for scene in examples.scenes if not scene.window.is_cold]
+    rounds = [(scene.window.snapshot.city, scene.window.round) for scene in examples.scenes if not scene.window.is_cold]
     assert len(rounds) == 9 + 3 * 6
     assert {number for _, number in rounds} == set(range(-1, 6))
     assert len(fit_model(examples, SETTINGS).ranker.file.city_weights) == 9

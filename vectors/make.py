@@ -23,7 +23,7 @@ from firstbite.client.release import ReleaseLoader
 from firstbite.explore.arms import user_hash
 from firstbite.explore.draw import roll
 from firstbite.explore.ranking import Ranking
-from firstbite.features.shoppers import Shoppers
+from firstbite.features.request_batch import RequestBatch
 from firstbite.features.shortlist import eligible
 from firstbite.store.city_log import CityLog
 from firstbite.store.folder import Folder
@@ -141,17 +141,17 @@ def cases(draws: int) -> Iterator[tuple[str, dict[str, object], int]]:
 def expected_feed(serving: Serving, lists: ReadyLists, asked: dict[str, object], top: int) -> dict[str, object]:
     """As the client's own feed, but ranked by the ready-made list, and drawn with the weights as published."""
     release, request, market = serving.release, parse_request(asked), serving.release.market
-    shoppers, index = Shoppers(market, release.users.nobody, [request]), market.catalogue.index
-    allowed = eligible(market, shoppers)[0]
-    allowed[serving.removals.at(shoppers.at[0])] = False
-    area, meal = market.area_names[shoppers.area[0]] or None, list(market.catalogue.meals)[shoppers.meal[0]]
-    diet = "veg" if shoppers.is_veg[0] else "any"
+    batch, index = RequestBatch(market, release.users.nobody, [request]), market.catalogue.index
+    allowed = eligible(market, batch)[0]
+    allowed[serving.removals.at(batch.at[0])] = False
+    area, meal = market.area_names[batch.area[0]] or None, list(market.catalogue.meals)[batch.meal[0]]
+    diet = "veg" if batch.is_veg[0] else "any"
     own = next(one for one in lists.lists if (one.area, one.meal, one.diet) == (area, meal, diet))
     catalogue, scores = market.catalogue, np.full(len(allowed), -np.inf)
     scores[[index[one] for one in own.restaurant_ids]] = -np.arange(len(own.restaurant_ids))
     ranking = Ranking(scores, allowed, release.tiers[int(diet == "veg")], catalogue.chain, catalogue.mask(own.starters))
-    treatment = release.treatment(shoppers)
-    cards = islice(lay_out(ranking, treatment.explorer.slots(shoppers, ranking, as_published=True)), top)
+    treatment = release.treatment(batch)
+    cards = islice(lay_out(ranking, treatment.explorer.slots(batch, ranking, as_published=True)), top)
     items = [describe_card(card, ranking, catalogue.ids, "popular") for card in cards]
     release_id = release.manifest.release_id
     return {"request_id": request.request_id, "release_id": release_id, **treatment.labels, "items": items}

@@ -59,15 +59,15 @@ def fit_linear(groups: Groups, features: Array, prior: Array, strength: Array) -
     weights = prior.clip(-_LARGEST_START, _LARGEST_START)
     loss = penalised(weights)
     for _ in range(_NEWTON_STEPS):
-        gradient, curvature = strength * (weights - prior), np.diag(strength).astype(float)
+        gradient, hessian = strength * (weights - prior), np.diag(strength).astype(float)
         chances = groups.chances(weights.astype(np.float32) @ features)
         for block, rows in groups.blocks():
             own = features[:, rows]
             centred = own - block.by_row(np.add.reduceat(own * chances[rows], block.starts, axis=1))
             gradient -= centred[:, block.is_chosen] @ block.weight
             centred *= np.sqrt(block.by_row(block.weight.astype(np.float32)) * chances[rows])
-            curvature += centred @ centred.T
-        step = np.linalg.solve(curvature, gradient)
+            hessian += centred @ centred.T
+        step = np.linalg.solve(hessian, gradient)
         while (better := penalised(weights - step)) > loss and np.abs(step).max() > 1e-4:
             step /= 2
         weights, gain, loss = weights - step, loss - better, better

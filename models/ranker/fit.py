@@ -29,7 +29,7 @@ def fit_ranker(
     """`spreads` are the standard deviations of the declared features, which come in any unit."""
     kept = [batch.is_rival & batch.usable[:, None] for batch in batches]
     cities, city = np.unique(
-        np.repeat([b.window.vantage.city for b in batches], [b.usable.sum() for b in batches]), return_inverse=True
+        np.repeat([b.window.snapshot.city for b in batches], [b.usable.sum() for b in batches]), return_inverse=True
     )
     rounds = np.repeat([b.window.round for b in batches], [b.usable.sum() for b in batches])
     sizes = np.bincount(city)

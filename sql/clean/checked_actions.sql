@@ -48,5 +48,5 @@ SELECT
             ORDER BY file LIKE 'store:%', seconds DESC NULLS LAST
         ) > 1 THEN 'duplicate'
         ELSE 'kept'
-    END AS fate
+    END AS row_status
 FROM judged

@@ -1,4 +1,4 @@
--- Grain: one row of the launch calendar. In every checked_ table, `fate` is 'kept', 'duplicate' or why the row is set aside.
+-- Grain: one row of the launch calendar. In every checked_ table, `row_status` is 'kept', 'duplicate' or why the row is set aside.
 WITH copies AS (
     SELECT *, rank() OVER (PARTITION BY lower(city), problem ORDER BY updated_at DESC NULLS LAST) AS age FROM raw_cities
 ),
@@ -32,5 +32,5 @@ SELECT
         WHEN row_number() OVER (PARTITION BY lower(city), problem ORDER BY city, expected_daily_visits NULLS LAST) > 1
             THEN 'duplicate'
         ELSE 'kept'
-    END AS fate
+    END AS row_status
 FROM judged

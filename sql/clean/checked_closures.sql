@@ -24,5 +24,5 @@ SELECT
         WHEN until < since THEN 'until is before from'
         WHEN row_number() OVER (PARTITION BY restaurant_id, since, until, problem ORDER BY file, line) > 1 THEN 'duplicate'
         ELSE 'kept'
-    END AS fate
+    END AS row_status
 FROM timed

@@ -53,6 +53,6 @@ SELECT
     r.utc_at AS linked_at,
     coalesce(r.warning, CASE WHEN r.is_shared THEN 'anonymous_id has several accounts, and counts for the first' END)
         AS warning,
-    coalesce(r.reason, CASE WHEN r.place > 1 THEN 'duplicate' ELSE 'kept' END) AS fate
+    coalesce(r.reason, CASE WHEN r.place > 1 THEN 'duplicate' ELSE 'kept' END) AS row_status
 FROM ranked AS r
 LEFT JOIN ranked AS m ON r.user_id = m.anonymous_id AND m.place = 1 AND m.reason IS NULL

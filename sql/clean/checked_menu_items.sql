@@ -7,6 +7,6 @@ SELECT
         WHEN row_number() OVER (PARTITION BY m.restaurant_id, m.name, m.price, m.diet, m.problem ORDER BY m.file, m.line) > 1
             THEN 'duplicate'
         ELSE 'kept'
-    END AS fate
+    END AS row_status
 FROM raw_menu_items AS m
 LEFT JOIN restaurants AS r ON m.restaurant_id = r.restaurant_id

@@ -93,6 +93,6 @@ SELECT
         WHEN m.is_in_two_cities THEN 'restaurant_id is used in two cities, so its orders cannot be placed'
         WHEN c.copy > 1 THEN 'duplicate'
         ELSE 'kept'
-    END AS fate
+    END AS row_status
 FROM copies AS c
 LEFT JOIN merged AS m ON c.restaurant_id = m.restaurant_id

@@ -20,5 +20,5 @@ SELECT
             ORDER BY file, line
         ) > 1 THEN 'duplicate'
         ELSE 'kept'
-    END AS fate
+    END AS row_status
 FROM placed

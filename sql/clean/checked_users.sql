@@ -28,5 +28,5 @@ SELECT
                 favourite_cuisines NULLS LAST, gender NULLS LAST, birth_year NULLS LAST
         ) > 1 THEN 'duplicate'
         ELSE 'kept'
-    END AS fate
+    END AS row_status
 FROM placed

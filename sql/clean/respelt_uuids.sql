@@ -6,7 +6,7 @@ WITH others AS (
         user_id = lower(user_id) AS is_lower
     FROM checked_users
     WHERE
-        fate = 'kept'
+        row_status = 'kept'
         AND regexp_matches(lower(user_id), '^[0-9a-f]{8}-?[0-9a-f]{4}-?[0-9a-f]{4}-?[0-9a-f]{4}-?[0-9a-f]{12}$')
 ),
 

@@ -25,7 +25,7 @@ listed AS (
     SELECT r.*, m.dishes, m.dish_price, m.dish_diet
     FROM checked_restaurants AS r
     LEFT JOIN menus AS m ON r.restaurant_id = m.restaurant_id
-    WHERE r.fate = 'kept'
+    WHERE r.row_status = 'kept'
 ),
 
 -- The catalogue's price may be for a meal or for two. Restaurants that have both prices show how a dish's compares.

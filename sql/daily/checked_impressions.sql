@@ -43,7 +43,7 @@ SELECT
         WHEN t.city IS NULL THEN 'restaurant_id is not in the restaurants table'
         WHEN d.line IS NOT NULL THEN 'duplicate'
         ELSE 'kept'
-    END AS fate
+    END AS row_status
 FROM timed AS t
 LEFT JOIN meal_hours AS m ON hour(t.local_at) = m.hour
 LEFT JOIN repeated_impressions AS d ON t.line = d.line AND t.file = d.file

@@ -15,10 +15,10 @@ reaches AS (
 
 SELECT
     c.city, c.timezone,
-    count(*) FILTER (WHERE r.fate = 'kept') AS restaurants,
-    count(*) FILTER (WHERE r.fate NOT IN ('kept', 'duplicate')) AS set_aside,
-    min(r.fate) FILTER (WHERE r.fate NOT IN ('kept', 'duplicate')) AS reason,
-    median(CASE WHEN r.fate = 'kept' THEN r.lat END) AS lat, median(CASE WHEN r.fate = 'kept' THEN r.lon END) AS lon,
+    count(*) FILTER (WHERE r.row_status = 'kept') AS restaurants,
+    count(*) FILTER (WHERE r.row_status NOT IN ('kept', 'duplicate')) AS set_aside,
+    min(r.row_status) FILTER (WHERE r.row_status NOT IN ('kept', 'duplicate')) AS reason,
+    median(CASE WHEN r.row_status = 'kept' THEN r.lat END) AS lat, median(CASE WHEN r.row_status = 'kept' THEN r.lon END) AS lon,
     coalesce(min(t.located), 0) AS located, coalesce(min(t.far), 0) AS far
 FROM cities AS c
 LEFT JOIN checked_restaurants AS r ON c.city = r.city

@@ -15,10 +15,10 @@ days AS (
     GROUP BY city, day
 ),
 
-fates AS (
-    SELECT 'orders' AS log, city, day, fate, n FROM fates_of_orders
+row_statuses AS (
+    SELECT 'orders' AS log, city, day, row_status, n FROM row_statuses_of_orders
     UNION ALL
-    SELECT 'impressions', city, day, fate, n FROM fates_of_impressions WHERE NOT is_undated
+    SELECT 'impressions', city, day, row_status, n FROM row_statuses_of_impressions WHERE NOT is_undated
 )
 
 SELECT 'orders' AS log, city, day, 'cancelled' AS measure, cancelled::BIGINT AS hits, people::BIGINT AS trials FROM days
@@ -31,7 +31,7 @@ SELECT 'orders', city, day, 'far', far::BIGINT, people::BIGINT FROM days
 UNION ALL
 SELECT 'orders', city, day, 'top_restaurant', top_restaurant::BIGINT, people::BIGINT FROM days
 UNION ALL
-SELECT log, city, day, 'set_aside', sum(CASE WHEN fate <> 'kept' THEN n ELSE 0 END)::BIGINT, sum(n)::BIGINT
-FROM fates
-WHERE city IS NOT NULL AND day <= $day AND fate <> 'duplicate'
+SELECT log, city, day, 'set_aside', sum(CASE WHEN row_status <> 'kept' THEN n ELSE 0 END)::BIGINT, sum(n)::BIGINT
+FROM row_statuses
+WHERE city IS NOT NULL AND day <= $day AND row_status <> 'duplicate'
 GROUP BY log, city, day

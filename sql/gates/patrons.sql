@@ -1,4 +1,4 @@
--- Grain: a person's day at a restaurant, in a city that a vantage sees. A guest's order is a person. Personal data.
+-- Grain: a person's day at a restaurant, in a city that a snapshot sees. A guest's order is a person. Personal data.
 WITH accounts AS (
     SELECT user_id, min(day) AS first_day FROM orders WHERE user_id IS NOT NULL GROUP BY user_id
 )
@@ -13,6 +13,6 @@ SELECT
     max((o.status = 'delivered')::INT) AS was_served
 FROM orders AS o
 LEFT JOIN accounts AS a ON o.user_id = a.user_id
-SEMI JOIN vantages AS v ON o.city = v.city
+SEMI JOIN snapshots AS v ON o.city = v.city
 ANTI JOIN skipped_days AS s ON o.city = s.city AND o.day = s.day
 GROUP BY o.city, o.day, o.restaurant_id, o.user_id, CASE WHEN o.user_id IS NULL THEN o.order_id END

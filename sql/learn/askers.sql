@@ -1,2 +1,2 @@
 -- Grain: a sampled choice, as a user of its own whom the release of the night before knows. Personal data.
-SELECT vantage, asker, user_id, day - 1 AS last_day FROM choices WHERE user_id IS NOT NULL
+SELECT snapshot, asker, user_id, day - 1 AS last_day FROM choices WHERE user_id IS NOT NULL

@@ -1,63 +1,63 @@
 -- Grain: a cohort and a restaurant: how much more the cohort orders there than its areas and meals would suggest.
 -- A cohort is one declared attribute. A lift near 1 leaves the area's list as it is.
 WITH members AS (
-    SELECT v.vantage, u.user_id, 'gender=' || u.gender AS cohort
-    FROM vantages AS v INNER JOIN users AS u ON v.city = u.city
+    SELECT v.snapshot, u.user_id, 'gender=' || u.gender AS cohort
+    FROM snapshots AS v INNER JOIN users AS u ON v.city = u.city
     UNION ALL
-    SELECT v.vantage, u.user_id, 'diet=' || u.diet
-    FROM vantages AS v INNER JOIN users AS u ON v.city = u.city
+    SELECT v.snapshot, u.user_id, 'diet=' || u.diet
+    FROM snapshots AS v INNER JOIN users AS u ON v.city = u.city
     UNION ALL
-    SELECT v.vantage, u.user_id, 'age=' || least(3, greatest(0, floor((year(v.last_day) - u.birth_year - 15) / 10)))::INT
-    FROM vantages AS v INNER JOIN users AS u ON v.city = u.city
+    SELECT v.snapshot, u.user_id, 'age=' || least(3, greatest(0, floor((year(v.last_day) - u.birth_year - 15) / 10)))::INT
+    FROM snapshots AS v INNER JOIN users AS u ON v.city = u.city
     WHERE u.birth_year IS NOT NULL
 ),
 
 placed AS (
-    SELECT m.vantage, m.cohort, o.user_id, o.area_key, o.meal, o.restaurant_id, o.weight
+    SELECT m.snapshot, m.cohort, o.user_id, o.area_key, o.meal, o.restaurant_id, o.weight
     FROM members AS m
-    INNER JOIN seen_orders AS o ON m.vantage = o.vantage AND m.user_id = o.user_id
+    INNER JOIN seen_orders AS o ON m.snapshot = o.snapshot AND m.user_id = o.user_id
     WHERE $cohorts AND m.cohort IS NOT NULL AND o.is_delivered
 ),
 
 published AS (
-    SELECT vantage, cohort FROM placed GROUP BY vantage, cohort HAVING count(DISTINCT user_id) >= 4 * $min_people
+    SELECT snapshot, cohort FROM placed GROUP BY snapshot, cohort HAVING count(DISTINCT user_id) >= 4 * $min_people
 ),
 
 everyone AS (
     SELECT
-        vantage, area_key, meal, restaurant_id,
+        snapshot, area_key, meal, restaurant_id,
         sum(weight::DECIMAL(18, 8))::DOUBLE
-        / nullif(sum(sum(weight::DECIMAL(18, 8))) OVER (PARTITION BY vantage, area_key, meal)::DOUBLE, 0) AS share
+        / nullif(sum(sum(weight::DECIMAL(18, 8))) OVER (PARTITION BY snapshot, area_key, meal)::DOUBLE, 0) AS share
     FROM seen_orders
     WHERE $cohorts AND is_delivered
-    GROUP BY vantage, area_key, meal, restaurant_id
+    GROUP BY snapshot, area_key, meal, restaurant_id
 ),
 
 demand AS (
-    SELECT vantage, cohort, area_key, meal, sum(weight::DECIMAL(18, 8))::DOUBLE AS orders
+    SELECT snapshot, cohort, area_key, meal, sum(weight::DECIMAL(18, 8))::DOUBLE AS orders
     FROM placed
-    SEMI JOIN published USING (vantage, cohort)
-    GROUP BY vantage, cohort, area_key, meal
+    SEMI JOIN published USING (snapshot, cohort)
+    GROUP BY snapshot, cohort, area_key, meal
 ),
 
 expected AS (
-    SELECT d.vantage, d.cohort, e.restaurant_id, sum((d.orders * e.share)::DECIMAL(18, 8))::DOUBLE AS orders
+    SELECT d.snapshot, d.cohort, e.restaurant_id, sum((d.orders * e.share)::DECIMAL(18, 8))::DOUBLE AS orders
     FROM demand AS d
-    INNER JOIN everyone AS e ON d.vantage = e.vantage AND d.area_key = e.area_key AND d.meal = e.meal
-    GROUP BY d.vantage, d.cohort, e.restaurant_id
+    INNER JOIN everyone AS e ON d.snapshot = e.snapshot AND d.area_key = e.area_key AND d.meal = e.meal
+    GROUP BY d.snapshot, d.cohort, e.restaurant_id
 ),
 
 actual AS (
-    SELECT vantage, cohort, restaurant_id, sum(weight::DECIMAL(18, 8))::DOUBLE AS orders
+    SELECT snapshot, cohort, restaurant_id, sum(weight::DECIMAL(18, 8))::DOUBLE AS orders
     FROM placed
-    GROUP BY vantage, cohort, restaurant_id
+    GROUP BY snapshot, cohort, restaurant_id
 )
 
 SELECT
-    e.vantage, e.cohort, e.restaurant_id,
+    e.snapshot, e.cohort, e.restaurant_id,
     ((coalesce(a.orders, 0) + 4 * $prior_orders) / (coalesce(e.orders, 0) + 4 * $prior_orders))::FLOAT AS lift
 FROM expected AS e
-LEFT JOIN actual AS a ON e.vantage = a.vantage AND e.cohort = a.cohort AND e.restaurant_id = a.restaurant_id
+LEFT JOIN actual AS a ON e.snapshot = a.snapshot AND e.cohort = a.cohort AND e.restaurant_id = a.restaurant_id
 -- With only a few customers, a restaurant's lifts would spell out their attributes.
-INNER JOIN restaurant_stats AS s ON e.vantage = s.vantage AND e.restaurant_id = s.restaurant_id
+INNER JOIN restaurant_stats AS s ON e.snapshot = s.snapshot AND e.restaurant_id = s.restaurant_id
 WHERE exp(s.customers) > $min_people + 0.5

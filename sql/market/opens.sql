@@ -20,7 +20,7 @@ opened AS (
     ANTI JOIN orders AS o ON a.user_id = o.user_id AND a.restaurant_id = o.restaurant_id AND a.day >= o.day
     ANTI JOIN bursts AS b ON a.user_id = b.user_id
     ANTI JOIN skipped_days AS s ON a.city = s.city AND a.day = s.day
-    WHERE a.kind = 'open' AND a.city IN (SELECT city FROM vantages)
+    WHERE a.kind = 'open' AND a.city IN (SELECT city FROM snapshots)
     QUALIFY row_number() OVER (PARTITION BY a.user_id, a.restaurant_id, a.day ORDER BY a.acted_at) = 1
 ),
 

@@ -5,5 +5,5 @@ SELECT
     sum(v.ordered::DECIMAL(18, 8))::DOUBLE AS orders
 FROM views AS v
 ANTI JOIN skipped_days AS s ON v.city = s.city AND v.day = s.day
-WHERE v.city IN (SELECT city FROM vantages)
+WHERE v.city IN (SELECT city FROM snapshots)
 GROUP BY v.city, v.shelf, v.restaurant_id, v.position

@@ -2,7 +2,7 @@
 -- One row a customer first, so that one account cannot sink a rating or invent a following.
 WITH customers AS (
     SELECT
-        vantage, restaurant_id, min(trust) AS trust,
+        snapshot, restaurant_id, min(trust) AS trust,
         min(days_ago) FILTER (WHERE is_delivered) AS idle_days,
         max(is_repeat::INT) AS came_back,
         sum(rating::DECIMAL(18, 8))::DOUBLE / nullif(count(rating), 0) AS rating,
@@ -10,13 +10,13 @@ WITH customers AS (
         sum(weight::DECIMAL(18, 8)) AS orders,
         sum(CASE WHEN is_first_order THEN weight ELSE 0 END::DECIMAL(18, 8)) AS firsts
     FROM seen_orders
-    GROUP BY vantage, restaurant_id, person
+    GROUP BY snapshot, restaurant_id, person
 ),
 
 -- The row with no restaurant is the city's.
 sums AS (
     SELECT
-        vantage, restaurant_id, min(idle_days) AS idle_days,
+        snapshot, restaurant_id, min(idle_days) AS idle_days,
         sum(trust::DECIMAL(18, 8))::DOUBLE AS tried,
         sum(CASE WHEN idle_days IS NOT NULL THEN trust ELSE 0 END::DECIMAL(18, 8))::DOUBLE AS customers,
         sum((trust * came_back)::DECIMAL(18, 8))::DOUBLE AS came_back,
@@ -25,20 +25,20 @@ sums AS (
         sum((trust * cancelled)::DECIMAL(18, 8))::DOUBLE AS cancelled,
         sum(orders)::DOUBLE AS orders, sum(firsts)::DOUBLE AS firsts
     FROM customers
-    GROUP BY GROUPING SETS ((vantage, restaurant_id), (vantage))
+    GROUP BY GROUPING SETS ((snapshot, restaurant_id), (snapshot))
 ),
 
 closed_since AS (
-    SELECT s.vantage, s.restaurant_id, count(*) AS days
+    SELECT s.snapshot, s.restaurant_id, count(*) AS days
     FROM sums AS s
-    INNER JOIN vantages AS v ON s.vantage = v.vantage
+    INNER JOIN snapshots AS v ON s.snapshot = v.snapshot
     INNER JOIN closed_days AS c ON s.restaurant_id = c.restaurant_id AND c.day <= v.last_day
     WHERE date_diff('day', c.day, v.last_day) < s.idle_days
-    GROUP BY s.vantage, s.restaurant_id
+    GROUP BY s.snapshot, s.restaurant_id
 )
 
 SELECT
-    t.vantage, t.restaurant_id,
+    t.snapshot, t.restaurant_id,
     coalesce(s.orders, 0)::FLOAT AS orders,
     t.listed_share::FLOAT AS listed_share,
     t.fresh_share::FLOAT AS fresh_share,
@@ -55,8 +55,8 @@ SELECT
         WHEN s.tried >= $min_people THEN ln((s.cancelled + 3) / (s.tried * c.cancelled / c.tried + 3)) ELSE 0
     END::FLOAT AS cancellations
 FROM tenures AS t
-INNER JOIN vantages AS v ON t.vantage = v.vantage
-INNER JOIN half_lives AS h ON t.vantage = h.vantage
-LEFT JOIN sums AS s ON t.vantage = s.vantage AND t.restaurant_id = s.restaurant_id
-LEFT JOIN closed_since AS x ON t.vantage = x.vantage AND t.restaurant_id = x.restaurant_id
-LEFT JOIN sums AS c ON t.vantage = c.vantage AND c.restaurant_id IS NULL
+INNER JOIN snapshots AS v ON t.snapshot = v.snapshot
+INNER JOIN half_lives AS h ON t.snapshot = h.snapshot
+LEFT JOIN sums AS s ON t.snapshot = s.snapshot AND t.restaurant_id = s.restaurant_id
+LEFT JOIN closed_since AS x ON t.snapshot = x.snapshot AND t.restaurant_id = x.restaurant_id
+LEFT JOIN sums AS c ON t.snapshot = c.snapshot AND c.restaurant_id IS NULL

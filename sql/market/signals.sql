@@ -1,10 +1,10 @@
 -- Grain: one of an asker's latest opens, searches and skips of the past four weeks, newest first. Personal data.
 WITH seen AS (
     SELECT
-        k.vantage, k.asker, a.kind, a.acted_at, a.seconds,
+        k.snapshot, k.asker, a.kind, a.acted_at, a.seconds,
         CASE WHEN a.kind = 'open' THEN a.restaurant_id ELSE coalesce(a.text, a.restaurant_id) END AS subject
     FROM askers AS k
-    INNER JOIN vantages AS v ON k.vantage = v.vantage
+    INNER JOIN snapshots AS v ON k.snapshot = v.snapshot
     INNER JOIN actions AS a
         ON k.user_id = a.user_id AND v.city = a.city AND a.day BETWEEN greatest(v.first_day, k.last_day - 27) AND k.last_day
     ANTI JOIN skipped_days AS s ON a.city = s.city AND a.day = s.day
@@ -12,8 +12,8 @@ WITH seen AS (
 )
 
 SELECT
-    vantage, asker AS user_id, kind,
-    row_number() OVER (PARTITION BY vantage, asker, kind ORDER BY acted_at DESC, subject) AS actions_ago,
+    snapshot, asker AS user_id, kind,
+    row_number() OVER (PARTITION BY snapshot, asker, kind ORDER BY acted_at DESC, subject) AS actions_ago,
     subject, seconds
 FROM seen
 WHERE subject IS NOT NULL

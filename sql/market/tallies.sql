@@ -23,15 +23,15 @@ WITH daily AS (
 
 events AS (
     SELECT
-        v.vantage, d.kind, d.area_key, d.meal, d.restaurant_id, date_diff('day', d.day, v.last_day) AS days_ago,
+        v.snapshot, d.kind, d.area_key, d.meal, d.restaurant_id, date_diff('day', d.day, v.last_day) AS days_ago,
         d.amount * power(0.5, date_diff('day', d.day, v.last_day) / h.days) AS amount
-    FROM vantages AS v
-    INNER JOIN half_lives AS h ON v.vantage = h.vantage
+    FROM snapshots AS v
+    INNER JOIN half_lives AS h ON v.snapshot = h.snapshot
     INNER JOIN daily AS d ON v.city = d.city AND d.day BETWEEN v.first_day AND v.last_day
-    INNER JOIN seen_restaurants AS r ON v.vantage = r.vantage AND d.restaurant_id = r.restaurant_id AND NOT r.is_hidden
+    INNER JOIN seen_restaurants AS r ON v.snapshot = r.snapshot AND d.restaurant_id = r.restaurant_id AND NOT r.is_hidden
     UNION ALL
     SELECT
-        vantage, CASE WHEN is_from_view THEN 'viewed_orders' ELSE 'orders' END, area_key, meal, restaurant_id, days_ago,
+        snapshot, CASE WHEN is_from_view THEN 'viewed_orders' ELSE 'orders' END, area_key, meal, restaurant_id, days_ago,
         -- A card sells several times as easily to someone who has ordered there before.
         CASE WHEN is_from_view AND is_repeat THEN weight / 3 ELSE weight END
     FROM seen_orders
@@ -39,9 +39,9 @@ events AS (
 )
 
 SELECT
-    e.vantage, e.kind, coalesce(a.area_key, '') AS area_key, e.meal, e.restaurant_id,
+    e.snapshot, e.kind, coalesce(a.area_key, '') AS area_key, e.meal, e.restaurant_id,
     sum(e.amount::DECIMAL(18, 8))::DOUBLE AS amount,
     sum((e.amount * power(0.5, e.days_ago / 4))::DECIMAL(18, 8))::DOUBLE AS fresh
 FROM events AS e
-LEFT JOIN areas AS a ON e.vantage = a.vantage AND e.area_key = a.area_key
-GROUP BY e.vantage, e.kind, coalesce(a.area_key, ''), e.meal, e.restaurant_id
+LEFT JOIN areas AS a ON e.snapshot = a.snapshot AND e.area_key = a.area_key
+GROUP BY e.snapshot, e.kind, coalesce(a.area_key, ''), e.meal, e.restaurant_id

@@ -1,28 +1,28 @@
 -- Grain: a user who gets a list of their own, with the meal and place that it is made for. Personal data.
 WITH usual_meals AS (
-    SELECT vantage, user_id, meal, sum(count(*)) OVER (PARTITION BY vantage, user_id)::BIGINT AS orders
+    SELECT snapshot, user_id, meal, sum(count(*)) OVER (PARTITION BY snapshot, user_id)::BIGINT AS orders
     FROM histories
-    GROUP BY vantage, user_id, meal
-    QUALIFY row_number() OVER (PARTITION BY vantage, user_id ORDER BY count(*) DESC, meal) = 1
+    GROUP BY snapshot, user_id, meal
+    QUALIFY row_number() OVER (PARTITION BY snapshot, user_id ORDER BY count(*) DESC, meal) = 1
 ),
 
 customers AS (
-    SELECT h.vantage, h.user_id, m.meal, m.orders, nullif(h.area_key, '') AS area, h.lat, h.lon
+    SELECT h.snapshot, h.user_id, m.meal, m.orders, nullif(h.area_key, '') AS area, h.lat, h.lon
     FROM histories AS h
-    INNER JOIN usual_meals AS m ON h.vantage = m.vantage AND h.user_id = m.user_id
+    INNER JOIN usual_meals AS m ON h.snapshot = m.snapshot AND h.user_id = m.user_id
     WHERE h.orders_ago = 1 AND h.days_ago < $user_list_days
 ),
 
 newcomers AS (
-    SELECT v.vantage, u.user_id, u.area
-    FROM vantages AS v
+    SELECT v.snapshot, u.user_id, u.area
+    FROM snapshots AS v
     INNER JOIN users AS u ON v.city = u.city
-    ANTI JOIN customers AS c ON v.vantage = c.vantage AND u.user_id = c.user_id
+    ANTI JOIN customers AS c ON v.snapshot = c.snapshot AND u.user_id = c.user_id
     WHERE
         $user_list_days > 0 AND u.favourite_cuisines IS NOT NULL
         AND coalesce(u.signed_up_at::DATE BETWEEN $day - $user_list_days AND $day, true)
 )
 
-SELECT vantage, user_id, orders, meal, area, lat, lon FROM customers
+SELECT snapshot, user_id, orders, meal, area, lat, lon FROM customers
 UNION ALL
-SELECT vantage, user_id, 0, NULL, area, NULL, NULL FROM newcomers
+SELECT snapshot, user_id, 0, NULL, area, NULL, NULL FROM newcomers

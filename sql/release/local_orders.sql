@@ -2,14 +2,14 @@
 -- Orders with no area are shared out evenly, and the whole city's row has them all.
 WITH meals AS (
     SELECT
-        vantage, meal, sum(orders::DECIMAL(18, 8))::DOUBLE AS orders, sum(people) AS people,
+        snapshot, meal, sum(orders::DECIMAL(18, 8))::DOUBLE AS orders, sum(people) AS people,
         sum(orders) FILTER (WHERE area_key = '')::DOUBLE / greatest(1, count(*) - 1) AS unplaced
     FROM demand
-    GROUP BY vantage, meal
+    GROUP BY snapshot, meal
 )
 
 SELECT
-    c.vantage, nullif(a.area, '') AS area, c.meal,
+    c.snapshot, nullif(a.area, '') AS area, c.meal,
     floor(CASE
         WHEN m.people < $min_people THEN 0
         WHEN c.area_key = '' THEN m.orders
@@ -17,5 +17,5 @@ SELECT
         ELSE m.unplaced + c.orders
     END)::INT AS orders
 FROM demand AS c
-INNER JOIN meals AS m ON c.vantage = m.vantage AND c.meal = m.meal
-INNER JOIN areas AS a ON c.vantage = a.vantage AND c.area_key = a.area_key
+INNER JOIN meals AS m ON c.snapshot = m.snapshot AND c.meal = m.meal
+INNER JOIN areas AS a ON c.snapshot = a.snapshot AND c.area_key = a.area_key

@@ -21,7 +21,7 @@ bandits AS (
 
 clocks AS (
     SELECT
-        s.vantage, r.city, r.restaurant_id, greatest(r.listed_day, c.launch_date) AS start_day,
+        s.snapshot, r.city, r.restaurant_id, greatest(r.listed_day, c.launch_date) AS start_day,
         b.experiment, b.arm, b.apart_from, b.scale
     FROM seen_restaurants AS s
     INNER JOIN restaurants AS r ON s.restaurant_id = r.restaurant_id
@@ -90,7 +90,7 @@ quality AS (
 )
 
 SELECT
-    c.vantage, c.experiment, c.arm, c.restaurant_id,
+    c.snapshot, c.experiment, c.arm, c.restaurant_id,
     greatest(0, date_diff('day', c.start_day, $day) + 1 - coalesce(x.days, 0)) AS age_days,
     coalesce(s.views, 0) AS views, coalesce(s.attention, 0) AS attention, coalesce(w.conversions, 0) AS conversions,
     coalesce(q.customers, 0) AS customers, coalesce(q.tried, 0) AS tried, coalesce(q.cancelled, 0) AS cancelled,

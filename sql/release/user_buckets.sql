@@ -1,26 +1,26 @@
--- Grain: a user of a vantage, with the bucket that holds their rows. The profiles, which cities share, are vantage -1.
+-- Grain: a user of a snapshot, with the bucket that holds their rows. The profiles, which cities share, are snapshot -1.
 -- The hash is that of store/user_buckets.py. Personal data.
 WITH members AS (
-    SELECT vantage, user_id FROM askers
+    SELECT snapshot, user_id FROM askers
     UNION
-    SELECT vantage, user_id FROM listed_users
+    SELECT snapshot, user_id FROM listed_users
     UNION
     SELECT -1, user_id FROM release_profiles
 ),
 
 counts AS (
-    SELECT m.vantage, ceil(count(*) / s.users)::BIGINT AS buckets
+    SELECT m.snapshot, ceil(count(*) / s.users)::BIGINT AS buckets
     FROM members AS m
     CROSS JOIN bucket_size AS s
-    GROUP BY m.vantage, s.users
+    GROUP BY m.snapshot, s.users
 ),
 
 hashed AS (
-    SELECT vantage, user_id, substring(sha256(user_id), 1, 4) AS digits FROM members
+    SELECT snapshot, user_id, substring(sha256(user_id), 1, 4) AS digits FROM members
 )
 
 SELECT
-    h.vantage, h.user_id, c.buckets,
+    h.snapshot, h.user_id, c.buckets,
     (
         4096 * strpos('123456789abcdef', substring(h.digits, 1, 1))
         + 256 * strpos('123456789abcdef', substring(h.digits, 2, 1))
@@ -28,4 +28,4 @@ SELECT
         + strpos('123456789abcdef', substring(h.digits, 4, 1))
     ) % c.buckets AS bucket
 FROM hashed AS h
-INNER JOIN counts AS c ON h.vantage = c.vantage
+INNER JOIN counts AS c ON h.snapshot = c.snapshot

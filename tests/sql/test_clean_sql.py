@@ -17,7 +17,7 @@ def test_a_city_is_kept_once_unless_its_zone_is_unknown_or_its_rows_disagree():
         *(PURI[0] | {"city": "Pune", "launch_date": day} for day in (DAY, ago(1))),
     ]
     zones = [{"timezone": "Asia/Kolkata"}]
-    assert run("clean/checked_cities", select="city, fate", raw_cities=raw(CITIES, rows), known_zones=zones) == [
+    assert run("clean/checked_cities", select="city, row_status", raw_cities=raw(CITIES, rows), known_zones=zones) == [
         ("Goa", "timezone is not a name such as Asia/Kolkata"),
         *[("Pune", "the city has rows that disagree; keep one")] * 2,
         ("Puri", "kept"),
@@ -32,7 +32,9 @@ def test_of_a_users_copies_the_newest_wins_and_then_the_vegetarian():
         {"user_id": "tied", "diet": "non_veg"},
         {"user_id": "tied", "diet": "veg", "city": "Paris"},
     ]
-    checked = run("clean/checked_users", select="fate, user_id, diet, city", raw_users=raw(USERS, rows), cities=PURI)
+    checked = run(
+        "clean/checked_users", select="row_status, user_id, diet, city", raw_users=raw(USERS, rows), cities=PURI
+    )
     assert [row[1:] for row in checked if row[0] == "kept"] == [("changed", "non_veg", "Puri"), ("tied", "veg", None)]
 
 
@@ -45,7 +47,7 @@ def test_a_restaurants_copies_merge_carefully_and_one_in_two_cities_is_set_aside
     ]
     checked = run(
         "clean/checked_restaurants",
-        select="fate, restaurant_id, diet, menu_text, price, listed_day, closed_at",
+        select="row_status, restaurant_id, diet, menu_text, price, listed_day, closed_at",
         raw_restaurants=raw(RESTAURANTS, rows),
         cities=[*PURI, PURI[0] | {"city": "Pune"}],
         unreadable_hours=table("text"),
@@ -66,7 +68,7 @@ def test_an_action_is_in_its_restaurants_city_or_else_its_users():
     assert run(
         "clean/first_cities",
         "clean/checked_actions",
-        select="line, city, fate = 'kept'",
+        select="line, city, row_status = 'kept'",
         raw_actions=raw(ACTIONS, [row | {"acted_at": f"{DAY} 12:00"} for row in rows]),
         cities=[*PURI, PURI[0] | {"city": "Pune"}],
         restaurants=LISTED,

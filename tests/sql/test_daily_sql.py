@@ -151,11 +151,13 @@ def test_the_days_rows_are_kept_or_set_aside_and_a_card_counts_once_in_24_hours(
         exported("untimed", None, problem="shown_at is empty"),
         exported("tomorrow", f"{ago(-1)} 00:00"),
     ]
-    checked = from_export(select="city, day, file, line, fate, warning", rows=rows)
-    columns = "city day:date file line:integer fate warning"
+    checked = from_export(select="city, day, file, line, row_status, warning", rows=rows)
+    columns = "city day:date file line:integer row_status warning"
     names = [column.partition(":")[0] for column in columns.split()]
     of_the_day = [dict(zip(names, row, strict=True)) for row in checked if row[1] in (DAY, None)]
-    assert run("daily/fates", select="fate, line, n, is_undated", checked_rows=table(columns, of_the_day)) == [
+    assert run(
+        "daily/row_statuses", select="row_status, line, n, is_undated", checked_rows=table(columns, of_the_day)
+    ) == [
         ("duplicate", 2, 1, False),
         ("kept", 4, 2, False),
         ("restaurant_id is not in the restaurants table", 6, 1, False),

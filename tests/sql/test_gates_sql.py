@@ -50,17 +50,24 @@ def test_activity_counts_people_in_their_first_hour():
 
 def test_mixes_are_shares_of_people_and_of_rows_that_are_neither_copies_nor_later():
     orders = [order("a", status="cancelled", **HERE), order("b", **FAR), order(None, "r2")]
-    fates = [("kept", DAY)] * 3 + [("duplicate", DAY), ("no status", DAY), ("after the date of the run", ago(-1))]
-    card_fates = [("kept", 90, False), ("no position", 10, False), ("no time", 7, True)]
+    row_statuses = [("kept", DAY)] * 3 + [
+        ("duplicate", DAY),
+        ("no status", DAY),
+        ("after the date of the run", ago(-1)),
+    ]
+    card_row_statuses = [("kept", 90, False), ("no position", 10, False), ("no time", 7, True)]
     assert run(
         "gates/customer_days",
         "gates/mixes",
         select="log, measure, hits, trials",
         orders=orders,
         restaurants=[restaurant("r1", **HERE)],
-        fates_of_orders=[{"city": "Puri", "day": day, "fate": fate, "n": 1} for fate, day in fates],
-        fates_of_impressions=[
-            {"city": "Puri", "day": DAY, "fate": fate, "n": n, "is_undated": undated} for fate, n, undated in card_fates
+        row_statuses_of_orders=[
+            {"city": "Puri", "day": day, "row_status": row_status, "n": 1} for row_status, day in row_statuses
+        ],
+        row_statuses_of_impressions=[
+            {"city": "Puri", "day": DAY, "row_status": row_status, "n": n, "is_undated": undated}
+            for row_status, n, undated in card_row_statuses
         ],
     ) == [
         ("impressions", "set_aside", 10, 100),
@@ -78,7 +85,7 @@ def test_catalogues_count_restaurants_far_from_most_of_their_recent_customers():
         *(order("a", "r1", **FAR), order("b", "r1", **HERE)),
         *(order("c", "r2", **FAR), order("d", "r2", ago(28), **HERE)),
     ]
-    checked = [{"city": "Puri", "fate": fate, **HERE} for fate in ("kept", "kept", "duplicate")]
+    checked = [{"city": "Puri", "row_status": row_status, **HERE} for row_status in ("kept", "kept", "duplicate")]
     assert run(
         "gates/customer_days",
         "gates/catalogues",
@@ -86,7 +93,7 @@ def test_catalogues_count_restaurants_far_from_most_of_their_recent_customers():
         orders=orders,
         cities=[*PURI, {"city": "Cuttack"}],
         restaurants=[restaurant("r1", **HERE), restaurant("r2", **HERE)],
-        checked_restaurants=[*checked, {"city": "Puri", "fate": "no diet", **FAR}],
+        checked_restaurants=[*checked, {"city": "Puri", "row_status": "no diet", **FAR}],
     ) == [("Cuttack", 0, 0, None, None, 0, 0), ("Puri", 2, 1, "no diet", 20.0, 2, 1)]
 
 
@@ -176,7 +183,7 @@ def test_recent_requests_take_first_cards_only_where_orders_are_few():
 def from_patrons(*files, select, orders, cities=PURI, skipped_days=NO_SKIPPED_DAYS):
     restaurants = [restaurant(name) for name in {row["restaurant_id"] for row in orders}]
     tables = {"orders": orders, "restaurants": restaurants, "cities": cities, "skipped_days": skipped_days}
-    return run("gates/patrons", *files, select=select, vantages=[{"city": "Puri"}], **tables)
+    return run("gates/patrons", *files, select=select, snapshots=[{"city": "Puri"}], **tables)
 
 
 def test_patrons_are_new_for_a_week_from_their_first_order_in_any_city():

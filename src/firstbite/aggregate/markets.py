@@ -1,4 +1,4 @@
-"""Fits a city's market to a vantage's sums, in the same way for tonight's release and for training."""
+"""Fits a city's market to a snapshot's sums, in the same way for tonight's release and for training."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass

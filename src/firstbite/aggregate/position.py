@@ -50,9 +50,9 @@ def position_exponent(counts: pa.Table) -> float:
     depth, views, orders = np.log(numbers(counts, "position")), numbers(counts, "views"), numbers(counts, "orders")
     sold = np.bincount(restaurant, orders)
 
-    def misfit(exponent: float) -> float:
+    def neg_log_likelihood(exponent: float) -> float:
         attention = np.bincount(restaurant, views * np.exp(-exponent * depth))
         prior = ((exponent - USUAL_EXPONENT) / _USUAL_SPREAD) ** 2 / 2
         return float(exponent * orders @ depth + sold @ np.log(attention + 1e-12) + prior)
 
-    return round(float(minimize_scalar(misfit, bounds=(0, 2.5), method="bounded").x), 2)
+    return round(float(minimize_scalar(neg_log_likelihood, bounds=(0, 2.5), method="bounded").x), 2)

@@ -10,7 +10,7 @@ from firstbite.store.formats import Newcomers, StarterLists
 
 @dataclass
 class Draft:
-    vantage: int  # What the city's rows are filed under in the engine.
+    snapshot: int  # What the city's rows are filed under in the engine.
     tables: dict[str, pa.Table]
     model: CityModel
     newcomers: Newcomers = field(default_factory=Newcomers)

@@ -16,10 +16,10 @@ from firstbite.features.arrays import Array, along
 from firstbite.features.catalogue import Catalogue
 from firstbite.features.chains import is_crowded, spread
 from firstbite.features.market import MARKET_TABLES, Market
-from firstbite.features.people import People, RowsByUser
 from firstbite.features.request import Request
-from firstbite.features.shoppers import Shoppers, in_batches
+from firstbite.features.request_batch import RequestBatch, in_batches
 from firstbite.features.shortlist import Shortlist, rules, shortlist, tiers
+from firstbite.features.user_store import RowsByUser, UserStore
 from firstbite.models.ranker.score import Ranker
 from firstbite.scorers.model import CityModel, Model
 from firstbite.store.files import Files
@@ -33,9 +33,9 @@ _SCORED = 20  # Of each list's 40 places. The rest keep the order of their rough
 _BUCKETS_A_TASK = 8
 _TASKS_A_WAVE = 32  # Each holds a row for each of its users.
 _USERS_WORTH_PROCESSES = 60_000  # Starting them takes as long as scoring half as many.
-_USERS = "SELECT * FROM list_requests WHERE vantage = $vantage AND bucket BETWEEN $first AND $last"
+_USERS = "SELECT * FROM list_requests WHERE snapshot = $snapshot AND bucket BETWEEN $first AND $last"
 
-Written = dict[tuple[int, int], FileRef]  # By vantage and bucket.
+Written = dict[tuple[int, int], FileRef]  # By snapshot and bucket.
 PeopleFiles = Mapping[str, Sequence[FileRef | None]]  # By table and bucket.
 
 
@@ -44,7 +44,7 @@ class _Task:
     """Some of a city's buckets, with all that it takes to score their users in another process."""
 
     files: Files
-    vantage: int
+    snapshot: int
     city: City
     restaurants: Sequence[Restaurant]
     day: date
@@ -71,11 +71,11 @@ def _tasks(engine: Engine, files: Files, draft: Draft, people: PeopleFiles) -> I
     # A list only guesses at the hour and the place. So the trees add nothing to it, and they are half of the work.
     linear = Ranker(draft.model.model.ranker.file.model_copy(update={"trees": None}))
     market, model = draft.model.market, replace(draft.model.model, ranker=linear).contents()
-    city = draft.vantage, market.catalogue.city, market.catalogue.restaurants, market.day
+    city = draft.snapshot, market.catalogue.city, market.catalogue.restaurants, market.day
     tables = {name: _own_copy(draft.tables[name]) for name in MARKET_TABLES}
     count, a_fetch = len(people["histories"]), _BUCKETS_A_TASK * _TASKS_A_WAVE
     for first in range(0, count, a_fetch):
-        users = engine.fetch(_USERS, vantage=draft.vantage, first=first, last=first + a_fetch - 1)
+        users = engine.fetch(_USERS, snapshot=draft.snapshot, first=first, last=first + a_fetch - 1)
         task_of = pc.divide(users["bucket"], _BUCKETS_A_TASK)
         for task in sorted(task_of.unique().to_pylist()):
             yield _Task(files, *city, model, tables, people, users.filter(pc.equal(task_of, task)))
@@ -94,13 +94,13 @@ def _write(task: _Task) -> Written:
         profiles = users.select(_PROFILE).rename_columns({"home_city": "city", "home_area": "area"})
         stored = {table: file for table, files in task.people.items() if (file := files[bucket])}
         tables = {table: from_parquet(file.read(task.files)) for table, file in stored.items()}
-        lists = to_parquet(score_users(model, People(market, RowsByUser(profiles), tables), users))
+        lists = to_parquet(score_users(model, UserStore(market, RowsByUser(profiles), tables), users))
         count = len(task.people["histories"])
-        written[task.vantage, bucket] = write_bucket(task.files, "user_lists", bucket, count, lists)
+        written[task.snapshot, bucket] = write_bucket(task.files, "user_lists", bucket, count, lists)
     return written
 
 
-def score_users(model: CityModel, people: People, users: pa.Table) -> pa.Table:
+def score_users(model: CityModel, people: UserStore, users: pa.Table) -> pa.Table:
     """Returns each user's list, in order of user. Opening hours are left to the reader."""
     market, catalogue = model.market, model.market.catalogue
     # Histories of a length share a batch, which saves padding.
@@ -114,25 +114,25 @@ def score_users(model: CityModel, people: People, users: pa.Table) -> pa.Table:
         rows = users.slice(batch[0], len(batch)).to_pylist()
         meals = [row.pop("meal") or last_meal for row in rows]
         requests = [usual[meal].model_copy(update=row) for row, meal in zip(rows, meals, strict=True)]
-        shoppers = Shoppers(market, people, requests)
-        met = rules(market, shoppers)
+        request_batch = RequestBatch(market, people, requests)
+        met = rules(market, request_batch)
         allowed = met["in_range"] & met["diet"] & (catalogue.listed_at <= catalogue.end_of(served))
-        ordered = _best_first(model, shoppers, allowed)
+        ordered = _best_first(model, request_batch, allowed)
         ranked = [row[:real] for row, real in zip(ordered, allowed.sum(1), strict=True)]
         for row in is_crowded(catalogue.chain[ordered]).nonzero()[0]:
             ranked[row] = np.fromiter(
-                spread(ranked[row].tolist(), catalogue.chain, tier[int(shoppers.is_veg[row])]), int
+                spread(ranked[row].tolist(), catalogue.chain, tier[int(request_batch.is_veg[row])]), int
             )
         lists = [ids[row] for row in ranked]
         parts.append(pa.table([[row["user_id"] for row in rows], meals, lists], schema=_SCHEMA))
     return pa.concat_tables(parts).sort_by("user_id")
 
 
-def _best_first(model: CityModel, shoppers: Shoppers, allowed: Array) -> Array:
+def _best_first(model: CityModel, request_batch: RequestBatch, allowed: Array) -> Array:
     """(users, places): each user's shortlist in order, with any restaurants that are not allowed at its end."""
-    rough = model.rough_scores(shoppers)
-    picks = shortlist(model.market, shoppers, allowed, rough)
+    rough = model.rough_scores(request_batch)
+    picks = shortlist(model.market, request_batch, allowed, rough)
     order = picks.best_first(picks.of(rough))
     head = Shortlist(*(along(part, order[:, :_SCORED]) for part in (picks.restaurant, picks.is_real, picks.tier)))
-    scored = along(head.restaurant, head.best_first(model.score(shoppers, head).scores))
+    scored = along(head.restaurant, head.best_first(model.score(request_batch, head).scores))
     return np.concatenate([scored, along(picks.restaurant, order[:, _SCORED:])], axis=1)

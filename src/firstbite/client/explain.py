@@ -33,10 +33,10 @@ def explain(serving: Serving, request: Request, wanted: str, top: int) -> list[s
         ]
     place = catalogue.index[found]
     screen = Screen(release, request, serving.removals)
-    one, shoppers = catalogue.restaurants[place], screen.shoppers
+    one, batch = catalogue.restaurants[place], screen.batch
     name = f"{one.name} ({one.restaurant_id})" if one.name else one.restaurant_id
-    km = kilometres(shoppers.point, catalogue.point)[0]
-    met = rules(market, shoppers)
+    km = kilometres(batch.point, catalogue.point)[0]
+    met = rules(market, batch)
     met |= {name: is_met[None] for name, is_met in release.filters.rules(request.filters).items()}
     met["unseen"] = ~catalogue.mask(request.shown)[None]
 
@@ -46,7 +46,7 @@ def explain(serving: Serving, request: Request, wanted: str, top: int) -> list[s
     reasons = {
         "listed": f"It is not listed until {local(one.listed_at)}.",
         "trading": f"It closed on {local(one.closed_at)}.",
-        "open": f"It is shut on {shoppers.local_times[0]:%A at %H:%M}.",
+        "open": f"It is shut on {batch.local_times[0]:%A at %H:%M}.",
         "in_range": f"It is {km[place]:.1f} km away, and delivers only {catalogue.range_km[place]:g} km.",
         "diet": "It is non_veg, and this user is veg.",
         "candidate": "It is not among the request's candidates.",
@@ -57,8 +57,8 @@ def explain(serving: Serving, request: Request, wanted: str, top: int) -> list[s
         "unseen": "This visit has shown it already.",
     }
     broken = [reasons[rule] for rule, grid in met.items() if not grid[0, place]]
-    if place in serving.removals.at(shoppers.at[0]):
-        since, until = serving.removals.span(place, shoppers.at[0])
+    if place in serving.removals.at(batch.at[0]):
+        since, until = serving.removals.span(place, batch.at[0])
         if since == -np.inf:
             broken.append("It is blocked; `firstbite unblock` lets it back.")
         elif until == np.inf:
@@ -77,7 +77,7 @@ def explain(serving: Serving, request: Request, wanted: str, top: int) -> list[s
         return [f"{name} is shown: it ranks {shown.index(place) + 1} on merit."]
     standing = f"{deep.index(place) + 1}" if place in deep else f"below {_DEPTH}"
     lines = [f"{name} may be shown, but ranks {standing} of {ranking.allowed.sum()}, and the feed holds {top}."]
-    if shoppers.is_veg[0] and one.diet is None:
+    if batch.is_veg[0] and one.diet is None:
         return [*lines, "Its diet is unknown, so for a veg user it comes after all the others. Fill in its diet."]
     if one.has_unreadable_hours:
         return [*lines, "Its opening hours could not be read, so it comes after all that are known to be open."]

@@ -14,7 +14,7 @@ from firstbite.explore.draw import POSITIONS
 from firstbite.explore.ranking import Ranking
 from firstbite.explore.slots import Slot
 from firstbite.features.request import Request, Shelf
-from firstbite.features.shoppers import Shoppers
+from firstbite.features.request_batch import RequestBatch
 from firstbite.features.shortlist import eligible
 
 Feed = dict[str, Any]
@@ -31,16 +31,16 @@ class Screen:
         self._release, user = release, release.users.find(request.user_id)
         if user.lacks_profile and request.diet is None:  # They may be a vegetarian, and must not be shown meat.
             request = request.model_copy(update={"diet": "veg"})
-        self.shoppers = shoppers = Shoppers(release.market, user.people, [request])
-        self.treatment = release.treatment(shoppers)
-        allowed = eligible(release.market, shoppers)[0]
+        self.batch = batch = RequestBatch(release.market, user.user_store, [request])
+        self.treatment = release.treatment(batch)
+        allowed = eligible(release.market, batch)[0]
         if removals:
-            allowed[removals.at(shoppers.at[0])] = False
+            allowed[removals.at(batch.at[0])] = False
         for is_met in release.filters.rules(request.filters).values():
             allowed &= is_met
-        self._ranking = rank(release, self.treatment, shoppers, allowed)
-        self._is_personal = self.treatment.ranking != "popular" and bool(shoppers.amount[0])
-        self._reasons = Reasons(release, shoppers, is_personal=self._is_personal)
+        self._ranking = rank(release, self.treatment, batch, allowed)
+        self._is_personal = self.treatment.ranking != "popular" and bool(batch.amount[0])
+        self._reasons = Reasons(release, batch, is_personal=self._is_personal)
         self._dealt: list[int] = []
         self.shown = [release.market.catalogue.index.get(restaurant) for restaurant in request.shown]
         self.labels: Feed = {"request_id": request.request_id, "release_id": release.manifest.release_id}
@@ -50,7 +50,7 @@ class Screen:
 
     def ranking(self, shelf: Shelf) -> Ranking:
         """Returns the shelf's restaurants, less those on the shelves dealt so far."""
-        ranking = SHELVES[shelf](self._release, self.shoppers, self._ranking)
+        ranking = SHELVES[shelf](self._release, self.batch, self._ranking)
         return ranking.without(self._dealt) if self._dealt else ranking
 
     def deal(self, shelf: Shelf, top: int, *, explore: bool) -> Feed:
@@ -73,11 +73,11 @@ class Screen:
         If the visit has shown something else, the slots still to come are drawn anew.
         """
         if explore:
-            cards = lay_out(ranking, self.treatment.explorer.slots(self.shoppers, ranking))
+            cards = lay_out(ranking, self.treatment.explorer.slots(self.batch, ranking))
             if [restaurant for restaurant, _ in islice(cards, len(self.shown))] == self.shown:
                 return cards
         ranking = ranking.after(self.shown) if self.shown else ranking
-        return lay_out(ranking, self.treatment.explorer.slots(self.shoppers, ranking) if explore else [])
+        return lay_out(ranking, self.treatment.explorer.slots(self.batch, ranking) if explore else [])
 
 
 def build_feed(

@@ -7,25 +7,25 @@ from firstbite.explore.ranking import Ranking
 from firstbite.explore.starters import STARTER_FROM
 from firstbite.features.arrays import Array
 from firstbite.features.chains import NO_CHAIN
-from firstbite.features.shoppers import Shoppers
+from firstbite.features.request_batch import RequestBatch
 from firstbite.features.shortlist import shortlist
 
 _MARGIN = 0.01
 
 
-def rank(release: Release, treatment: Treatment, shoppers: Shoppers, allowed: Array) -> Ranking:
+def rank(release: Release, treatment: Treatment, batch: RequestBatch, allowed: Array) -> Ranking:
     """For a batch of one. The result does not depend on the shelf, the page or the feed's length."""
     market, starters, model = release.market, release.starters, release.model
-    area, meal, day = shoppers.area[0], shoppers.meal[0], shoppers.local_times[0].date()
+    area, meal, day = batch.area[0], batch.meal[0], batch.local_times[0].date()
     named = starters.named(area, meal, day, allowed) if treatment.starter_lists else None
-    rough = model.rough_scores(shoppers)
-    picks = shortlist(market, shoppers, allowed[None], rough, None if named is None else named[None] > 0)
-    is_real, tier, chain = picks.is_real[0], release.tiers[int(shoppers.is_veg[0])], market.catalogue.chain
+    rough = model.rough_scores(batch)
+    picks = shortlist(market, batch, allowed[None], rough, None if named is None else named[None] > 0)
+    is_real, tier, chain = picks.is_real[0], release.tiers[int(batch.is_veg[0])], market.catalogue.chain
     at, is_starter = picks.restaurant[0, is_real], np.zeros(len(tier), bool)
     if not len(at):
         return Ranking(rough[0], allowed, tier, chain, is_starter)
 
-    scored = model.score(shoppers, picks, treatment.ranking)
+    scored = model.score(batch, picks, treatment.ranking)
     exact = scored.scores[0, is_real]
     # Past the shortlist, the rough scores go on from where the ranker's end, and keep their order.
     scores = rough[0].astype(float)
@@ -37,11 +37,11 @@ def rank(release: Release, treatment: Treatment, shoppers: Shoppers, allowed: Ar
     scores[at] = exact
     if not treatment.starter_lists:
         scores -= market.stats["hearsay"]
-    if treatment.ranking != "popular" and shoppers.any_signals and (is_match := shoppers.asked_for[0] & allowed).any():
+    if treatment.ranking != "popular" and batch.any_signals and (is_match := batch.asked_for[0] & allowed).any():
         # Somebody who has searched is unlikely to order anything else.
         lead = scores[allowed & ~is_match].max(initial=-np.inf) - scores[is_match].min()
         scores[~is_match] -= max(0, lead + _MARGIN)
-        for wanted in market.catalogue.chains_named(shoppers.requests[0].recent_searches[-1]):
+        for wanted in market.catalogue.chains_named(batch.requests[0].recent_searches[-1]):
             chain = np.where(chain == wanted, NO_CHAIN, chain)
 
     scores += np.log(market.order_rate) - log_total(scores[at])

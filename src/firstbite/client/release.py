@@ -19,7 +19,7 @@ from firstbite.explore.starters import Starters
 from firstbite.features.arrays import Array
 from firstbite.features.catalogue import Catalogue
 from firstbite.features.market import Market
-from firstbite.features.shoppers import Shoppers
+from firstbite.features.request_batch import RequestBatch
 from firstbite.features.shortlist import tiers
 from firstbite.scorers.model import CityModel, Model
 from firstbite.store.files import Files
@@ -62,9 +62,9 @@ class Release:
     experiments: Sequence[ExperimentPlan]
     arms: Mapping[tuple[str, str], Treatment]
 
-    def treatment(self, shoppers: Shoppers) -> Treatment:
+    def treatment(self, batch: RequestBatch) -> Treatment:
         """For a batch of one."""
-        assigned = assign(self.experiments, shoppers.requests[0].user_id, shoppers.local_times[0].date())
+        assigned = assign(self.experiments, batch.requests[0].user_id, batch.local_times[0].date())
         return self.arms[assigned] if assigned else Treatment(self.explorer)
 
     @cached_property

@@ -14,7 +14,7 @@ import pyarrow as pa
 from firstbite.client.upgrade import upgraded_histories
 from firstbite.errors import FirstbiteError, StoreError, UnreachableError
 from firstbite.features.market import Market
-from firstbite.features.people import PEOPLE_TABLES, People, RowsByUser
+from firstbite.features.user_store import PEOPLE_TABLES, RowsByUser, UserStore
 from firstbite.forks import PerProcess
 from firstbite.store.files import Files
 from firstbite.store.formats import FileRef, UserBuckets
@@ -33,7 +33,7 @@ class _Sized(Protocol):
 
 
 class StoredUser(NamedTuple):
-    people: People  # The user's bucket.
+    user_store: UserStore  # The user's bucket.
     lacks_profile: bool = False  # Its file cannot be read, so their diet is not known.
     lacks_history: bool = False
 
@@ -122,7 +122,7 @@ class StoredUsers:
     """One release's users. With no buckets it knows nobody, which is how a service runs without personal/."""
 
     def __init__(self, market: Market, cache: BucketCache, buckets: UserBuckets | None) -> None:
-        self.nobody = People(market, RowsByUser(None), {})
+        self.nobody = UserStore(market, RowsByUser(None), {})
         tables = buckets.tables if buckets else dict.fromkeys(("profiles", *PEOPLE_TABLES), _NO_FILES)
         self._profiles = cache.profiles(tables["profiles"])
         self._activity = _Buckets(cache, {name: tables[name] for name in PEOPLE_TABLES}, partial(_activity, market))
@@ -132,8 +132,8 @@ class StoredUsers:
         if user_id is None:
             return StoredUser(self.nobody)
         profiles, activity = self._profiles.of(user_id), self._activity.of(user_id)
-        people = (activity or self.nobody).with_profiles(profiles or self.nobody.profiles)
-        return StoredUser(people, profiles is None, activity is None)
+        user_store = (activity or self.nobody).with_profiles(profiles or self.nobody.profiles)
+        return StoredUser(user_store, profiles is None, activity is None)
 
 
 _NO_FILES: list[FileRef | None] = [None]
@@ -155,7 +155,7 @@ def _profiles(tables: Mapping[str, pa.Table]) -> RowsByUser:
     return RowsByUser(tables.get("profiles"))
 
 
-def _activity(market: Market, tables: Mapping[str, pa.Table]) -> People:
+def _activity(market: Market, tables: Mapping[str, pa.Table]) -> UserStore:
     if "histories" in tables:
         tables = {**tables, "histories": upgraded_histories(tables["histories"])}
-    return People(market, RowsByUser(None), tables)
+    return UserStore(market, RowsByUser(None), tables)

@@ -53,7 +53,7 @@ class Backend:
     def calendar(self) -> dict[str, City]:
         """Returns the cities whose rows are sound."""
         sheet = self.sheet(CITIES)
-        kept = [row.checked for row in sheet.rows if row.checked.get("fate") == "kept"]
+        kept = [row.checked for row in sheet.rows if row.checked.get("row_status") == "kept"]
         return {
             row["city"]: city_on(sheet.inputs.settings, row["city"], row["timezone"], row["launch_date"])
             for row in kept

@@ -41,7 +41,7 @@ class Inputs:
         return self.settings, [time.time() // _QUERY_SECONDS if self.is_query(t) else self.files(t) for t in tables]
 
     def checked_rows(self, table: Table) -> list[dict[str, Any]]:
-        """Returns every row with its file, line and fate."""
+        """Returns every row with its file, line and status."""
         with self._loaded(table) as engine:
             return engine.rows(f"SELECT * FROM checked_{table.name} ORDER BY file, line")
 

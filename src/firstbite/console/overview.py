@@ -79,7 +79,7 @@ class Overview:
                 row for row in self.backend.sheet(CITIES).rows if city_key(row.cells["city"]) == city_key(self.name)
             ]
             reason = (
-                f"Its row has a mistake: {rows[0].checked.get('fate', 'it cannot be read')}."
+                f"Its row has a mistake: {rows[0].checked.get('row_status', 'it cannot be read')}."
                 if rows
                 else "It has no row."
             )

@@ -54,7 +54,7 @@ class Row:
 
     @property
     def is_sound(self) -> bool:
-        return self.checked.get("fate") in ("kept", "duplicate")
+        return self.checked.get("row_status") in ("kept", "duplicate")
 
 
 class Edit(NamedTuple):
@@ -86,7 +86,7 @@ class Sheet:
             checked = inputs.checked_rows(table) if self.stamps or inputs.is_query(table) else []
         except FirstbiteError as error:
             self.fault = str(error)
-        if unread := [row["fate"] for row in checked if not row["line"]]:
+        if unread := [row["row_status"] for row in checked if not row["line"]]:
             self.fault, checked = " ".join(unread), []
         try:
             self._open_files()

@@ -55,7 +55,7 @@ class RowChecker:
         self._picks: dict[tuple[str, str], Pick] = {}
 
     def pick(self, row: Row) -> Pick:
-        key = row.key, row.checked.get("fate", "")
+        key = row.key, row.checked.get("row_status", "")
         if key not in self._picks:
             self._picks[key] = self._check(row)
         return replace(self._picks[key], row=row)

@@ -139,7 +139,7 @@ class Engine(ABC):
     def schema(self, table: str) -> pa.Schema:
         return self.fetch(f"SELECT * FROM {table} LIMIT 0").schema
 
-    def split(self, table: str, key: str = "vantage") -> defaultdict[Any, pa.Table]:
+    def split(self, table: str, key: str = "snapshot") -> defaultdict[Any, pa.Table]:
         """The table's rows for each value of its first column, sorted, and without that column."""
         rows = self.fetch(f"SELECT * FROM {table} ORDER BY ALL")
         rest, start = rows.drop_columns(key), 0

@@ -12,7 +12,7 @@ from firstbite.explore.ranking import Ranking
 from firstbite.features.arrays import Array
 from firstbite.features.chains import MOST_BRANCHES, NO_CHAIN
 from firstbite.features.market import Market
-from firstbite.features.shoppers import Shoppers
+from firstbite.features.request_batch import RequestBatch
 from firstbite.store.formats import City, Newcomer
 
 MAX_CANDIDATES = 1_000  # Of the random slot. They are logged with it, so a huge city's are sampled down.
@@ -42,11 +42,11 @@ class Explorer:
         self._worth = _FIRST_ORDER_WORTH * (market.stats["customers"] == 0)
         self._spread = market.stats["spread"] / np.sqrt(city.exploration.sharpness)
 
-    def slots(self, shoppers: Shoppers, ranking: Ranking, *, as_published: bool = False) -> list[Slot]:
+    def slots(self, batch: RequestBatch, ranking: Ranking, *, as_published: bool = False) -> list[Slot]:
         """For a batch of one. `as_published` leaves the weights untilted: the draw that vectors/ pins."""
-        request, plan, shown = shoppers.requests[0], self._city.exploration, len(ranking.earlier)
+        request, plan, shown = batch.requests[0], self._city.exploration, len(ranking.earlier)
         dice = roll(request.request_id, request.user_id, shown)
-        count = slot_count(self._city.exploration_share(shoppers.local_times[0].date()), dice.slots)
+        count = slot_count(self._city.exploration_share(batch.local_times[0].date()), dice.slots)
         if not count or not (first := list(islice(ranking.cards(), max(1, POSITIONS - count - shown)))):
             return []
         # The same die as the count's, so the random slot takes an exploration slot's place and adds none to the share.

@@ -9,12 +9,12 @@ from firstbite.features.arrays import Array, Columns
 from firstbite.features.general import general_columns
 from firstbite.features.market import Market
 from firstbite.features.personal import personal_columns
-from firstbite.features.shoppers import Shoppers
+from firstbite.features.request_batch import RequestBatch
 from firstbite.features.shortlist import Shortlist
 
 
-def columns(market: Market, shoppers: Shoppers, picks: Shortlist) -> Columns:
-    return general_columns(market, shoppers, picks) | personal_columns(market, shoppers, picks)
+def columns(market: Market, batch: RequestBatch, picks: Shortlist) -> Columns:
+    return general_columns(market, batch, picks) | personal_columns(market, batch, picks)
 
 
 def softmax(scores: Array, is_real: Array) -> Array:

@@ -8,7 +8,7 @@ import numpy as np
 
 from firstbite.features.arrays import Array
 from firstbite.features.market import Market
-from firstbite.features.shoppers import Shoppers
+from firstbite.features.request_batch import RequestBatch
 from firstbite.features.shortlist import Shortlist
 
 # Only what people declare is used. Nothing is guessed from a name, a place or a phone.
@@ -44,23 +44,23 @@ class Evidence:
         return replace(self, _tastes=self.tastes)
 
 
-def gather_evidence(market: Market, shoppers: Shoppers, picks: Shortlist) -> Evidence:
-    counts = shoppers.order_count, shoppers.signal_count, shoppers.has_favourites, shoppers.amount
-    return Evidence(picks, shoppers.hour, *counts, partial(_tastes, market, shoppers))
+def gather_evidence(market: Market, batch: RequestBatch, picks: Shortlist) -> Evidence:
+    counts = batch.order_count, batch.signal_count, batch.has_favourites, batch.amount
+    return Evidence(picks, batch.hour, *counts, partial(_tastes, market, batch))
 
 
-def _tastes(market: Market, shoppers: Shoppers) -> Tastes:
-    taste, past, recency = market.catalogue.taste, shoppers.past_or_first, shoppers.recency
-    signals = np.zeros((len(shoppers), taste.shape[1], len(SIGNALS)), np.float32)
+def _tastes(market: Market, batch: RequestBatch) -> Tastes:
+    taste, past, recency = market.catalogue.taste, batch.past_or_first, batch.recency
+    signals = np.zeros((len(batch), taste.shape[1], len(SIGNALS)), np.float32)
     signals[..., 4] = (recency[:, None] @ taste[past])[:, 0]
-    if shoppers.any_favourites:
-        signals[..., 0] = _by_cuisine(shoppers.favourite, market)
-    if shoppers.any_signals:
-        signals[..., 1] = (shoppers.open_weight[:, None] @ taste[shoppers.opens])[:, 0]
-        signals[..., 2], signals[..., 3] = _by_cuisine(shoppers.searched, market), _by_cuisine(shoppers.skipped, market)
-        past = np.concatenate([shoppers.opens, past], 1)
-        recency = np.concatenate([shoppers.open_weight / 2, recency], 1)
-    declared = np.array([[cohort in own for cohort in DECLARED] for own in shoppers.cohorts], np.float32)
+    if batch.any_favourites:
+        signals[..., 0] = _by_cuisine(batch.favourite, market)
+    if batch.any_signals:
+        signals[..., 1] = (batch.open_weight[:, None] @ taste[batch.opens])[:, 0]
+        signals[..., 2], signals[..., 3] = _by_cuisine(batch.searched, market), _by_cuisine(batch.skipped, market)
+        past = np.concatenate([batch.opens, past], 1)
+        recency = np.concatenate([batch.open_weight / 2, recency], 1)
+    declared = np.array([[cohort in own for cohort in DECLARED] for own in batch.cohorts], np.float32)
     return Tastes(declared, np.log1p(signals), past, recency)
 
 

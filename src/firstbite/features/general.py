@@ -5,7 +5,7 @@ import numpy as np
 from firstbite.features.arrays import Array, Columns, along, filled, kilometres, nearness, side_by_side
 from firstbite.features.distance import AREA_KM, BAND_PULL, UNKNOWN_KM, band
 from firstbite.features.market import NO_AREA, Market
-from firstbite.features.shoppers import Shoppers
+from firstbite.features.request_batch import RequestBatch
 from firstbite.features.shortlist import Shortlist
 
 _STATS = ("customers", "idle", "trend", "first_order_lift", "repeat_lift", "rating", "cancellations", "uncertainty")
@@ -14,19 +14,19 @@ _REACHES_KM = np.array([[1.5], [0.7], [0.3]], np.float32)
 _PRIOR_ORDERS = 8  # How many nearby orders it takes to outweigh the area's list.
 
 
-def general_columns(market: Market, shoppers: Shoppers, picks: Shortlist) -> Columns:
-    found = _distance(market, shoppers, picks) | _restaurant(market, shoppers, picks)
+def general_columns(market: Market, batch: RequestBatch, picks: Shortlist) -> Columns:
+    found = _distance(market, batch, picks) | _restaurant(market, batch, picks)
     found["wide_share"] = found["near_share"] = np.log(np.exp(found["share"]) + 1e-5)
-    if len(market.cell_point) and shoppers.is_located.any():
-        found |= _nearby(market, shoppers, picks, found)
+    if len(market.cell_point) and batch.is_located.any():
+        found |= _nearby(market, batch, picks, found)
     return found
 
 
-def _distance(market: Market, shoppers: Shoppers, picks: Shortlist) -> Columns:
-    km = picks.of(shoppers.km)
+def _distance(market: Market, batch: RequestBatch, picks: Shortlist) -> Columns:
+    km = picks.of(batch.km)
     is_measured, km = ~np.isnan(km), filled(km, UNKNOWN_KM)
     # Measured from an area's centre, a few hundred metres mean nothing.
-    vague = np.where(shoppers.is_pinpointed, 0, AREA_KM).astype(np.float32)[:, None]
+    vague = np.where(batch.is_pinpointed, 0, AREA_KM).astype(np.float32)[:, None]
     log_km, bands = np.log(km + 0.05 + 0.65 * vague), band(np.hypot(km, np.maximum(vague, 0.2)))
     rivals = np.where(picks.is_real, log_km, 10)
     usual = market.usual_reach[bands]
@@ -40,14 +40,14 @@ def _distance(market: Market, shoppers: Shoppers, picks: Shortlist) -> Columns:
         "own_reach": (market.reach[picks.restaurant, bands] - usual) * is_measured,
         "unmeasured": 1.0 * ~is_measured,
         "by_area": vague * is_measured,
-        "guessed": 1.0 * shoppers.is_guessed[:, None],
-        "location_quality": (1.0 * shoppers.is_located + ~shoppers.is_guessed + shoppers.is_pinpointed)[:, None],
+        "guessed": 1.0 * batch.is_guessed[:, None],
+        "location_quality": (1.0 * batch.is_located + ~batch.is_guessed + batch.is_pinpointed)[:, None],
     }
 
 
-def _restaurant(market: Market, shoppers: Shoppers, picks: Shortlist) -> Columns:
-    catalogue, at, hour = market.catalogue, picks.restaurant, shoppers.hour[:, None]
-    cell = (shoppers.area * len(catalogue.meals) + shoppers.meal)[:, None] * len(catalogue) + at
+def _restaurant(market: Market, batch: RequestBatch, picks: Shortlist) -> Columns:
+    catalogue, at, hour = market.catalogue, picks.restaurant, batch.hour[:, None]
+    cell = (batch.area * len(catalogue.meals) + batch.meal)[:, None] * len(catalogue) + at
     found = {name: grid.take(cell) for name, grid in market.logs.items()}
     found |= {name: market.stats[name][at] for name in _STATS}
     return found | {
@@ -57,22 +57,22 @@ def _restaurant(market: Market, shoppers: Shoppers, picks: Shortlist) -> Columns
         "neighbours": catalogue.neighbours[at],
         "hour": (hour - 5) % 24,  # From early morning, so that a night stays in one piece.
         "hour_lift": market.rhythm[hour, at],
-        "day_lift": market.rhythm[24 + shoppers.minute_of_week[:, None] // (24 * 60), at],
-        "no_area_lift": market.logs["area_lift"][NO_AREA, 0][at] * (shoppers.area != NO_AREA)[:, None],
+        "day_lift": market.rhythm[24 + batch.minute_of_week[:, None] // (24 * 60), at],
+        "no_area_lift": market.logs["area_lift"][NO_AREA, 0][at] * (batch.area != NO_AREA)[:, None],
         "certainty": 1 - found["uncertainty"],
         "coldness": market.coldness[at],
         "warmth": 1 - market.coldness[at],
         "is_unordered": 1.0 * (found["customers"] == 0),
-        "area_customers": np.log1p(market.area_customers[shoppers.area, None]),
+        "area_customers": np.log1p(market.area_customers[batch.area, None]),
         "youth": np.full((len(at), 1), market.youth),
-        "newness": 1 / (1 + shoppers.order_count[:, None]),
+        "newness": 1 / (1 + batch.order_count[:, None]),
     }
 
 
-def _nearby(market: Market, shoppers: Shoppers, picks: Shortlist, found: Columns) -> Columns:
+def _nearby(market: Market, batch: RequestBatch, picks: Shortlist, found: Columns) -> Columns:
     """What sells in the map's squares around the user, at three scales."""
     at, spots = picks.restaurant, market.point[picks.restaurant]
-    km = np.fmin(kilometres(shoppers.point, market.cell_point), 1e3)  # With no location, nothing is near.
+    km = np.fmin(kilometres(batch.point, market.cell_point), 1e3)  # With no location, nothing is near.
     if km.shape[1] > _NEAR_CELLS:
         cells = km.argpartition(_NEAR_CELLS, axis=1)[:, :_NEAR_CELLS]
     else:

@@ -8,32 +8,32 @@ import numpy as np
 from firstbite.features.arrays import Array, along, filled
 from firstbite.features.distance import AREA_KM, BAND_PULL, UNKNOWN_KM, band
 from firstbite.features.market import Market
-from firstbite.features.shoppers import Shoppers
+from firstbite.features.request_batch import RequestBatch
 
 SHORTLIST = 40
 _FIRST = 100  # Larger than any difference in score.
 
 
-def rules(market: Market, shoppers: Shoppers) -> dict[str, Array]:
+def rules(market: Market, batch: RequestBatch) -> dict[str, Array]:
     """Each rule as (requests, restaurants), true where it is met. Every path to a feed passes through here."""
-    catalogue, at = market.catalogue, shoppers.at[:, None]
+    catalogue, at = market.catalogue, batch.at[:, None]
     met = {
         "listed": catalogue.listed_at <= at,
         "trading": catalogue.closed_at > at,
-        "open": catalogue.is_open(shoppers.minute_of_week),
+        "open": catalogue.is_open(batch.minute_of_week),
         # An unknown distance is NaN, and so is never beyond the range.
-        "in_range": ~(shoppers.km > market.range_km),
-        "diet": ~(shoppers.is_veg[:, None] & catalogue.is_non_veg),
-        "candidate": np.ones((len(shoppers), len(catalogue)), bool),
+        "in_range": ~(batch.km > market.range_km),
+        "diet": ~(batch.is_veg[:, None] & catalogue.is_non_veg),
+        "candidate": np.ones((len(batch), len(catalogue)), bool),
     }
-    for row, request in enumerate(shoppers.requests):
+    for row, request in enumerate(batch.requests):
         if request.candidates is not None:
             met["candidate"][row] = catalogue.mask(request.candidates)
     return met
 
 
-def eligible(market: Market, shoppers: Shoppers) -> Array:
-    allowed: Array = reduce(np.logical_and, rules(market, shoppers).values(), market.is_present)
+def eligible(market: Market, batch: RequestBatch) -> Array:
+    allowed: Array = reduce(np.logical_and, rules(market, batch).values(), market.is_present)
     return allowed
 
 
@@ -59,41 +59,41 @@ class Shortlist:
         return np.lexsort((self.restaurant, -scores, self.tier, ~self.is_real))
 
 
-def rough_scores(market: Market, shoppers: Shoppers) -> Array:
+def rough_scores(market: Market, batch: RequestBatch) -> Array:
     """(requests, restaurants): a score that is cheap enough for a whole city. In place, since a city may be large."""
-    cell, taste = (shoppers.area, shoppers.meal), market.catalogue.taste
+    cell, taste = (batch.area, batch.meal), market.catalogue.taste
     rough: Array = market.logs["share"][cell]
     rough += market.variety
-    rough += market.rhythm[shoppers.hour]
-    if (pinned := shoppers.is_pinpointed.nonzero()[0]).size:
+    rough += market.rhythm[batch.hour]
+    if (pinned := batch.is_pinpointed.nonzero()[0]).size:
         # Swap the distance from the area for the distance from the user.
-        bands = band(filled(shoppers.km[pinned], UNKNOWN_KM) + AREA_KM / 20)
+        bands = band(filled(batch.km[pinned], UNKNOWN_KM) + AREA_KM / 20)
         rough[pinned] += (BAND_PULL + market.usual_reach).take(bands) - market.logs["closeness"][cell][pinned]
-    if shoppers.any_favourites:
-        rough += shoppers.favourite
-    if shoppers.any_signals:
-        rough += shoppers.searched + 6 * np.minimum(shoppers.opened, 1) - shoppers.skipped
+    if batch.any_favourites:
+        rough += batch.favourite
+    if batch.any_signals:
+        rough += batch.searched + 6 * np.minimum(batch.opened, 1) - batch.skipped
     rows = np.arange(len(rough))[:, None, None]
-    if shoppers.any_opens:
-        weight = shoppers.open_weight / (shoppers.open_weight.sum(1, keepdims=True) + 1e-9)
-        rough += 2 * (weight[:, None] @ taste[shoppers.opens])[:, 0] @ taste.T
-        together = market.co_opens.closeness[shoppers.opens] * weight[..., None]
-        np.add.at(rough, (rows, market.co_opens.closest[shoppers.opens]), 0.7 * np.log1p(100 * together))
-    if shoppers.any_orders:
+    if batch.any_opens:
+        weight = batch.open_weight / (batch.open_weight.sum(1, keepdims=True) + 1e-9)
+        rough += 2 * (weight[:, None] @ taste[batch.opens])[:, 0] @ taste.T
+        together = market.co_opens.closeness[batch.opens] * weight[..., None]
+        np.add.at(rough, (rows, market.co_opens.closest[batch.opens]), 0.7 * np.log1p(100 * together))
+    if batch.any_orders:
         # The padding of a history writes to the first restaurant, and must not undo a real order there.
-        own, places = (shoppers.past >= 0).nonzero()
-        rough[own, shoppers.past[own, places]] += np.where(shoppers.has_past[own, places], 6, 0)
+        own, places = (batch.past >= 0).nonzero()
+        rough[own, batch.past[own, places]] += np.where(batch.has_past[own, places], 6, 0)
     return rough
 
 
 def shortlist(
-    market: Market, shoppers: Shoppers, allowed: Array, rough: Array, required: Array | None = None
+    market: Market, batch: RequestBatch, allowed: Array, rough: Array, required: Array | None = None
 ) -> Shortlist:
     """The likeliest restaurants by their rough scores. Those that were searched for come before the others."""
-    tier = tiers(market, shoppers.is_veg)
+    tier = tiers(market, batch.is_veg)
     order = np.where(allowed, np.float32(4 * _FIRST) * tier - rough, np.inf)
-    if shoppers.any_signals:
-        order -= np.float32(_FIRST) * shoppers.asked_for
+    if batch.any_signals:
+        order -= np.float32(_FIRST) * batch.asked_for
     if required is not None:
         order -= np.float32(2 * _FIRST) * required
     size = min(SHORTLIST, order.shape[1])

@@ -11,7 +11,7 @@ import pandas as pd
 from firstbite.client.release import Release
 from firstbite.features.arrays import Array
 from firstbite.features.request import MAX_TEXT, Request
-from firstbite.features.shoppers import Shoppers
+from firstbite.features.request_batch import RequestBatch
 from firstbite.features.shortlist import eligible, rules
 
 # Where the live release cannot say what is usual, this share may go unserved: logs and listings never quite agree.
@@ -61,12 +61,12 @@ def _outcomes(
     requests = [
         _request(row, release.manifest.city.name, _in_next_week(row["local_at"], day) + shift) for row in served
     ]
-    shoppers = Shoppers(market, release.users.nobody, requests)
+    batch = RequestBatch(market, release.users.nobody, requests)
     # An app that sends no point is placed at the area's centre, which the release supplies.
-    by_area = Shoppers(
+    by_area = RequestBatch(
         market, release.users.nobody, [request.model_copy(update={"lat": None, "lon": None}) for request in requests]
     )
-    met, choices = rules(market, shoppers), eligible(market, shoppers).sum(1)
+    met, choices = rules(market, batch), eligible(market, batch).sum(1)
     chosen = np.array([market.catalogue.index.get(restaurant, -1) for restaurant in ids])
 
     def broke(rule: str) -> Array:

@@ -21,7 +21,7 @@ def archive_tables(engine: Engine, store: Files, cities: Sequence[str], logs: Cl
     keys = {*map(city_key, cities), _NO_CITY}
     # Restaurants go first, since a stored event cannot be placed without its restaurant.
     for table in (table for table in TABLES if not table.event_time):
-        parts = _write_snapshot(engine, store, table.name, keys)
+        parts = _write_reference_table(engine, store, table.name, keys)
         # A city keeps its restaurants even if the export has none of them.
         replaced = {_city(part) for part in parts} if table is RESTAURANTS else keys
         commit(store, table.name, engine.schema(table.name), partial(_with_cities, parts, replaced))
@@ -45,7 +45,7 @@ def _with_days(new: list[Part], absorbed: Collection[str], live: list[Part]) -> 
     return new + [part for part in live if (_city(part), part.day) not in replaced and part.origin not in absorbed]
 
 
-def _write_snapshot(engine: Engine, store: Files, name: str, cities: Collection[str]) -> list[Part]:
+def _write_reference_table(engine: Engine, store: Files, name: str, cities: Collection[str]) -> list[Part]:
     """Returns a part for each of these cities. It writes only those whose rows have changed."""
     columns = engine.schema(name).names
     city = f"coalesce(city, '{_NO_CITY}')" if "city" in columns else f"'{_NO_CITY}'"

@@ -76,7 +76,7 @@ def iceberg_files(source: Files, root: str, walked: Mapping[str, Stamp]) -> dict
         raise RejectedError(
             f"The Iceberg table {source.where(root)} cannot be read ({str(error)[:200]}). Copy it whole, or compact it."
         ) from None
-    # Each piece is sent to a worker, and needs none of the table's history.
+    # Each split is sent to a worker, and needs none of the table's history.
     metadata = metadata.model_copy(update={"snapshots": [], "snapshot_log": [], "metadata_log": []})
     return {
         (path := io.path(task.file.file_path)): DataFile(

@@ -54,8 +54,8 @@ def _list_both_cases(engine: Engine) -> bool:
     if not engine.rows("SELECT listed_id FROM respelt_uuids LIMIT 1"):
         return False
     facts = ", ".join(column.name for column in USERS.columns if column.name not in ("user_id", "updated_at"))
-    listed = "FROM checked_users WHERE fate = 'kept'"
-    respelt = "FROM checked_users INNER JOIN respelt_uuids ON user_id = listed_id WHERE fate = 'kept'"
+    listed = "FROM checked_users WHERE row_status = 'kept'"
+    respelt = "FROM checked_users INNER JOIN respelt_uuids ON user_id = listed_id WHERE row_status = 'kept'"
     engine.view("users", f"SELECT user_id, {facts} {listed} UNION ALL SELECT other_id, {facts} {respelt}")
     progress.say(
         "Warning: the users table and the logs spell user_id in different letter case. Each user is listed under both "

@@ -86,7 +86,7 @@ class Landing:
         return state.parts
 
     def _cursors(self, names: list[str]) -> list[str]:
-        """The columns that tell a new or updated row. A snapshot has none unless one is set: it may also lose rows."""
+        """The columns that tell a new or updated row. A reference table may lose rows, so it has none by default."""
         header, columns = self.header, {plain(name): name for name in names}
         if cursor := header.mapping.cursor:
             if plain(cursor) not in columns:

@@ -8,12 +8,12 @@ from typing import NamedTuple
 from firstbite.config import Settings, meal_by_hour
 from firstbite.engines import Engine
 from firstbite.errors import FirstbiteError
-from firstbite.ingest.fates import count_rows, unusable
 from firstbite.ingest.hours import is_readable
 from firstbite.ingest.id_check import respelt_ids
 from firstbite.ingest.logs.days import CleanLogs, clean_changes, clean_whole
-from firstbite.ingest.logs.history import StoredPiece, stored_pieces
+from firstbite.ingest.logs.history import StoredSplit, stored_file_splits
 from firstbite.ingest.raw import RawInput
+from firstbite.ingest.row_statuses import count_rows, unusable
 from firstbite.ingest.tables import CITIES, CLOSURES, IDENTITIES, ORDERS, RESTAURANTS, TABLES, Table
 from firstbite.ingest.times import known_zones
 from firstbite.ingest.values import raw_schema
@@ -53,7 +53,7 @@ def load_input(
     if store and not isinstance(store, Overlay):  # A dry run changes nothing, and publishes nothing.
         erase_guests(store, raw.forgotten_guests)
         finish_erasing(store)
-    _clean_snapshots(engine, raw, settings, tables, store)
+    _clean_reference_tables(engine, raw, settings, tables, store)
     if ORDERS in tables and store:
         logs = clean_changes(engine, store, raw, settings, day, forgotten)
     elif ORDERS in tables:
@@ -73,7 +73,7 @@ def load_input(
 def count_readable(engine: Engine, source: Files, settings: Settings, day: date) -> dict[str, Counts]:
     """For input that `load_input` refuses: the faults of single rows, in the files that can be read."""
     raw = RawInput(engine, source, settings, day, TABLES)
-    _clean_snapshots(engine, raw, settings, TABLES, None)
+    _clean_reference_tables(engine, raw, settings, TABLES, None)
     clean_whole(engine, raw, settings)
     counts = {str(table.name): count_rows(engine, table) for table in TABLES}
     if raw.faults.keys() & {"cities", "restaurants"} or not counts["cities"].kept:
@@ -90,7 +90,7 @@ def _raise_all(faults: Sequence[FirstbiteError]) -> None:
         raise type(worst)("\n".join(dict.fromkeys(map(str, faults))))
 
 
-def _clean_snapshots(
+def _clean_reference_tables(
     engine: Engine, raw: RawInput, settings: Settings, tables: Sequence[Table], store: Files | None
 ) -> None:
     raw.load()
@@ -102,19 +102,19 @@ def _clean_snapshots(
         engine.put("unreadable_hours", {"text": str}, zip(filterfalse(is_readable, hours)))
     for table in (table for table in tables if not table.event_time):
         if table in (RESTAURANTS, IDENTITIES):  # Stored events need theirs, even if the export has dropped them.
-            pieces = stored_pieces(store, table, settings.input) if store else []
-            engine.load(f"stored_{table.name}", raw_schema(table), StoredPiece.chunks, pieces)
+            file_splits = stored_file_splits(store, table, settings.input) if store else []
+            engine.load(f"stored_{table.name}", raw_schema(table), StoredSplit.chunks, file_splits)
         engine.build(f"clean/checked_{table.name}")
         engine.view(
-            f"all_fates_of_{table.name}",
-            f"SELECT file, line, fate, warning, false AS is_undated, 1 AS n FROM checked_{table.name}",
+            f"all_row_statuses_of_{table.name}",
+            f"SELECT file, line, row_status, warning, false AS is_undated, 1 AS n FROM checked_{table.name}",
         )
         if table is RESTAURANTS:
             engine.build("clean/restaurants", "clean/restaurant_clocks")
             continue
         names = [*(column.name for column in table.columns if column.name != "updated_at"), *_ADDED.get(table.name, ())]
         columns = ", ".join(f'"{name}"' for name in names)
-        engine.view(table.name, f"SELECT {columns} FROM checked_{table.name} WHERE fate = 'kept'")
+        engine.view(table.name, f"SELECT {columns} FROM checked_{table.name} WHERE row_status = 'kept'")
         if table is CLOSURES:
             engine.build("clean/closed_days")
 

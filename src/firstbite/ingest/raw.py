@@ -1,4 +1,4 @@
-"""Finds each table's pieces, reads the new ones once, and says what keeps any of them from being read."""
+"""Finds each table's splits, reads the new ones once, and says what keeps any of them from being read."""
 
 import hashlib
 import re
@@ -21,32 +21,32 @@ from firstbite.engines import Engine
 from firstbite.errors import FirstbiteError, NotReadyError, RejectedError, StoreError, UnreachableError, UsageError
 from firstbite.ingest.cells import Cells
 from firstbite.ingest.drift import drift_warnings
+from firstbite.ingest.file_splits import FileSplit, file_splits_of
 from firstbite.ingest.files import SUFFIXES, data_files
 from firstbite.ingest.header import Header
 from firstbite.ingest.lake_tables import DataFile
 from firstbite.ingest.landing import Landing
-from firstbite.ingest.pieces import Piece, pieces_of
 from firstbite.ingest.strays import stray_files
 from firstbite.ingest.tables import CITIES, IDENTITIES, ORDERS, STARTER_LISTS, Table, with_companions
-from firstbite.ingest.typed import Findings, TypedPiece
+from firstbite.ingest.typed import Findings, TypedSplit
 from firstbite.ingest.values import Erasures, Normaliser, raw_schema
 from firstbite.scratch import scratch_folder
 from firstbite.store.files import Files, Stamp
 from firstbite.store.folder import Folder
 from firstbite.store.runs import Finding
 
-__all__ = ["RawInput", "TypedPiece"]
+__all__ = ["RawInput", "TypedSplit"]
 
 _BYTES_A_ROW = 40  # Roughly, in a compressed file.
 _SOUND_FOLDER = "private/sources"
-_SOUND = TypeAdapter(dict[str, Findings])  # By the piece's key.
+_SOUND = TypeAdapter(dict[str, Findings])  # By the split's key.
 
 
 @dataclass
 class _Plan:
     table: Table
     mapping: TableMapping
-    pieces: list[TypedPiece] = field(default_factory=list)
+    file_splits: list[TypedSplit] = field(default_factory=list)
     findings: dict[str, Findings] = field(default_factory=dict)  # By file.
     faults: list[FirstbiteError] = field(default_factory=list)
     unread: dict[str, FirstbiteError] = field(default_factory=dict)  # By file.
@@ -98,15 +98,23 @@ class RawInput:
             if plan.table is not CITIES and not plan.table.event_time:
                 self._load(plan)
 
-    def typed(self, table: Table) -> list[TypedPiece]:
+    def typed(self, table: Table) -> list[TypedSplit]:
         plan = self._plans[table.name]
-        return [typed for typed in plan.pieces if typed.piece.file not in plan.unread]
+        return [typed for typed in plan.file_splits if typed.file_split.file not in plan.unread]
 
-    def _typed(self, piece: Piece) -> TypedPiece:
-        file = piece.data_file
-        place = piece.path, file.stamp[:2], file.partition, file.names, file.deleted, file.version, piece.number
-        key = _digest(self._version(piece.table, piece.mapping), place)
-        return TypedPiece(key, piece, self._settings.input, self._erasures, self._scratch)
+    def _typed(self, file_split: FileSplit) -> TypedSplit:
+        file = file_split.data_file
+        place = (
+            file_split.path,
+            file.stamp[:2],
+            file.partition,
+            file.names,
+            file.deleted,
+            file.version,
+            file_split.number,
+        )
+        key = _digest(self._version(file_split.table, file_split.mapping), place)
+        return TypedSplit(key, file_split, self._settings.input, self._erasures, self._scratch)
 
     def _version(self, table: Table, mapping: TableMapping) -> str:
         """A hash of the settings that bear on the table's rows."""
@@ -142,26 +150,28 @@ class RawInput:
         return plan
 
     def _parse(self, plan: _Plan) -> None:
-        """The store remembers which pieces were sound, so that an old file is not opened."""
+        """The store remembers which splits were sound, so that an old file is not opened."""
         files, record = data_files(self._source, plan.table, plan.mapping), f"{_SOUND_FOLDER}/{plan.table.name}.json"
-        pieces = (
-            piece for path in files for piece in pieces_of(self._source, plan.table, plan.mapping, path, files[path])
+        file_splits = (
+            file_split
+            for path in files
+            for file_split in file_splits_of(self._source, plan.table, plan.mapping, path, files[path])
         )
-        plan.pieces, known = [self._typed(piece) for piece in pieces], dict[str, Findings]()
+        plan.file_splits, known = [self._typed(file_split) for file_split in file_splits], dict[str, Findings]()
         with suppress(StoreError, ValidationError):
             known = _SOUND.validate_json(self._store.read(record)) if self._store and files else {}
-        new = [typed for typed in plan.pieces if typed.key not in known]
+        new = [typed for typed in plan.file_splits if typed.key not in known]
         results: dict[str, Findings | FirstbiteError] = dict(known)
         results |= zip(
-            (typed.key for typed in new), self._engine.map(TypedPiece.parse, new) if new else [], strict=True
+            (typed.key for typed in new), self._engine.map(TypedSplit.parse, new) if new else [], strict=True
         )
         sound = {}
-        for typed in plan.pieces:
+        for typed in plan.file_splits:
             if isinstance(result := results[typed.key], FirstbiteError):
-                plan.unread[typed.piece.file] = result
+                plan.unread[typed.file_split.file] = result
                 continue
-            if result.columns and (result.doubts or typed.piece.file not in plan.findings):
-                plan.findings[typed.piece.file] = result
+            if result.columns and (result.doubts or typed.file_split.file not in plan.findings):
+                plan.findings[typed.file_split.file] = result
             if not (result.doubts or result.forgotten_guests):
                 sound[typed.key] = result
             self._erasures = replace(self._erasures, guests=self._erasures.guests | result.forgotten_guests)
@@ -183,16 +193,16 @@ class RawInput:
         findings.columns = header.columns
         plan.findings[header.where] = findings
         for path in paths:
-            piece = Piece(files, table, mapping, path, DataFile(Stamp(0, "", 0)))
-            plan.pieces.append(TypedPiece(_digest(path), piece, self._settings.input, self._erasures))
+            file_split = FileSplit(files, table, mapping, path, DataFile(Stamp(0, "", 0)))
+            plan.file_splits.append(TypedSplit(_digest(path), file_split, self._settings.input, self._erasures))
 
     def _judge(self) -> None:
         calendar, blocked = self._engine.rows("SELECT city, launch_date FROM raw_cities"), []
-        taken = {typed.piece.path for plan in self._plans.values() for typed in plan.pieces}
+        taken = {typed.file_split.path for plan in self._plans.values() for typed in plan.file_splits}
         for plan in (plan for plan in self._plans.values() if not plan.mapping.url):
-            plan.faults += stray_files(self._source, plan.table, plan.mapping, taken, has_files=bool(plan.pieces))
+            plan.faults += stray_files(self._source, plan.table, plan.mapping, taken, has_files=bool(plan.file_splits))
             is_needed = plan.table.required and not (plan.table is ORDERS and _is_before_launch(calendar, self._day))
-            if not (plan.pieces or plan.faults) and (plan.mapping.file or is_needed):
+            if not (plan.file_splits or plan.faults) and (plan.mapping.file or is_needed):
                 plan.faults.append(_missing(self._source, plan))
             owners = _owners(plan, [row["city"] for row in calendar if row["city"]]) if plan.unread else {}
             plan.faults += [] if owners else plan.unread.values()
@@ -207,9 +217,12 @@ class RawInput:
             # The launch team's sheet must never stop a night. Its faults become rows, which are reported as mistakes.
             rows = [{"file": plan.table.name, "line": 0, "problem": str(fault)} for fault in plan.faults]
             self._engine.register(name, pa.Table.from_pylist(rows, schema))
-        elif pieces := self.typed(plan.table):
-            size = sum(typed.piece.data_file.stamp.size / typed.piece.out_of for typed in pieces) / _BYTES_A_ROW
-            self._engine.load(name, schema, TypedPiece.chunks, pieces, size=size)
+        elif file_splits := self.typed(plan.table):
+            size = (
+                sum(typed.file_split.data_file.stamp.size / typed.file_split.out_of for typed in file_splits)
+                / _BYTES_A_ROW
+            )
+            self._engine.load(name, schema, TypedSplit.chunks, file_splits, size=size)
         else:
             self._engine.register(name, schema.empty_table())
 
@@ -220,14 +233,14 @@ def _digest(*values: object) -> str:
 
 def _idle_settings(plan: _Plan) -> list[Finding]:
     """A misspelt event or path is no error in any one row."""
-    if not plan.pieces or plan.mapping.url:
+    if not plan.file_splits or plan.mapping.url:
         return []
     filled = {name for findings in plan.findings.values() for name in findings.filled}
     paths = [name for name in plan.mapping.columns if name not in filled and "." in plan.mapping.names(name)[0]]
     reasons = [f"no row has a value at {plan.mapping.names(name)[0]}; check the path" for name in paths]
     if not plan.findings:
         reasons = [f"no row matches `where` under [tables.{plan.table.name}]"] if plan.mapping.where else []
-    return [Finding(reason=reason, rows=1, file=plan.pieces[-1].piece.file, line=1) for reason in reasons]
+    return [Finding(reason=reason, rows=1, file=plan.file_splits[-1].file_split.file, line=1) for reason in reasons]
 
 
 def _is_before_launch(calendar: Sequence[Mapping[str, Any]], day: date) -> bool:
@@ -237,7 +250,11 @@ def _is_before_launch(calendar: Sequence[Mapping[str, Any]], day: date) -> bool:
 
 def _owners(plan: _Plan, cities: Sequence[str]) -> dict[str, list[str]]:
     """The cities that each file's path names, where a log is split by city. Otherwise any file may hold any city."""
-    paths = {typed.piece.file: _words(unquote(typed.piece.file)) for typed in plan.pieces if plan.table.event_time}
+    paths = {
+        typed.file_split.file: _words(unquote(typed.file_split.file))
+        for typed in plan.file_splits
+        if plan.table.event_time
+    }
     owners = {file: [city for city in cities if _words(city) in path] for file, path in paths.items()}
     is_split = all(owners.values()) and not (owners and set.intersection(*map(set, owners.values())))
     return owners if is_split else {}

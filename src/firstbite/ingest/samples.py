@@ -10,9 +10,9 @@ from posixpath import commonpath
 from firstbite.config import TableMapping
 from firstbite.errors import RejectedError
 from firstbite.ingest.cells import Cells, tidy_values
+from firstbite.ingest.file_splits import file_splits_of, header_names
 from firstbite.ingest.files import find_files, is_data
 from firstbite.ingest.lake_tables import DataFile, live_files
-from firstbite.ingest.pieces import header_names, pieces_of
 from firstbite.ingest.tables import ORDERS, Column, Table
 from firstbite.store.files import Files
 from firstbite.words import plain
@@ -62,9 +62,9 @@ class Export:
     def read(self, table: Table, mapping: TableMapping) -> Iterator[Cells]:
         """Yields all the rows, and not only the first ones."""
         for path, file in self.files.items():
-            for piece in pieces_of(self.source, table, mapping, path, file):
+            for file_split in file_splits_of(self.source, table, mapping, path, file):
                 with suppress(RejectedError):  # The check reports it.
-                    yield from piece.read()
+                    yield from file_split.read()
 
     def values(self, name: str) -> list[str]:
         """Returns the distinct values of one column."""
@@ -125,7 +125,7 @@ def _sample(source: Files, path: str, file: DataFile) -> Export:
     table = Table("orders", tuple(Column(name) for name in names if plain(name) and keys.count(plain(name)) == 1))
     columns: dict[str, list[str]] = {column.name: [] for column in table.columns}
     rows = 0
-    for cells in islice(pieces_of(source, table, TableMapping(), path, file)[-1].read(), 1 if columns else 0):
+    for cells in islice(file_splits_of(source, table, TableMapping(), path, file)[-1].read(), 1 if columns else 0):
         rows = min(len(cells.lines), _ROWS)
         for name, given in cells.columns.items():
             values = tidy_values(given[:_ROWS], table[name], {})

@@ -5,9 +5,9 @@ from collections.abc import Collection, Iterator
 
 from firstbite.config import TableMapping
 from firstbite.errors import RejectedError
+from firstbite.ingest.file_splits import header_names
 from firstbite.ingest.files import is_data
 from firstbite.ingest.lake_tables import DataFile
-from firstbite.ingest.pieces import header_names
 from firstbite.ingest.tables import USERS, Table
 from firstbite.store.files import Files, Stamp
 from firstbite.words import plain

@@ -45,7 +45,7 @@ class Table:
     name: TableName
     columns: tuple[Column, ...]
     required: bool = False
-    event_time: str | None = None  # Set on logs; the other tables are snapshots.
+    event_time: str | None = None  # Set on logs; the other tables are reference tables.
     features: tuple[str, ...] = ()
 
     def __getitem__(self, name: str) -> Column:

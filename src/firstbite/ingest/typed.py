@@ -1,4 +1,4 @@
-"""A piece with all that is needed to type its rows, on whichever machine it is sent to."""
+"""A split with all that is needed to type its rows, on whichever machine it is sent to."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 
 from firstbite.config import Input
 from firstbite.errors import FirstbiteError, RejectedError
-from firstbite.ingest.pieces import Piece
+from firstbite.ingest.file_splits import FileSplit
 from firstbite.ingest.values import Erasures, Normaliser
 from firstbite.store.parquet import from_parquet, to_parquet
 
@@ -17,7 +17,7 @@ _MOST_COLUMNS = 500
 
 @dataclass
 class Findings:
-    """What reading a piece showed, apart from its rows."""
+    """What reading a split showed, apart from its rows."""
 
     columns: set[str] = field(default_factory=set)  # Ours that it has. Empty for a file with no rows.
     filled: set[str] = field(default_factory=set)  # Those of them that have a value.
@@ -28,15 +28,15 @@ class Findings:
 
 
 @dataclass(frozen=True)
-class TypedPiece:
+class TypedSplit:
     key: str  # Changes with the file and its settings, and with nothing else.
-    piece: Piece = field(compare=False)
+    file_split: FileSplit = field(compare=False)
     settings: Input = field(compare=False)
     erasures: Erasures
     scratch: Path | None = field(default=None, compare=False)
 
     def parse(self) -> Findings | FirstbiteError:
-        """Reads the piece through, and leaves its rows in the scratch folder if that is on this machine."""
+        """Reads the split through, and leaves its rows in the scratch folder if that is on this machine."""
         findings, folder = Findings(), self.scratch if self.scratch and self.scratch.is_dir() else None
         if folder:
             (folder := folder / f"{self.key}.unfinished").mkdir()
@@ -52,19 +52,25 @@ class TypedPiece:
 
     def chunks(self) -> Iterator[bytes]:
         """Yields the rows as Parquet files of `raw_schema`, without those of the forgotten."""
-        if self.piece.mapping.url:
+        if self.file_split.mapping.url:
             return self._landed()
         if self.scratch and (self.scratch / self.key).is_dir():
             return map(Path.read_bytes, sorted((self.scratch / self.key).iterdir()))
         return self.parsed(Findings())
 
     def parsed(self, findings: Findings) -> Iterator[bytes]:
-        piece, header = self.piece, self.piece.header()
+        file_split, header = self.file_split, self.file_split.header()
         shared = findings.doubts, findings.forgotten_guests
         normaliser = Normaliser(
-            piece.file, piece.table, piece.mapping, self.settings, self.erasures, piece.read, *shared
+            file_split.file,
+            file_split.table,
+            file_split.mapping,
+            self.settings,
+            self.erasures,
+            file_split.read,
+            *shared,
         )
-        for cells in piece.read(header):
+        for cells in file_split.read(header):
             if chunk := normaliser.chunk(cells):
                 findings.columns = header.columns
                 yield chunk
@@ -72,8 +78,8 @@ class TypedPiece:
         findings.filled, findings.portion = normaliser.filled, normaliser.portion
 
     def _landed(self) -> Iterator[bytes]:
-        chunk = self.piece.source.read(self.piece.path)
-        if self.erasures and self.piece.table.is_personal:
+        chunk = self.file_split.source.read(self.file_split.path)
+        if self.erasures and self.file_split.table.is_personal:
             rows = from_parquet(chunk)
             for name in {"user_id", "anonymous_id"}.intersection(rows.column_names):
                 rows = rows.filter(pc.invert(self.erasures.among(rows[name])))

@@ -30,7 +30,7 @@ class Forecast:
             screen = Screen(release, request)
             ranking = screen.ranking("feed")
             ranking = replace(ranking, scores=ranking.scores + learned[(request.at.date() - first_day).days])
-            cards = lay_out(ranking, screen.treatment.explorer.slots(screen.shoppers, ranking))
+            cards = lay_out(ranking, screen.treatment.explorer.slots(screen.batch, ranking))
             for seen, (restaurant, slot) in zip(habits.depth, cards, strict=False):
                 (explored if slot else on_merit)[restaurant] += seen
         shares = np.array([release.manifest.city.exploration_share(first_day + timedelta(n)) for n in self._ages])

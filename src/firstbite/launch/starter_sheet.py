@@ -48,8 +48,8 @@ def read_sheet(
         return [], [f"{rows[0]['file']} has {len(rows):,} rows for this city, and at most {MAX_ROWS:,} are read."]
     reader, read, messages = StarterReader(catalogue, areas), [], []
     for row in rows:
-        is_unfilled = row["fate"] == "kept" and all(row[choice] is None for choice in CHOICES)
-        if row["fate"] == "duplicate" or is_unfilled:
+        is_unfilled = row["row_status"] == "kept" and all(row[choice] is None for choice in CHOICES)
+        if row["row_status"] == "duplicate" or is_unfilled:
             continue
         fits, area, meal, mistakes = reader.read(row)
         place = f"{row['file']}, row {row['line']}: " if row["line"] else ""
@@ -80,7 +80,7 @@ class StarterReader:
 
     def read(self, row: Mapping[str, Any]) -> Reading:
         fits, mistakes = np.ones(len(self.catalogue), bool), list[Mistake]()
-        if row["fate"] not in ("kept", "duplicate"):
+        if row["row_status"] not in ("kept", "duplicate"):
             return Reading(~fits, None, None, [self._set_aside(row)])
         area = _one_of("area", row["area"], self.areas, mistakes)
         meal = _one_of("meal", row["meal"], list(self.catalogue.meals), mistakes)
@@ -106,7 +106,7 @@ class StarterReader:
         return name if is_clear else restaurant.restaurant_id
 
     def _set_aside(self, row: Mapping[str, Any]) -> Mistake:
-        reason = f"{row['fate'].rstrip('.')}."
+        reason = f"{row['row_status'].rstrip('.')}."
         if row["city"] is None and (city := nearest(row["written_city"] or "", [self.catalogue.city.name])):
             return Mistake(f"{reason} Did you mean {city}?", "city", [city])
         return Mistake(reason)

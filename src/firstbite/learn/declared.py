@@ -1,4 +1,4 @@
-"""The values that declared features had on past days. The catalogue is a snapshot, but each release kept its own."""
+"""The values that declared features had on past days. The catalogue has only today's, but each release kept its own."""
 
 from collections.abc import Mapping, Sequence
 from datetime import date, timedelta
@@ -9,7 +9,7 @@ from firstbite.errors import passing_over_damage
 from firstbite.features.arrays import Array, Columns, along
 from firstbite.features.catalogue import Catalogue
 from firstbite.features.declared import PREFIX, DeclaredColumn
-from firstbite.features.shoppers import Shoppers
+from firstbite.features.request_batch import RequestBatch
 from firstbite.features.shortlist import Shortlist
 from firstbite.scorers.weights import Weights
 from firstbite.store.city_log import CityLog
@@ -46,11 +46,11 @@ class DeclaredHistory:
             for city, values in samples.items()
         }
 
-    def columns(self, city: str, shoppers: Shoppers, picks: Shortlist) -> Columns:
+    def columns(self, city: str, batch: RequestBatch, picks: Shortlist) -> Columns:
         """Returns the ranker's columns for replayed requests. A day with no release gets the usual values."""
         if not self._names:
             return {}
-        days, day = np.unique([time.toordinal() for time in shoppers.local_times], return_inverse=True)
+        days, day = np.unique([time.toordinal() for time in batch.local_times], return_inverse=True)
         values = np.stack([self._served[city].get(date.fromordinal(n), self._usual[city]) for n in days.tolist()], 1)
         return {
             PREFIX + name: along(by_day[day], picks.restaurant).astype(np.float32)

@@ -12,17 +12,17 @@ import pyarrow as pa
 from scipy import sparse
 
 from firstbite.aggregate.markets import MarketFitter
-from firstbite.aggregate.vantages import build_markets, build_people, fetch_sums
+from firstbite.aggregate.snapshots import build_markets, build_people, fetch_sums
 from firstbite.engines import Engine
 from firstbite.features.arrays import Array, Columns, numbers, places
 from firstbite.features.catalogue import Catalogue
 from firstbite.features.columns import columns
 from firstbite.features.evidence import Evidence, gather_evidence
 from firstbite.features.market import Market
-from firstbite.features.people import People, RowsByUser
 from firstbite.features.request import Request
-from firstbite.features.shoppers import Shoppers, in_batches
+from firstbite.features.request_batch import RequestBatch, in_batches
 from firstbite.features.shortlist import Shortlist, eligible, rough_scores, shortlist
+from firstbite.features.user_store import RowsByUser, UserStore
 from firstbite.learn.declared import DeclaredHistory
 from firstbite.learn.plan import Window
 from firstbite.scorers.model import Scorers
@@ -43,12 +43,12 @@ class Choice:
     closed: frozenset[str]  # The restaurants that were closed that day.
 
 
-Batches = Iterator[tuple[Shoppers, Sequence[Choice]]]
+Batches = Iterator[tuple[RequestBatch, Sequence[Choice]]]
 
 
 @dataclass(frozen=True)
 class Scene:
-    """A window, and the city as its vantage saw it."""
+    """A window, and the city as its snapshot saw it."""
 
     window: Window
     market: Market
@@ -82,16 +82,16 @@ def replay(
     fitter: MarketFitter,
 ) -> Iterator[Callable[[], tuple[Scene, Batches]]]:
     """For each window, what gives its scene and its sampled orders in batches. That needs no engine."""
-    build_markets(engine, [window.vantage for window in windows], skipped)
+    build_markets(engine, [window.snapshot for window in windows], skipped)
     engine.put(
         "windows",
-        {"vantage": int, "last_day": date, "quota": int, "salt": str, "users": int, "takes_views": bool},
+        {"snapshot": int, "last_day": date, "quota": int, "salt": str, "users": int, "takes_views": bool},
         [
             (
                 n,
                 window.last_day,
                 window.quota,
-                f"{window.is_cold} {window.vantage.first_day}",
+                f"{window.is_cold} {window.snapshot.first_day}",
                 _USERS_A_CHOICE * window.quota,
                 window.takes_views,
             )
@@ -103,17 +103,17 @@ def replay(
     sums = fetch_sums(engine, len(windows))
     choices, events, regulars = (engine.split(name) for name in ("choices", "choice_events", "regulars"))
     closed = engine.split("closed_rivals")
-    declared = "(SELECT c.vantage, c.asker, p.* FROM choices AS c INNER JOIN profiles AS p ON c.user_id = p.user_id)"
+    declared = "(SELECT c.snapshot, c.asker, p.* FROM choices AS c INNER JOIN profiles AS p ON c.user_id = p.user_id)"
     profiles = engine.split(declared)
 
     def stage(n: int, window: Window) -> tuple[Scene, Batches]:
-        vantage = window.vantage
-        catalogue = catalogues[vantage.city]
-        tables, market = fitter.fit(catalogue, sums[n], vantage.last_day, window.pretended_launch)
+        snapshot = window.snapshot
+        catalogue = catalogues[snapshot.city]
+        tables, market = fitter.fit(catalogue, sums[n], snapshot.last_day, window.pretended_launch)
         own = profiles[n].drop_columns("user_id").rename_columns({"asker": "user_id"})
-        people = People(market, RowsByUser(own), tables)
+        user_store = UserStore(market, RowsByUser(own), tables)
         return Scene(window, market, _orders(market, regulars[n])), _batches(
-            market, people, _choices(choices[n], events[n], closed[n])
+            market, user_store, _choices(choices[n], events[n], closed[n])
         )
 
     # Where nearly every order follows a view, a cold window has too few left to be worth fitting its market.
@@ -126,10 +126,12 @@ def _orders(market: Market, regulars: pa.Table) -> sparse.csr_array:
     return sparse.csr_array((numbers(regulars, "orders"), at), (at[0].max(initial=0) + 1, len(market.catalogue)))
 
 
-def _batches(market: Market, people: People, choices: Iterator[Choice]) -> Batches:
+def _batches(market: Market, user_store: UserStore, choices: Iterator[Choice]) -> Batches:
     # Users with histories of a length share a batch, which saves padding.
-    for batch in in_batches(sorted(choices, key=lambda one: len(people.histories.span(one.request.user_id))), market):
-        yield Shoppers(market, people, [choice.request for choice in batch], replayed=True), batch
+    for batch in in_batches(
+        sorted(choices, key=lambda one: len(user_store.histories.span(one.request.user_id))), market
+    ):
+        yield RequestBatch(market, user_store, [choice.request for choice in batch], replayed=True), batch
 
 
 def _choices(choices: pa.Table, events: pa.Table, closed: pa.Table) -> Iterator[Choice]:
@@ -152,7 +154,7 @@ def _choices(choices: pa.Table, events: pa.Table, closed: pa.Table) -> Iterator[
 
 
 def offer(
-    market: Market, shoppers: Shoppers, choices: Sequence[Choice], allowed: Array
+    market: Market, request_batch: RequestBatch, choices: Sequence[Choice], allowed: Array
 ) -> tuple[Shortlist, Array, Array]:
     """The shortlist; and as (choices, restaurants), those that were on offer, and the log of their attention.
 
@@ -167,24 +169,26 @@ def offer(
                 attention[row, market.catalogue.index[card]] = own
     is_card = attention > 0
     on_offer = allowed & (is_card | ~is_card.any(1, keepdims=True))
-    picks = shortlist(market, shoppers, allowed, rough_scores(market, shoppers), is_card)
+    picks = shortlist(market, request_batch, allowed, rough_scores(market, request_batch), is_card)
     return picks, on_offer, np.log(np.where(is_card, attention, 1))
 
 
-def make_examples(scene: Scene, shoppers: Shoppers, choices: Sequence[Choice], declared: DeclaredHistory) -> Examples:
+def make_examples(
+    scene: Scene, request_batch: RequestBatch, choices: Sequence[Choice], declared: DeclaredHistory
+) -> Examples:
     market, index = scene.market, scene.market.catalogue.index
-    picks, on_offer, attention = offer(market, shoppers, choices, eligible(market, shoppers))
+    picks, on_offer, attention = offer(market, request_batch, choices, eligible(market, request_batch))
     is_rival, attention = picks.of(on_offer), picks.of(attention)
     is_chosen = is_rival & (picks.restaurant == np.array([[index[choice.chosen]] for choice in choices]))
     # With no view, the open that led to the order was left out, so those that remain seem to lead nowhere. Such an
     # order says which of the places just opened wins, or which of the others, and nothing about one against the other.
-    is_opened = picks.of(shoppers.just_opened) > 0
+    is_opened = picks.of(request_batch.just_opened) > 0
     is_rival &= (is_opened == (is_opened & is_chosen).any(1, keepdims=True)) | np.array(
         [[bool(one.cards)] for one in choices]
     )
-    found = {name: values.astype(np.float32) for name, values in columns(market, shoppers, picks).items()}
-    found |= declared.columns(scene.window.vantage.city, shoppers, picks)
-    evidence = gather_evidence(market, shoppers, picks).kept()
+    found = {name: values.astype(np.float32) for name, values in columns(market, request_batch, picks).items()}
+    found |= declared.columns(scene.window.snapshot.city, request_batch, picks)
+    evidence = gather_evidence(market, request_batch, picks).kept()
     return Examples(
         scene.window, market, evidence, found, is_rival, is_chosen, attention, [one.customer for one in choices]
     )

@@ -31,8 +31,8 @@ def fit_parts(
         scored += own
         for learner in learners.values():
             learner.learn(own, parts)
-    # Each city's latest vantage is the one before its held-out days.
-    latest = {s.window.vantage.city: s for s in sorted(scenes, key=lambda s: s.market.day) if not s.window.is_cold}
+    # Each city's latest snapshot is the one before its held-out days.
+    latest = {s.window.snapshot.city: s for s in sorted(scenes, key=lambda s: s.market.day) if not s.window.is_cold}
     return _current(parts, learners, [latest[city] for city in sorted(latest)]), scored
 
 

@@ -1,7 +1,7 @@
 """Which past moments training replays.
 
-A window is a run of days whose orders are examples. Its vantage is the day before, so features never see their label.
-Some vantages hide a third of the restaurants or most of the city's past, to teach the ranker what cold looks like.
+A window is a run of days whose orders are examples. Its snapshot is the day before, so features never see their label.
+Some snapshots hide a third of the restaurants or most of the city's past, to teach the ranker what cold looks like.
 """
 
 import hashlib
@@ -12,7 +12,7 @@ from datetime import date, timedelta
 
 import numpy as np
 
-from firstbite.aggregate.vantages import Vantage
+from firstbite.aggregate.snapshots import Snapshot
 from firstbite.learn.specs import RankerSpec
 
 _WINDOWS = 6
@@ -26,7 +26,7 @@ _WARM, _COLDER, _DAY_ZERO = 0.55, 0.3, 0.15  # Of a window's examples.
 
 @dataclass(frozen=True)
 class Window:
-    vantage: Vantage
+    snapshot: Snapshot
     last_day: date
     quota: int
     round: int  # Rises with time. Round -1 is held out.
@@ -43,12 +43,12 @@ class Window:
         return self.is_held_out or not self.is_cold
 
     def hiding(self, restaurants: tuple[str, ...]) -> Window:
-        return replace(self, vantage=replace(self.vantage, hidden=restaurants), is_cold=True)
+        return replace(self, snapshot=replace(self.snapshot, hidden=restaurants), is_cold=True)
 
     def with_past(self, days: int) -> Window:
-        first_day = max(self.vantage.first_day, self.vantage.last_day + timedelta(1 - days))
+        first_day = max(self.snapshot.first_day, self.snapshot.last_day + timedelta(1 - days))
         return replace(
-            self, vantage=replace(self.vantage, first_day=first_day), is_cold=True, pretended_launch=first_day
+            self, snapshot=replace(self.snapshot, first_day=first_day), is_cold=True, pretended_launch=first_day
         )
 
 
@@ -64,7 +64,7 @@ def examples_of(share: float, most: int, restaurants: int) -> int:
 
 
 def rounds_of(place: int, cities: int, restaurants: int) -> range:
-    """Each vantage costs a pass over its city. So many cities take the rounds in turn, and a huge one skips some."""
+    """Each snapshot costs a pass over its city. So many cities take the rounds in turn, and a huge one skips some."""
     stride = min(_WINDOWS, math.ceil(max(cities / _CITIES_A_ROUND, restaurants / _RESTAURANTS_A_ROUND)))
     return range(place % stride, _WINDOWS, stride)
 
@@ -84,8 +84,8 @@ def plan_city(
     days, held_days = days[: len(days) - held], days[len(days) - held :]
 
     def window(run: Sequence[date], quota: float, number: int) -> Window:
-        vantage = Vantage(city, run[0] - timedelta(history_days), run[0] - timedelta(1), listed_by=run[0])
-        return Window(vantage, run[-1], max(1, round(quota)), number)
+        snapshot = Snapshot(city, run[0] - timedelta(history_days), run[0] - timedelta(1), listed_by=run[0])
+        return Window(snapshot, run[-1], max(1, round(quota)), number)
 
     # A busy city trains on its last eight weeks. A quiet one reaches back until it has orders enough.
     enough = int(np.searchsorted(np.cumsum([daily[day] for day in reversed(days)]), _WARM * examples)) + 1

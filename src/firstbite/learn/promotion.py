@@ -65,7 +65,7 @@ def compare(
     def gains(model: Model) -> Array:
         places = [
             places_of_orders(
-                model.ranker.scores(batch.window.vantage.city, batch.columns), batch.is_rival, batch.is_chosen
+                model.ranker.scores(batch.window.snapshot.city, batch.columns), batch.is_rival, batch.is_chosen
             )
             for batch in add_scores(model.parts, held_out)
         ]

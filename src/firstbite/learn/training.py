@@ -51,7 +51,7 @@ class Logs:
     engine: Engine
     settings: Settings
     catalogues: Mapping[str, Catalogue]
-    unsound: Collection[tuple[str, date]]
+    failed_days: Collection[tuple[str, date]]
     load_impressions: Callable[[date], None]
     fitter: MarketFitter
     store: Files | None = None  # Its releases have the values that declared features had on past days.
@@ -60,15 +60,15 @@ class Logs:
         if windows:
             # A request may come before the window of its order, and has cards on either side of it.
             reach = timedelta(days=1, minutes=self.settings.input.attribution_minutes)
-            self.load_impressions(min(window.vantage.last_day for window in windows) - reach)
-            yield from replay(self.engine, windows, self.catalogues, self.unsound, self.fitter)
+            self.load_impressions(min(window.snapshot.last_day for window in windows) - reach)
+            yield from replay(self.engine, windows, self.catalogues, self.failed_days, self.fitter)
 
     def days(self) -> dict[str, dict[date, int]]:
         """Each city's customers on each day that has some and passed its gate."""
         self.engine.build("learn/daily_orders")
         daily: dict[str, dict[date, int]] = defaultdict(dict)
         for row in self.engine.rows("SELECT * FROM daily_orders ORDER BY ALL"):
-            if (row["city"], row["day"]) not in self.unsound:
+            if (row["city"], row["day"]) not in self.failed_days:
                 daily[row["city"]][row["day"]] = row["orders"]
         return dict(daily)
 
@@ -77,7 +77,7 @@ class Logs:
         settings, spec = self.settings, ranker_spec(self.settings.models)
         weights = city_weights({city: sum(days.values()) for city, days in daily.items()}, spec)
         windows = [
-            replace(window, vantage=replace(window.vantage, absent=absent))
+            replace(window, snapshot=replace(window.snapshot, absent=absent))
             for place, (city, days) in enumerate(daily.items())
             for window in plan_city(
                 city,
@@ -107,7 +107,7 @@ class Logs:
 
 def _examples_of(declared: DeclaredHistory, stage: Callable[[], tuple[Scene, Batches]]) -> tuple[Scene, list[Examples]]:
     scene, batches = stage()
-    return scene, [make_examples(scene, shoppers, choices, declared) for shoppers, choices in batches]
+    return scene, [make_examples(scene, request_batch, choices, declared) for request_batch, choices in batches]
 
 
 def untrained_model(settings: Settings) -> Model:

@@ -8,11 +8,11 @@ import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
-from firstbite.aggregate.vantages import Vantage
+from firstbite.aggregate.snapshots import Snapshot
 from firstbite.errors import RejectedError
 from firstbite.features.arrays import Array, filled, kilometres
 from firstbite.features.market import Market
-from firstbite.features.shoppers import Shoppers
+from firstbite.features.request_batch import RequestBatch
 from firstbite.features.shortlist import eligible
 from firstbite.learn.examples import offer
 from firstbite.learn.plan import Window, draw_restaurants
@@ -35,8 +35,8 @@ def last_days(logs: Logs, days: int) -> tuple[dict[str, dict[date, int]], dict[s
             first = ordered[-held]
             before[city] = {day: daily[day] for day in ordered[:-held]}
             past = timedelta(logs.settings.popularity.history_days)
-            vantage = Vantage(city, first - past, first - timedelta(1), listed_by=first)
-            windows[city] = Window(vantage, ordered[-1], _ORDERS_A_CITY, round=-1)
+            snapshot = Snapshot(city, first - past, first - timedelta(1), listed_by=first)
+            windows[city] = Window(snapshot, ordered[-1], _ORDERS_A_CITY, round=-1)
     if not windows:
         raise RejectedError("No city has three sound days of orders, so there is nothing to hold out.")
     return before, windows
@@ -58,7 +58,7 @@ def hold_out(logs: Logs, split: Split, days: int, cities: list[str]) -> pd.DataF
         raise RejectedError("Only one city has orders, so there is no other to learn from. Use another --split.")
     frames = []
     for window in windows:
-        model = logs.train({city: daily for city, daily in before.items() if city != window.vantage.city})
+        model = logs.train({city: daily for city, daily in before.items() if city != window.snapshot.city})
         frames.append(rank_orders(logs, {OURS: model}, [window.with_past(0)]))
     return pd.concat(frames, ignore_index=True)
 
@@ -73,33 +73,31 @@ def rank_orders(logs: Logs, models: Mapping[str, Model], windows: list[Window]) 
     for stage in logs.replay(windows):
         with threadpool_limits(1, "blas"):
             scene, batches = stage()
-        market, hidden = scene.market, scene.window.vantage.hidden
+        market, hidden = scene.market, scene.window.snapshot.hidden
         city_models = {name: CityModel(model, market) for name, model in models.items()}
-        for shoppers, choices in batches:
+        for batch, choices in batches:
             chosen = np.array([market.catalogue.index[choice.chosen] for choice in choices])
-            allowed = eligible(market, shoppers) & (market.catalogue.mask(hidden) if hidden else True)
-            picks, on_offer, attention = offer(market, shoppers, choices, allowed)
+            allowed = eligible(market, batch) & (market.catalogue.mask(hidden) if hidden else True)
+            picks, on_offer, attention = offer(market, batch, choices, allowed)
             is_chosen = on_offer & (np.arange(allowed.shape[1]) == chosen[:, None])
             shortlisted = picks.of(on_offer), picks.of(is_chosen)
             places = {
-                name: places_of_orders(model.score(shoppers, picks).scores - 1e3 * picks.tier, *shortlisted)
+                name: places_of_orders(model.score(batch, picks).scores - 1e3 * picks.tier, *shortlisted)
                 for name, model in city_models.items()
             }
-            for name, scores in _baselines(market, shoppers).items():
+            for name, scores in _baselines(market, batch).items():
                 places[name] = places_of_orders(scores, on_offer, is_chosen)
             groups = {
                 "city": market.catalogue.city.name,
                 "customer": [choice.customer for choice in choices],
                 "weight": position_weights(attention, is_chosen),
-                "users": np.array(["new users", "early users", "warm users"])[
-                    np.digitize(shoppers.order_count, [1, 5])
-                ],
+                "users": np.array(["new users", "early users", "warm users"])[np.digitize(batch.order_count, [1, 5])],
                 "restaurants": np.where(
                     market.stats["age"][chosen] < np.log1p(_NEW_RESTAURANT_DAYS),
                     "new restaurants",
                     "established restaurants",
                 ),
-                "orders": np.where((shoppers.past == chosen[:, None]).any(1), "repeat orders", "first-time orders"),
+                "orders": np.where((batch.past == chosen[:, None]).any(1), "repeat orders", "first-time orders"),
             }
             frames.append(pd.DataFrame(groups | places)[is_chosen.any(1) & (on_offer.sum(1) > 1)])
     if not sum(map(len, frames)):
@@ -107,12 +105,12 @@ def rank_orders(logs: Logs, models: Mapping[str, Model], windows: list[Window]) 
     return pd.concat(frames, ignore_index=True)
 
 
-def _baselines(market: Market, shoppers: Shoppers) -> dict[str, Array]:
-    nearest = -filled(kilometres(shoppers.point, market.point), 1e3)
-    area_list = market.logs["share"][shoppers.area, shoppers.meal]
+def _baselines(market: Market, batch: RequestBatch) -> dict[str, Array]:
+    nearest = -filled(kilometres(batch.point, market.point), 1e3)
+    area_list = market.logs["share"][batch.area, batch.meal]
     again = np.zeros(nearest.shape)
-    rows, places = np.nonzero(shoppers.has_past)
-    np.add.at(again, (rows, shoppers.past[rows, places]), 1e4 * (1 + 0.01 * 0.9**places))
+    rows, places = np.nonzero(batch.has_past)
+    np.add.at(again, (rows, batch.past[rows, places]), 1e4 * (1 + 0.01 * 0.9**places))
     return {
         "city popularity": np.broadcast_to(market.stats["orders"], nearest.shape),
         "nearest first": nearest,

@@ -84,9 +84,9 @@ class Promotion(Output):
 
 
 class Sums(Output):
-    TABLES = (*SUMS, "vantages", "seen_restaurants", "seen_orders", "position_decay", "skipped_days")
+    TABLES = (*SUMS, "snapshots", "seen_restaurants", "seen_orders", "position_decay", "skipped_days")
 
-    cities: list[str] = []  # A city's place here is its `vantage` in the tables.
+    cities: list[str] = []  # A city's place here is its `snapshot` in the tables.
 
 
 class Starters(Output):

@@ -1,1 +1,1 @@
-"""What a city's own logs say about each restaurant. It is fitted every night, and for every vantage of training."""
+"""What a city's own logs say about each restaurant. It is fitted every night, and for every snapshot of training."""

@@ -1,4 +1,4 @@
-"""From one vantage's sums to the public tables of a market."""
+"""From one snapshot's sums to the public tables of a market."""
 
 from collections.abc import Mapping
 

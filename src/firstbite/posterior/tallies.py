@@ -1,4 +1,4 @@
-"""A vantage's views, opens and orders, as the streams that appeal is fitted to."""
+"""A snapshot's views, opens and orders, as the streams that appeal is fitted to."""
 
 import numpy as np
 import pyarrow as pa

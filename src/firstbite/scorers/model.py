@@ -13,7 +13,7 @@ from firstbite.features.evidence import Evidence, gather_evidence
 from firstbite.features.general import general_columns
 from firstbite.features.market import Market
 from firstbite.features.personal import personal_columns
-from firstbite.features.shoppers import Shoppers
+from firstbite.features.request_batch import RequestBatch
 from firstbite.features.shortlist import Shortlist, rough_scores
 from firstbite.models import PARTS
 from firstbite.models.blend.score import blended, popular_scores, sides
@@ -98,27 +98,27 @@ class CityModel:
         self.model, self.market = model, market
         self.scorers = Scorers(model.parts, market, model.ranker.weights(market.catalogue.city.name))
 
-    def rough_scores(self, shoppers: Shoppers) -> Array:
-        rough = rough_scores(self.market, shoppers)
-        rough += self.scorers.hour_shift[shoppers.hour]
-        for row, request in zip(rough, shoppers.requests, strict=True):
+    def rough_scores(self, batch: RequestBatch) -> Array:
+        rough = rough_scores(self.market, batch)
+        rough += self.scorers.hour_shift[batch.hour]
+        for row, request in zip(rough, batch.requests, strict=True):
             row += self.scorers.log_shift_with(request.values) if request.values else self.scorers.log_shift
         return rough
 
-    def _general_columns(self, shoppers: Shoppers, picks: Shortlist) -> Columns:
-        general = general_columns(self.market, shoppers, picks)
+    def _general_columns(self, batch: RequestBatch, picks: Shortlist) -> Columns:
+        general = general_columns(self.market, batch, picks)
         for name, column in self.scorers.declared.items():
-            rows = zip(shoppers.requests, picks.restaurant, strict=True)
+            rows = zip(batch.requests, picks.restaurant, strict=True)
             general[PREFIX + name] = np.stack([column.replaced(request.values.get(name))[at] for request, at in rows])
         return general
 
-    def columns(self, shoppers: Shoppers, picks: Shortlist) -> Columns:
-        found = self._general_columns(shoppers, picks) | personal_columns(self.market, shoppers, picks)
-        return self.scorers.extend(gather_evidence(self.market, shoppers, picks), found)
+    def columns(self, batch: RequestBatch, picks: Shortlist) -> Columns:
+        found = self._general_columns(batch, picks) | personal_columns(self.market, batch, picks)
+        return self.scorers.extend(gather_evidence(self.market, batch, picks), found)
 
-    def score(self, shoppers: Shoppers, picks: Shortlist, by: RankBy = "model") -> Scored:
-        evidence, general = gather_evidence(self.market, shoppers, picks), self._general_columns(shoppers, picks)
-        personal, variety = personal_columns(self.market, shoppers, picks), self.market.variety[picks.restaurant]
+    def score(self, batch: RequestBatch, picks: Shortlist, by: RankBy = "model") -> Scored:
+        evidence, general = gather_evidence(self.market, batch, picks), self._general_columns(batch, picks)
+        personal, variety = personal_columns(self.market, batch, picks), self.market.variety[picks.restaurant]
         found, city = self.scorers.extend(evidence, general | personal), self.market.catalogue.city.name
         if by == "model":
             scores = self.model.ranker.scores(city, found)
@@ -128,7 +128,7 @@ class CityModel:
             scores = popular_scores(found)
 
         def for_anybody() -> Array:
-            if not shoppers.amount.any():
+            if not batch.amount.any():
                 return np.asarray(scores + variety)
             if by != "model" or self.model.ranker.file.linear_features == ["blend"]:
                 return np.asarray(popular_scores(found) + variety)

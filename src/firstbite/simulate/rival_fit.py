@@ -19,8 +19,8 @@ def fit(
         # In units of the spread, so that rare restaurants and common features converge alike.
         weights = scaled * spread
         odds, moved = rows @ weights, weights - prior_mean
-        misfit = worth @ (np.log1p(np.exp(odds.clip(max=50))) - is_taken * odds) + precision @ moved**2 / 2
-        return float(misfit), (rows.T @ (worth * (special.expit(odds) - is_taken)) + precision * moved) * spread
+        loss = worth @ (np.log1p(np.exp(odds.clip(max=50))) - is_taken * odds) + precision @ moved**2 / 2
+        return float(loss), (rows.T @ (worth * (special.expit(odds) - is_taken)) + precision * moved) * spread
 
     options = {"maxiter": _MOST_STEPS, "gtol": 0.05}
     return optimize.minimize(loss, start / spread, jac=True, method="L-BFGS-B", options=options).x * spread, spread

@@ -66,11 +66,11 @@ class Service:
 
     def _export(self, day: date, logs: Sequence[Logs]) -> None:
         """One more part of each log, and the tables as they stand. A listing is known a day before it goes live."""
-        snapshots = {
+        reference = {
             "restaurants": [one.listings(day + timedelta(1)) for one in self._worlds],
             "users": [one.profiles(day) for one in self._worlds],
         }
-        write_tables({name: pd.concat(parts) for name, parts in snapshots.items()}, self._input)
+        write_tables({name: pd.concat(parts) for name, parts in reference.items()}, self._input)
         for name in logs[0]:
             (self._input / name).mkdir(exist_ok=True)
             pd.concat(one[name] for one in logs).to_parquet(self._input / name / f"{day}.parquet", index=False)

@@ -37,8 +37,8 @@ class Counts(BaseModel):
     warnings: list[Finding]  # Values that were read as unknown. Their rows are kept.
 
     def __str__(self) -> str:
-        fates = f"{self.kept:,} kept + {self.duplicates:,} duplicates + {self.set_aside:,} set aside"
-        return f"{self.rows_in:,} rows = {fates}"
+        row_statuses = f"{self.kept:,} kept + {self.duplicates:,} duplicates + {self.set_aside:,} set aside"
+        return f"{self.rows_in:,} rows = {row_statuses}"
 
 
 class Failure(BaseModel):

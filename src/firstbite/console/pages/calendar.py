@@ -36,7 +36,7 @@ class CityForm(BaseModel):
 @router.get("/calendar")
 def calendar(context: Context) -> Response:
     sheet = context.backend.sheet(CITIES)
-    rows = [row for row in sheet.rows if row.checked.get("fate") != "duplicate"]
+    rows = [row for row in sheet.rows if row.checked.get("row_status") != "duplicate"]
     rows.sort(key=lambda row: row.cells["launch_date"], reverse=True)
     return context.page("calendar.html", sheet=sheet, rows=rows)
 
@@ -142,7 +142,7 @@ def _told(old: Row | None, city: City, cells: Cells) -> str:
 def _rows(sheet: Sheet, name: str) -> list[Row]:
     """Returns the city's rows, with the one in force first."""
     rows = [row for row in sheet.rows if city_key(row.cells["city"]) == city_key(name)]
-    return sorted(rows, key=lambda row: row.checked.get("fate") != "kept")
+    return sorted(rows, key=lambda row: row.checked.get("row_status") != "kept")
 
 
 def _version(rows: list[Row]) -> str:

@@ -17,7 +17,7 @@ _FURTHEST_ZONE = timedelta(hours=14)
 EVER = date(1800, 1, 1), date(9500, 1, 1)
 
 
-class RawPiece(Protocol):
+class RawSplit(Protocol):
     """Some rows of a log, from the export or from the lake."""
 
     @property
@@ -40,20 +40,22 @@ class Log:
 
     @property
     def tables(self) -> tuple[str, ...]:
-        return self.name, f"fates_of_{self.name}", *self.facts
+        return self.name, f"row_statuses_of_{self.name}", *self.facts
 
     def days_around(self, window: timedelta) -> list[timedelta]:
         """Returns how far from a day each of the days lies whose rows bear on it."""
         before, after = self.reach(window)
         return [timedelta(n) for n in range(-before // _DAY, 1 - (-after // _DAY))]
 
-    def clean(self, engine: Engine, pieces: Sequence[RawPiece], first: date, last: date, window: timedelta) -> None:
-        """Leaves `tables` in the engine. They are right for each day from first to last whose pieces are all given."""
+    def clean(
+        self, engine: Engine, file_splits: Sequence[RawSplit], first: date, last: date, window: timedelta
+    ) -> None:
+        """Leaves `tables` in the engine. They are right for each day from first to last whose splits are all given."""
         start, end = datetime.combine(first, time()), datetime.combine(last + _DAY, time())
         before, after = self.reach(window)
         engine.parameters |= {"from_day": first, "to_day": last}
         engine.parameters |= {"read_from": start - window - _CLOCK_CHANGE, "read_until": end + window + _CLOCK_CHANGE}
-        engine.load(f"typed_{self.name}", raw_schema(self.table), _chunks, pieces, size=math.inf)
+        engine.load(f"typed_{self.name}", raw_schema(self.table), _chunks, file_splits, size=math.inf)
         bounds = f"TIMESTAMP '{start - before - _FURTHEST_ZONE}' AND TIMESTAMP '{end + after + _FURTHEST_ZONE}'"
         moment, names = self.table.event_time, raw_schema(self.table).names
         # What a guest did before signing in counts for their account.
@@ -70,17 +72,17 @@ class Log:
         )
         self.build(engine)
         engine.view("checked_rows", f"SELECT * FROM checked_{self.name}")
-        engine.build("daily/fates", as_view=True)
-        engine.table(f"fates_of_{self.name}", "SELECT * FROM fates")
+        engine.build("daily/row_statuses", as_view=True)
+        engine.table(f"row_statuses_of_{self.name}", "SELECT * FROM row_statuses")
 
 
-def _chunks(piece: RawPiece) -> Iterator[bytes]:
-    return piece.chunks()
+def _chunks(file_split: RawSplit) -> Iterator[bytes]:
+    return file_split.chunks()
 
 
 def _kept(table: Table, *added: str) -> str:
     columns = ", ".join(f'"{name}"' for name in (*(column.name for column in table.columns), *added))
-    return f"SELECT {columns} FROM checked_{table.name} WHERE fate = 'kept'"
+    return f"SELECT {columns} FROM checked_{table.name} WHERE row_status = 'kept'"
 
 
 def _build_orders(engine: Engine) -> None:

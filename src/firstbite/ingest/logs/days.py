@@ -10,12 +10,12 @@ from pydantic import BaseModel
 
 from firstbite.config import Settings
 from firstbite.engines import Engine, checksum
-from firstbite.ingest.fates import STORED
-from firstbite.ingest.logs.cleaning import EVER, LOGS, Log, RawPiece
+from firstbite.ingest.logs.cleaning import EVER, LOGS, Log, RawSplit
 from firstbite.ingest.logs.history import lacking_days
 from firstbite.ingest.logs.index import load_index
 from firstbite.ingest.logs.plan import Plan
 from firstbite.ingest.raw import RawInput
+from firstbite.ingest.row_statuses import STORED
 from firstbite.ingest.stored_tables import offer_table
 from firstbite.store.files import Files
 from firstbite.store.lake import FOLDER
@@ -36,7 +36,7 @@ def clean_whole(engine: Engine, raw: RawInput, settings: Settings) -> None:
         _build_first_cities(engine, is_needed=log.name == "actions")
         log.clean(engine, raw.typed(log.table), *EVER, _window(settings))
         engine.view(f"ids_of_{log.name}", f"SELECT file, line, user_id, restaurant_id FROM typed_{log.name}")
-        engine.view(f"all_fates_of_{log.name}", f"SELECT * FROM fates_of_{log.name}")
+        engine.view(f"all_row_statuses_of_{log.name}", f"SELECT * FROM row_statuses_of_{log.name}")
 
 
 def clean_changes(
@@ -44,14 +44,14 @@ def clean_changes(
 ) -> CleanLogs:
     clean, sizes, looked_up = CleanLogs(), sound_sizes(store), defaultdict[date, list[str]](list)
     for log in LOGS:
-        pieces: list[RawPiece] = list(raw.typed(log.table))
-        _build_first_cities(engine, is_needed=log.name == "actions" and bool(pieces))
+        file_splits: list[RawSplit] = list(raw.typed(log.table))
+        _build_first_cities(engine, is_needed=log.name == "actions" and bool(file_splits))
         ledger = Ledger.read(store, log.name)
         known = {key: part for key, part in ledger.indexes.items() if sizes.get(part.path) == part.size}
-        indexes = load_index(engine, store, log.table, pieces, known)
+        indexes = load_index(engine, store, log.table, file_splits, known)
         # A log that is no longer exported at all is no longer used.
-        if stored := lacking_days(engine, store, log.table, settings.input, day) if pieces else []:
-            indexes = load_index(engine, store, log.table, pieces := [*pieces, *stored], known | indexes)
+        if stored := lacking_days(engine, store, log.table, settings.input, day) if file_splits else []:
+            indexes = load_index(engine, store, log.table, file_splits := [*file_splits, *stored], known | indexes)
 
         plan = Plan(engine, log, settings, day, looked_up if log.name == "impressions" else {})
         days = {
@@ -61,9 +61,13 @@ def clean_changes(
         }
         batches = list(plan.batches(days, engine.rows_at_once))
         for batch in batches:
-            wanted = plan.pieces(batch)
+            wanted = plan.file_splits(batch)
             log.clean(
-                engine, [piece for piece in pieces if piece.key in wanted], batch[0], batch[-1], _window(settings)
+                engine,
+                [file_split for file_split in file_splits if file_split.key in wanted],
+                batch[0],
+                batch[-1],
+                _window(settings),
             )
             days |= _store_days(engine, store, log, batch)
         if not batches:
@@ -74,9 +78,11 @@ def clean_changes(
             looked_up[kept.day] += [kept.checksum] * bool(kept.checksum)
         clean.tables |= _swap_in(engine, store, log, days)
         if stored:
-            refused = f"SELECT DISTINCT file FROM fates_of_{log.name} WHERE fate NOT IN ('kept', 'duplicate')"
+            refused = (
+                f"SELECT DISTINCT file FROM row_statuses_of_{log.name} WHERE row_status NOT IN ('kept', 'duplicate')"
+            )
             incomplete = {row["file"] for row in engine.rows(f"{refused} AND file LIKE '{STORED}%'")}
-            clean.absorbed += [piece.part for piece in stored if piece.file not in incomplete]
+            clean.absorbed += [file_split.part for file_split in stored if file_split.file not in incomplete]
     return clean
 
 
@@ -123,9 +129,9 @@ def _swap_in(engine: Engine, store: Files, log: Log, days: Mapping[date, CleanDa
     index = f"index_of_{log.name}"
     engine.view(f"ids_of_{log.name}", f"SELECT file, line, user_id, restaurant_id FROM {index} WHERE kind <> 'order'")
     engine.view(
-        f"all_fates_of_{log.name}",
+        f"all_row_statuses_of_{log.name}",
         f"""
-        SELECT city, day, is_undated, file, line, fate, warning, n FROM fates_of_{log.name}
+        SELECT city, day, is_undated, file, line, row_status, warning, n FROM row_statuses_of_{log.name}
         UNION ALL SELECT city, day, true, file, line, problem, NULL, 1 FROM {index} WHERE kind = 'undated'
         """,
     )

@@ -18,7 +18,7 @@ from firstbite import progress
 from firstbite.config import Input
 from firstbite.engines import Engine
 from firstbite.errors import LostPartError, StoreError
-from firstbite.ingest.fates import STORED
+from firstbite.ingest.row_statuses import STORED
 from firstbite.ingest.tables import Table
 from firstbite.ingest.values import raw_schema, respelt
 from firstbite.store.files import Files, city_key
@@ -31,7 +31,7 @@ _ADDED_TO_REUSED_ID = r"@\d{9,10}@.*$"  # By sql/clean/order_copies.sql.
 
 
 @dataclass(frozen=True)
-class StoredPiece:
+class StoredSplit:
     """A part of a clean table, as rows of the input."""
 
     part: Part
@@ -74,22 +74,22 @@ class Extent(NamedTuple):
     first_at: datetime
 
 
-def stored_pieces(store: Files, table: Table, settings: Input) -> list[StoredPiece]:
-    present, pieces = store.walk(f"{FOLDER}/{table.name}"), []
+def stored_file_splits(store: Files, table: Table, settings: Input) -> list[StoredSplit]:
+    present, file_splits = store.walk(f"{FOLDER}/{table.name}"), []
     for part in stored_parts(store, table.name):
         if part.path in present or store.exists(part.path):
-            pieces.append(StoredPiece(part, settings, table, store))
+            file_splits.append(StoredSplit(part, settings, table, store))
         else:
             progress.say(f"{store.where(part.path)} is gone, so only the export can give its rows.")
-    return pieces
+    return file_splits
 
 
-def lacking_days(engine: Engine, store: Files, table: Table, settings: Input, day: date) -> list[StoredPiece]:
+def lacking_days(engine: Engine, store: Files, table: Table, settings: Input, day: date) -> list[StoredSplit]:
     """Returns the stored days that the export in `log_index` lacks, or has only a part of."""
-    stored: dict[str, dict[date, list[StoredPiece]]] = defaultdict(lambda: defaultdict(list))
-    for piece in stored_pieces(store, table, settings):
-        if piece.part.day and piece.part.day <= day:
-            stored[city_key(piece.part.city or "")][piece.part.day].append(piece)
+    stored: dict[str, dict[date, list[StoredSplit]]] = defaultdict(lambda: defaultdict(list))
+    for file_split in stored_file_splits(store, table, settings):
+        if file_split.part.day and file_split.part.day <= day:
+            stored[city_key(file_split.part.city or "")][file_split.part.day].append(file_split)
     if not stored:
         return []
     engine.build("plan/exported_days")
@@ -98,18 +98,20 @@ def lacking_days(engine: Engine, store: Files, table: Table, settings: Input, da
         exported[city_key(row["city"])][row["day"]] = Extent(row["n"], row["first_at"])
     first = min((exported_day for days in exported.values() for exported_day in days), default=date.min)
     return [
-        piece
+        file_split
         for city in sorted(city_key(row["city"]) for row in engine.rows("SELECT city FROM cities"))
         # A city may have been quiet since the export's first day. If not, the gates must see that it has no rows.
         if exported[city] or all(stored_day < first for stored_day in stored[city]) or table.name == "actions"
         for lacking in _lacking(stored[city], exported[city], day)
-        for piece in stored[city][lacking]
+        for file_split in stored[city][lacking]
     ]
 
 
-def _lacking(stored: Mapping[date, list[StoredPiece]], exported: Mapping[date, Extent], last: date) -> Iterator[date]:
+def _lacking(stored: Mapping[date, list[StoredSplit]], exported: Mapping[date, Extent], last: date) -> Iterator[date]:
     def covers(day: date | None) -> bool:
-        return day is None or (day in exported and all(_covers(exported[day], piece) for piece in stored[day]))
+        return day is None or (
+            day in exported and all(_covers(exported[day], file_split) for file_split in stored[day])
+        )
 
     # A window may start in the middle of a day, and hold a few older rows that were updated lately. So it starts
     # only where it covers two days in a row.
@@ -124,11 +126,11 @@ def _lacking(stored: Mapping[date, list[StoredPiece]], exported: Mapping[date, E
             yield day
 
 
-def _covers(exported: Extent, piece: StoredPiece) -> bool:
+def _covers(exported: Extent, file_split: StoredSplit) -> bool:
     """A part that is damaged cannot be read back, so the export replaces it."""
     try:
-        rows = from_parquet(piece.part.read(piece.store))
+        rows = from_parquet(file_split.part.read(file_split.store))
     except LostPartError:
         return True
-    times = rows[piece.table.event_time].filter(rows["restaurant_id"].is_valid())
+    times = rows[file_split.table.event_time].filter(rows["restaurant_id"].is_valid())
     return not len(times) or (2 * exported.rows > len(times) and exported.first_at <= pc.min(times).as_py())

@@ -23,9 +23,9 @@ class Plan:
         self._rows = {day: row["n"] for day, row in inputs.items()}
         self._linked = sorted(row["day"] for row in engine.rows("SELECT day FROM linked_days"))
         self._around = log.days_around(timedelta(minutes=settings.input.attribution_minutes))
-        self._pieces: dict[date, set[str]] = defaultdict(set)
-        for row in engine.rows("SELECT DISTINCT day, piece FROM log_index WHERE kind = 'restaurant'"):
-            self._pieces[row["day"]].add(row["piece"])
+        self._file_splits: dict[date, set[str]] = defaultdict(set)
+        for row in engine.rows("SELECT DISTINCT day, file_split FROM log_index WHERE kind = 'restaurant'"):
+            self._file_splits[row["day"]].add(row["file_split"])
 
         def state(day: date) -> object:
             # Until its rows' last update has passed and their windows have closed, a day changes with the run's date.
@@ -65,8 +65,10 @@ class Plan:
         if batch:
             yield batch
 
-    def pieces(self, days: Collection[date]) -> set[str]:
-        return {piece for day in days for step in self._around for piece in self._pieces.get(day + step, ())}
+    def file_splits(self, days: Collection[date]) -> set[str]:
+        return {
+            file_split for day in days for step in self._around for file_split in self._file_splits.get(day + step, ())
+        }
 
 
 @cache

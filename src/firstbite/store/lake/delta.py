@@ -86,7 +86,7 @@ def _write(
 
     if table:
         keys = table.metadata().partition_columns
-    else:  # Events are split by city and day, daily facts by day, and snapshots by city.
+    else:  # Events are split by city and day, daily facts by day, and reference tables by city.
         keys = [key for key in ("city", "day") if any(getattr(part, key) for part in added)]
         keys = keys or ["city"] * (schema is not None and "city" in schema.names)
     now, once = int(time.time() * 1000), CommitProperties(max_commit_retries=0)

@@ -1,4 +1,4 @@
-"""What has been made of each log: its pieces' indexes, and its clean days, each under the version of its inputs.
+"""What has been made of each log: its splits' indexes, and its clean days, each under the version of its inputs.
 
 A day is here from when it is cleaned. It goes live in the Delta tables only once its city has passed the gates.
 """
@@ -25,7 +25,7 @@ class CleanDay(BaseModel):
 
 
 class Ledger(BaseModel):
-    indexes: dict[str, Part] = {}  # By the key of the piece.
+    indexes: dict[str, Part] = {}  # By the key of the split.
     days: dict[str, CleanDay] = {}  # By the version of the day's inputs.
     used_at: dict[str, float] = {}
     erased: frozenset[str] = frozenset()  # The marks of the forgotten whom its parts are known not to hold.

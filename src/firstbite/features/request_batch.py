@@ -9,8 +9,8 @@ import numpy as np
 
 from firstbite.features.arrays import Array, filled, kilometres, points
 from firstbite.features.market import NO_AREA, Market
-from firstbite.features.people import People
 from firstbite.features.request import Request
+from firstbite.features.user_store import UserStore
 from firstbite.words import plain
 
 MAX_HISTORY = 40
@@ -28,12 +28,14 @@ def in_batches[T](items: Sequence[T], market: Market) -> Iterator[Sequence[T]]:
     return (items[start : start + size] for start in range(0, len(items), size))
 
 
-class Shoppers:
-    def __init__(self, market: Market, people: People, requests: Sequence[Request], *, replayed: bool = False) -> None:
+class RequestBatch:
+    def __init__(
+        self, market: Market, user_store: UserStore, requests: Sequence[Request], *, replayed: bool = False
+    ) -> None:
         """For `replayed` requests, `people` holds each one's history as of the night before it."""
         catalogue, count = market.catalogue, len(requests)
         self.requests = requests
-        profiles = [next(iter(people.profiles.rows(request.user_id)), {}) for request in requests]
+        profiles = [next(iter(user_store.profiles.rows(request.user_id)), {}) for request in requests]
         declared = [_Declared(request, profile) for request, profile in zip(requests, profiles, strict=True)]
 
         zone = catalogue.zone
@@ -48,7 +50,7 @@ class Shoppers:
 
         # A release that is some days old knows that its orders are that much older too.
         days_late = [0 if replayed else max(0, (time.date() - market.day).days - 1) for time in self.local_times]
-        self._read_histories(market, people, np.array(days_late))
+        self._read_histories(market, user_store, np.array(days_late))
         self._locate(market, [p["area"] if p.get("city") == catalogue.city.name else None for p in profiles])
 
         # (requests, restaurants): how strongly each kind of signal points at each restaurant.
@@ -64,7 +66,7 @@ class Shoppers:
                 np.maximum(self.favourite[row], catalogue.about(cuisine), out=self.favourite[row])
                 if (tag := catalogue.cuisines.get(plain(cuisine))) is not None:
                     self.favourite_cuisines[row, tag] = 1
-            self._read_signals(market, row, request, people.signals.rows(request.user_id))
+            self._read_signals(market, row, request, user_store.signals.rows(request.user_id))
         self.has_favourites = np.asarray(self.favourite.any(1))
         # Most feeds have nothing of the kind, and skip the work.
         self.any_favourites, self.any_signals = bool(self.has_favourites.any()), bool(self.signal_count.any())
@@ -75,33 +77,34 @@ class Shoppers:
     def __len__(self) -> int:
         return len(self.requests)
 
-    def _read_histories(self, market: Market, people: People, days_late: Array) -> None:
+    def _read_histories(self, market: Market, user_store: UserStore, days_late: Array) -> None:
         """(requests, orders), newest first. Orders since the release come with no meal or place."""
         index = market.catalogue.index
         recent = [[index[one] for one in r.recent_orders[::-1] if one in index][:MAX_HISTORY] for r in self.requests]
         stored = [
-            people.histories.span(r.user_id)[: MAX_HISTORY - len(n)] for r, n in zip(self.requests, recent, strict=True)
+            user_store.histories.span(r.user_id)[: MAX_HISTORY - len(n)]
+            for r, n in zip(self.requests, recent, strict=True)
         ]
         width = max(1, *(len(new) + len(old) for new, old in zip(recent, stored, strict=True)))
         rows = np.full((len(self), width), -1)
         for row, (new, old) in enumerate(zip(recent, stored, strict=True)):
             rows[row, len(new) : len(new) + len(old)] = np.arange(old.start, old.stop)
-        self.past = people.restaurant[rows].astype(int)
+        self.past = user_store.restaurant[rows].astype(int)
         for row, new in enumerate(recent):
             if new:
                 self.past[row, : len(new)] = new
         self.order_count = (self.past >= 0).sum(1)
         self.any_orders = bool(self.order_count.any())
         self.past_or_first = np.maximum(self.past, 0)  # Safe to index with.
-        self.let_down = people.let_down[rows].astype(np.float32)
+        self.let_down = user_store.let_down[rows].astype(np.float32)
         self.has_past = (self.past >= 0) & (self.let_down == 0)  # An order that went badly shows no liking.
         self.recency = self.has_past * _RECENCY[:width]
-        self.past_area = people.area[rows]
+        self.past_area = user_store.area[rows]
         if self.any_orders:
-            self.past_meal, self.past_hour = people.meal[rows], people.hour[rows].astype(np.float32)
-            self.past_point = points(people.lat[rows], people.lon[rows])
+            self.past_meal, self.past_hour = user_store.meal[rows], user_store.hour[rows].astype(np.float32)
+            self.past_point = points(user_store.lat[rows], user_store.lon[rows])
             self.is_recent = rows < 0
-            self.past_days_ago = people.days_ago[rows] + days_late[:, None] * np.where(self.is_recent, 0.5, 1)
+            self.past_days_ago = user_store.days_ago[rows] + days_late[:, None] * np.where(self.is_recent, 0.5, 1)
 
     def _locate(self, market: Market, home_areas: list[str | None]) -> None:
         """The request's own point, else its area, else where the user last ordered to, else their declared area."""

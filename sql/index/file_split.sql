@@ -1,4 +1,4 @@
--- Grain: something that a piece of a log holds on a local day, by `kind`. DuckDB runs it, beside the piece. Personal data.
+-- Grain: something that a split of a log holds on a local day, by `kind`. DuckDB runs it, beside the split. Personal data.
 WITH placed AS MATERIALIZED (
     SELECT
         e.*, r.city, r.timezone,
@@ -15,7 +15,7 @@ WITH placed AS MATERIALIZED (
 
 restaurants AS (
     SELECT
-        piece, day, file, restaurant_id, city, timezone, is_utc, min(line) AS line, count(*) AS n,
+        file_split, day, file, restaurant_id, city, timezone, is_utc, min(line) AS line, count(*) AS n,
         count(*) FILTER (WHERE problem IS NULL) AS sound, min(happened_at) FILTER (WHERE problem IS NULL) AS first_at,
         max(updated_at)::DATE + 1 AS last_update, sum(row_hash)::DECIMAL(38, 0) AS checksum
     FROM placed
@@ -28,13 +28,13 @@ SELECT
     CASE WHEN is_utc THEN first_at ELSE to_utc_timestamp(first_at, coalesce(timezone, 'UTC')) END AS first_at
 FROM restaurants
 UNION ALL BY NAME
-SELECT 'user' AS kind, piece, day, file, user_id, min(line) AS line, bool_or(is_unplaced) AS is_unplaced
+SELECT 'user' AS kind, file_split, day, file, user_id, min(line) AS line, bool_or(is_unplaced) AS is_unplaced
 FROM placed
 WHERE day IS NOT NULL AND user_id IS NOT NULL
-GROUP BY piece, day, file, user_id
+GROUP BY file_split, day, file, user_id
 UNION ALL BY NAME
-SELECT 'order' AS kind, piece, day, (hash(city, order_id) >> 1)::BIGINT AS id_hash
+SELECT 'order' AS kind, file_split, day, (hash(city, order_id) >> 1)::BIGINT AS id_hash
 FROM placed
 WHERE day IS NOT NULL AND order_id IS NOT NULL
 UNION ALL BY NAME
-SELECT 'undated' AS kind, piece, file, line, city, problem FROM placed WHERE day IS NULL
+SELECT 'undated' AS kind, file_split, file, line, city, problem FROM placed WHERE day IS NULL

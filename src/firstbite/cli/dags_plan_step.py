@@ -48,7 +48,9 @@ def plan(
     with DuckEngine(options.LAST_DATE, settings) as engine:
         load_input(engine, source, settings, options.LAST_DATE, [CITIES])
         # A city whose row is faulty is planned all the same, so that its own run fails, and says why.
-        rows = engine.rows("SELECT * FROM checked_cities WHERE city IS NOT NULL ORDER BY fate = 'kept', city DESC")
+        rows = engine.rows(
+            "SELECT * FROM checked_cities WHERE city IS NOT NULL ORDER BY row_status = 'kept', city DESC"
+        )
     days = {
         row["city"].lower(): (row["city"], moment.astimezone(ZoneInfo(row["timezone"] or "UTC")).date() - timedelta(1))
         for row in rows

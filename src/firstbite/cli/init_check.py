@@ -55,7 +55,7 @@ def check(
     """List every problem in the input, and change nothing. With --date, judge that day as a run would."""
     from firstbite.experiments.log_check import check_log
     from firstbite.gates.profiles import unread_files
-    from firstbite.ingest.fates import LATER
+    from firstbite.ingest.row_statuses import LATER
     from firstbite.pipeline.context import RunOptions
     from firstbite.pipeline.dry_run import dry_run
     from firstbite.pipeline.outputs import Posteriors
@@ -123,7 +123,7 @@ def _print_readable(source: Files, settings: Settings, day: date) -> None:
 
 
 def _row_findings(count: Counts) -> Iterator[str]:
-    from firstbite.ingest.fates import LATER
+    from firstbite.ingest.row_statuses import LATER
 
     yield from (f"set aside: {finding}" for finding in count.reasons if finding.reason != LATER)
     yield from (f"read as unknown: {finding}" for finding in count.warnings)

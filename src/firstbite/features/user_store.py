@@ -62,7 +62,7 @@ class RowsByUser(SpansByUser):
         return [dict(zip(self._names, map(value, row), strict=True)) for row in rows]
 
 
-class People:
+class UserStore:
     """With no tables it knows nobody, which is how a service without access to personal/ runs."""
 
     def __init__(self, market: Market, profiles: RowsByUser, tables: Mapping[str, pa.Table]) -> None:
@@ -84,9 +84,9 @@ class People:
         return sum(part.nbytes for part in vars(self).values())
 
     def with_profiles(self, profiles: RowsByUser) -> Self:
-        people = object.__new__(type(self))  # copy.copy takes several times as long.
-        vars(people).update(vars(self), profiles=profiles)
-        return people
+        user_store = object.__new__(type(self))  # copy.copy takes several times as long.
+        vars(user_store).update(vars(self), profiles=profiles)
+        return user_store
 
 
 def _padded(values: Array, last: float, kind: type) -> Array:

@@ -1,4 +1,4 @@
-"""A piece is a file, or part of a large Parquet file: what one worker reads by itself."""
+"""A split is a file, or part of a large Parquet file: what one worker reads by itself."""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -28,7 +28,7 @@ _WAREHOUSE_PART = re.compile(r"(^|[_-])part[_-]?\d|^data_\d+_\d+_\d+|^\d{6}_\d(\
 
 
 @dataclass(frozen=True)
-class Piece:
+class FileSplit:
     source: Files
     table: Table
     mapping: TableMapping
@@ -79,10 +79,10 @@ class Piece:
                 yield from (read_json if kind == "json" else read_separated)(as_text(stream, header.where), header)
 
 
-def pieces_of(source: Files, table: Table, mapping: TableMapping, path: str, file: DataFile) -> list[Piece]:
+def file_splits_of(source: Files, table: Table, mapping: TableMapping, path: str, file: DataFile) -> list[FileSplit]:
     """Goes by the size alone, so that a file that has been read before is never opened."""
     count = file.stamp.size // PIECE_BYTES + 1 if path.lower().endswith(".parquet") and not file.scan else 1
-    return [Piece(source, table, mapping, path, file, number, count) for number in range(count)]
+    return [FileSplit(source, table, mapping, path, file, number, count) for number in range(count)]
 
 
 def header_names(source: Files, path: str, file: DataFile) -> list[str]:

@@ -1,4 +1,4 @@
-"""A vantage is a city at the end of a day. One set of queries sums up any number of them at once."""
+"""A snapshot is a city at the end of a day. One set of queries sums up any number of them at once."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
@@ -9,14 +9,14 @@ import pyarrow as pa
 from firstbite.aggregate.bursts import build_bursts
 from firstbite.aggregate.position import attention_by_shelf
 from firstbite.engines import Engine
-from firstbite.features.people import PEOPLE_TABLES
+from firstbite.features.user_store import PEOPLE_TABLES
 from firstbite.posterior.fit import SUMS
 
 _STEPS = ("half_lives", "seen_restaurants", "seen_orders", "tenures", "opens")
 
 
 @dataclass(frozen=True)
-class Vantage:
+class Snapshot:
     city: str
     first_day: date  # Orders before it are not seen.
     last_day: date
@@ -25,16 +25,18 @@ class Vantage:
     absent: tuple[str, ...] = field(default=(), repr=False)  # Restaurants that are not seen at all.
 
 
-def build_markets(engine: Engine, vantages: Sequence[Vantage], skipped_days: Collection[tuple[str, date]] = ()) -> None:
-    """Builds the sums that a market is fitted to. In them, `vantage` is a place in the sequence."""
+def build_markets(
+    engine: Engine, snapshots: Sequence[Snapshot], skipped_days: Collection[tuple[str, date]] = ()
+) -> None:
+    """Builds the sums that a market is fitted to. In them, `snapshot` is a place in the sequence."""
     engine.put(
-        "vantages",
-        {"vantage": int, "city": str, "first_day": date, "last_day": date, "listed_by": date},
-        [(n, one.city, one.first_day, one.last_day, one.listed_by) for n, one in enumerate(vantages)],
+        "snapshots",
+        {"snapshot": int, "city": str, "first_day": date, "last_day": date, "listed_by": date},
+        [(n, one.city, one.first_day, one.last_day, one.listed_by) for n, one in enumerate(snapshots)],
     )
-    hidden = [(n, restaurant) for n, one in enumerate(vantages) for restaurant in one.hidden]
-    engine.put("hidden_restaurants", {"vantage": int, "restaurant_id": str}, hidden)
-    engine.put("absent_restaurants", {"restaurant_id": str}, zip({r for one in vantages for r in one.absent}))
+    hidden = [(n, restaurant) for n, one in enumerate(snapshots) for restaurant in one.hidden]
+    engine.put("hidden_restaurants", {"snapshot": int, "restaurant_id": str}, hidden)
+    engine.put("absent_restaurants", {"restaurant_id": str}, zip({r for one in snapshots for r in one.absent}))
     engine.put("skipped_days", {"city": str, "day": date}, skipped_days)
 
     build_bursts(engine)
@@ -52,6 +54,6 @@ def build_people(engine: Engine, askers: str) -> None:
 
 
 def fetch_sums(engine: Engine, count: int) -> list[dict[str, pa.Table]]:
-    """Each vantage's sums, and its people."""
+    """Each snapshot's sums, and its people."""
     parts = {name: engine.split(name) for name in (*SUMS, *PEOPLE_TABLES)}
     return [{name: own[n] for name, own in parts.items()} for n in range(count)]

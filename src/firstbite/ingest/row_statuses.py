@@ -1,4 +1,4 @@
-"""Accounts for each input row, from the views all_fates_of_NAME."""
+"""Accounts for each input row, from the views all_row_statuses_of_NAME."""
 
 from collections.abc import Sequence
 from itertools import groupby
@@ -22,24 +22,30 @@ _MOST_SET_ASIDE = 100_000
 
 def count_rows(engine: Engine, table: Table) -> Counts:
     groups = engine.rows(f"""
-        SELECT fate, warning, file, min(line) AS line, sum(n)::BIGINT AS n FROM all_fates_of_{table.name}
+        SELECT row_status, warning, file, min(line) AS line, sum(n)::BIGINT AS n FROM all_row_statuses_of_{table.name}
         WHERE {FROM_INPUT}
-        GROUP BY fate, warning, file
+        GROUP BY row_status, warning, file
     """)
-    fates = {finding.reason: finding for finding in _findings(groups, "fate")}
-    kept, duplicates = (fates.pop(fate).rows if fate in fates else 0 for fate in ("kept", "duplicate"))
+    row_statuses = {finding.reason: finding for finding in _findings(groups, "row_status")}
+    kept, duplicates = (
+        row_statuses.pop(row_status).rows if row_status in row_statuses else 0 for row_status in ("kept", "duplicate")
+    )
     return Counts(
         rows_in=sum(group["n"] for group in groups),
         kept=kept,
         duplicates=duplicates,
-        set_aside=sum(finding.rows for finding in fates.values()),
-        reasons=list(fates.values()),
-        warnings=_findings([group for group in groups if group["fate"] == "kept" and group["warning"]], "warning"),
+        set_aside=sum(finding.rows for finding in row_statuses.values()),
+        reasons=list(row_statuses.values()),
+        warnings=_findings(
+            [group for group in groups if group["row_status"] == "kept" and group["warning"]], "warning"
+        ),
     )
 
 
 def count_stored(engine: Engine, table: str) -> int:
-    query = f"SELECT sum(n)::BIGINT AS n FROM all_fates_of_{table} WHERE fate = 'kept' AND NOT ({FROM_INPUT})"
+    query = (
+        f"SELECT sum(n)::BIGINT AS n FROM all_row_statuses_of_{table} WHERE row_status = 'kept' AND NOT ({FROM_INPUT})"
+    )
     return engine.rows(query)[0]["n"] or 0
 
 
@@ -56,7 +62,10 @@ def _findings(groups: list[dict[str, Any]], column: str) -> list[Finding]:
 def unusable(engine: Engine, table: Table, count: Counts) -> RejectedError | None:
     """The gates judge rows by city and day. This catches faults that leave rows with neither."""
     if table.event_time and count.set_aside:
-        lost = engine.rows(f"SELECT sum(n)::BIGINT AS n FROM all_fates_of_{table.name} WHERE is_undated")[0]["n"] or 0
+        lost = (
+            engine.rows(f"SELECT sum(n)::BIGINT AS n FROM all_row_statuses_of_{table.name} WHERE is_undated")[0]["n"]
+            or 0
+        )
     else:  # A lost user may be a vegetarian. Lost restaurants and cities are judged city by city.
         lost = count.set_aside if table.name == "users" or (table.required and not count.kept) else 0
     # One lost row, such as a line of totals, says nothing about the others.
@@ -76,8 +85,9 @@ def set_aside_rows(engine: Engine, tables: Sequence[str]) -> bytes:
     for table in tables:
         found.append(
             engine.fetch(f"""
-                SELECT '{table}' AS "table", file, line::BIGINT AS "row", fate AS reason FROM all_fates_of_{table}
-                WHERE fate NOT IN ('kept', 'duplicate', '{LATER}') AND {FROM_INPUT}
+                SELECT '{table}' AS "table", file, line::BIGINT AS "row", row_status AS reason
+                FROM all_row_statuses_of_{table}
+                WHERE row_status NOT IN ('kept', 'duplicate', '{LATER}') AND {FROM_INPUT}
                 ORDER BY file, line LIMIT {_MOST_SET_ASIDE}
             """)
         )

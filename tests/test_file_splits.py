@@ -1,4 +1,4 @@
-"""However a file is cut into pieces, and whatever the cache holds, the tables are the same."""
+"""However a file is cut into splits, and whatever the cache holds, the tables are the same."""
 
 import csv
 import hashlib
@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from firstbite.config import Settings, TableMapping
 from firstbite.engines.duck import DuckEngine
 from firstbite.errors import NotReadyError
-from firstbite.ingest import pieces, text_files
+from firstbite.ingest import file_splits, text_files
 from firstbite.ingest.files import find_files, input_fingerprint
 from firstbite.ingest.header import Header
 from firstbite.ingest.load import load_input
@@ -47,7 +47,7 @@ def shop(tmp_path):
     return shop.write()
 
 
-SNAPSHOTS = {"cities.csv", "restaurants.csv", "users.csv"}  # They are read whole each night.
+REFERENCE_TABLES = {"cities.csv", "restaurants.csv", "users.csv"}  # They are read whole each night.
 
 
 def load(shop, source=None, cached=True, settings=None, **options):
@@ -61,7 +61,7 @@ def load(shop, source=None, cached=True, settings=None, **options):
 def parsed(shop, **options):
     source = Watched(shop.input)
     load(shop, source, **options)
-    return source.opened - SNAPSHOTS
+    return source.opened - REFERENCE_TABLES
 
 
 def test_a_night_parses_only_the_logs_files_that_changed_or_whose_days_did(shop):
@@ -115,12 +115,12 @@ def test_a_forgotten_user_is_in_no_table_and_no_new_entry(shop):
     assert "gone" in str(load(shop, cached=False)["users"])
 
 
-def test_a_parquet_file_in_many_pieces_gives_the_same_rows(shop):
+def test_a_parquet_file_in_many_file_splits_gives_the_same_rows(shop):
     whole = load(shop, cached=False)
     assert [row["local_at"].minute for row in whole["impressions"] if row["request_id"] == "q0"] == [17, 16]
     (shop.input / "impressions.csv").unlink()
     pd.DataFrame(shop["impressions"]).to_parquet(shop.input / "impressions.parquet", row_group_size=7)
-    with patch.object(pieces, "PIECE_BYTES", 700):
+    with patch.object(file_splits, "PIECE_BYTES", 700):
         assert load(shop) == whole
 
 
