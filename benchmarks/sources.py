@@ -33,7 +33,7 @@ from firstbite.ingest.raw import RawInput
 from firstbite.ingest.tables import CITIES, ORDERS
 from firstbite.store.folder import Folder
 
-sys.path.append(str(Path(__file__).parents[1] / "tests"))
+sys.path.append(str(Path(__file__).parents[1] / "tests" / "support"))
 from servers import postgres
 
 KINDS = "csv", "csv.gz", "jsonl", "parquet", "delta", "iceberg", "postgres"

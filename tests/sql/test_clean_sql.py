@@ -2,9 +2,8 @@
 
 from datetime import datetime
 
-from sql_rows import DAY, ago, raw, run, table
-
 from firstbite.ingest.tables import ACTIONS, CITIES, RESTAURANTS, USERS
+from sql_rows import DAY, ago, raw, run, table
 
 PURI = [{"city": "Puri", "timezone": "Asia/Kolkata", "launch_date": DAY}]
 LISTED = [{"restaurant_id": name, "city": "Puri"} for name in ("r1", "r2")]

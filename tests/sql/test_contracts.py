@@ -4,12 +4,12 @@ from datetime import datetime, timedelta
 
 import pyarrow as pa
 import pytest
-from sql_rows import DAY, ago, contract_schema, engine_with, run, table
 
 from firstbite.gates import suites
 from firstbite.gates.contracts import check_tables
 from firstbite.gates.suites import TABLES, SuiteRunner, read_suite
 from firstbite.store.folder import Folder
+from sql_rows import DAY, ago, contract_schema, engine_with, run, table
 
 CITIES = ["Cuttack", "Puri"]
 SECRET = "secret"

@@ -3,9 +3,9 @@
 from datetime import datetime
 
 import pytest
-from sql_rows import DAY, ago, contract_schema, raw, run, table
 
 from firstbite.ingest.tables import IMPRESSIONS
+from sql_rows import DAY, ago, contract_schema, raw, run, table
 
 CARDS = contract_schema("impressions").empty_table().drop_columns(["outcome", "weight"]).schema
 SPAN = {

@@ -3,6 +3,7 @@
 from datetime import datetime
 
 import pytest
+
 from sql_rows import DAY, ago, run, table
 
 PURI = [{"city": "Puri", "timezone": "Asia/Kolkata", "launch_date": ago(200)}]

@@ -9,7 +9,7 @@ import pyarrow as pa
 from firstbite.aggregate.bursts import build_bursts
 from firstbite.aggregate.position import attention_by_shelf
 from firstbite.engines import Engine
-from firstbite.features.user_store import PEOPLE_TABLES
+from firstbite.features.user_store import USER_TABLES
 from firstbite.posterior.fit import SUMS
 
 _STEPS = ("half_lives", "seen_restaurants", "seen_orders", "tenures", "opens")
@@ -50,10 +50,10 @@ def build_markets(
 
 def build_people(engine: Engine, askers: str) -> None:
     """Builds the people tables for those that a query names: tomorrow's users, or the sampled choices of training."""
-    engine.build(askers, *(f"market/{name}" for name in PEOPLE_TABLES))
+    engine.build(askers, *(f"market/{name}" for name in USER_TABLES))
 
 
 def fetch_sums(engine: Engine, count: int) -> list[dict[str, pa.Table]]:
     """Each snapshot's sums, and its people."""
-    parts = {name: engine.split(name) for name in (*SUMS, *PEOPLE_TABLES)}
+    parts = {name: engine.split(name) for name in (*SUMS, *USER_TABLES)}
     return [{name: own[n] for name, own in parts.items()} for n in range(count)]

@@ -8,7 +8,7 @@ import pyarrow as pa
 from firstbite.assemble.draft import Draft
 from firstbite.assemble.user_lists import write_user_lists
 from firstbite.engines import Engine
-from firstbite.features.user_store import PEOPLE_TABLES
+from firstbite.features.user_store import USER_TABLES
 from firstbite.store.files import Files
 from firstbite.store.formats import FileRef, UserBuckets
 from firstbite.store.parquet import to_parquet
@@ -37,8 +37,8 @@ def write_personal_tables(engine: Engine, files: Files, drafts: Sequence[Draft])
         return [written.get((snapshot, bucket)) for bucket in range(counts.get(snapshot, 1))]
 
     profiles = in_order(write("profiles", _ROWS.format(table="release_profiles", snapshot=_PROFILES)), _PROFILES)
-    people = {table: write(table, _ROWS.format(table=table, snapshot="t.snapshot")) for table in PEOPLE_TABLES}
-    tables = [{table: in_order(people[table], draft.snapshot) for table in PEOPLE_TABLES} for draft in drafts]
+    people = {table: write(table, _ROWS.format(table=table, snapshot="t.snapshot")) for table in USER_TABLES}
+    tables = [{table: in_order(people[table], draft.snapshot) for table in USER_TABLES} for draft in drafts]
     lists = write_user_lists(engine, files, drafts, tables)
     return [
         UserBuckets(tables={"profiles": profiles, **activity, "user_lists": in_order(lists, draft.snapshot)})

@@ -14,7 +14,7 @@ import pyarrow as pa
 from firstbite.client.upgrade import upgraded_histories
 from firstbite.errors import FirstbiteError, StoreError, UnreachableError
 from firstbite.features.market import Market
-from firstbite.features.user_store import PEOPLE_TABLES, RowsByUser, UserStore
+from firstbite.features.user_store import USER_TABLES, RowsByUser, UserStore
 from firstbite.forks import PerProcess
 from firstbite.store.files import Files
 from firstbite.store.formats import FileRef, UserBuckets
@@ -123,9 +123,9 @@ class StoredUsers:
 
     def __init__(self, market: Market, cache: BucketCache, buckets: UserBuckets | None) -> None:
         self.nobody = UserStore(market, RowsByUser(None), {})
-        tables = buckets.tables if buckets else dict.fromkeys(("profiles", *PEOPLE_TABLES), _NO_FILES)
+        tables = buckets.tables if buckets else dict.fromkeys(("profiles", *USER_TABLES), _NO_FILES)
         self._profiles = cache.profiles(tables["profiles"])
-        self._activity = _Buckets(cache, {name: tables[name] for name in PEOPLE_TABLES}, partial(_activity, market))
+        self._activity = _Buckets(cache, {name: tables[name] for name in USER_TABLES}, partial(_activity, market))
         _preload([self._profiles, self._activity])
 
     def find(self, user_id: str | None) -> StoredUser:

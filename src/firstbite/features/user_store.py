@@ -13,7 +13,7 @@ from firstbite.features.arrays import Array, numbers, places
 from firstbite.features.market import Market
 
 # Each is built by the file of its name in sql/market/, and sorted by user, newest first.
-PEOPLE_TABLES = ("histories", "signals")
+USER_TABLES = ("histories", "signals")
 _OBJECT_BYTES = 1_000  # What Python adds to a table, and to each of its distinct values.
 _VALUE_BYTES = 80
 

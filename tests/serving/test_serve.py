@@ -317,7 +317,7 @@ def test_a_fault_is_logged_without_its_message(caplog):
 
 
 def test_the_manuals_node_script_gets_a_personal_feed_and_logs_it(live, tmp_path):
-    (script,) = re.findall(r"```js\n(.*?)```", (Path(__file__).parents[1] / "docs/serving.md").read_text(), re.DOTALL)
+    (script,) = re.findall(r"```js\n(.*?)```", (Path(__file__).parents[2] / "docs/serving.md").read_text(), re.DOTALL)
     (tmp_path / "feed.mjs").write_text(script)
     user = live["orders"][0]["user_id"]
     with Service(live.store, "--log", live.input, token=TOKEN) as service:

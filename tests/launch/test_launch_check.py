@@ -100,7 +100,7 @@ def test_one_idle_row_among_good_ones_is_pointed_out(shop):
 
 @pytest.mark.system
 def test_the_forecast_of_views_is_near_what_a_simulated_launch_then_gives(tmp_path):
-    benchmark = runpy.run_path(str(Path(__file__).parents[1] / "benchmarks" / "launch_forecast.py"))
+    benchmark = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks" / "launch_forecast.py"))
     figures = benchmark["compare"](tmp_path / "launch", seed=2, scale=0.2)
     assert figures.loc["forecast", "median"] == pytest.approx(figures.loc["simulated", "median"], rel=0.3)
     assert figures.loc["forecast", "coverage"] == pytest.approx(figures.loc["simulated", "coverage"], abs=0.1)

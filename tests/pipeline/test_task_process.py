@@ -22,7 +22,7 @@ run_command(["sh", "-c", "trap '' TERM; sleep 60 & echo $! >&2; wait"])
 
 @pytest.mark.parametrize("how", [signal.SIGALRM, signal.SIGTERM, signal.SIGKILL])
 def test_a_wrappers_child_ends_with_the_task(how):
-    dags = Path(__file__).parents[1] / "dags"
+    dags = Path(__file__).parents[2] / "dags"
     with subprocess.Popen([sys.executable, "-uc", TASK], cwd=dags, stdout=subprocess.PIPE) as task:
         work = psutil.Process(int(task.stdout.readline()))
         task.send_signal(how)

@@ -206,14 +206,14 @@ def test_the_rival_keeps_the_hard_rules_and_reads_no_hidden_value(rival):
 
 
 def test_the_rival_imports_nothing_of_the_product():
-    files = list((Path(__file__).parents[1] / "src" / "firstbite" / "simulate").glob("rival*.py"))
+    files = list((Path(__file__).parents[2] / "src" / "firstbite" / "simulate").glob("rival*.py"))
     assert {name for file in files for name in re.findall(r"(?:from|import) firstbite\.?(\w*)", file.read_text())} == {
         "simulate"
     }
 
 
 def test_the_plain_recipe_is_the_one_in_the_manual():
-    page = (Path(__file__).parents[1] / "docs" / "configuration.md").read_text()
+    page = (Path(__file__).parents[2] / "docs" / "configuration.md").read_text()
     block = re.search(r"## The plain recipe.*?```toml\n(.*?)```", page, re.DOTALL)[1]
     assert parse_settings(block.encode(), "the manual") == PLAIN_RECIPE
 

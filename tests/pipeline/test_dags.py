@@ -1,4 +1,4 @@
-"""The DAGs through `dag.test()`. tests/test_scheduler.py runs them under a real scheduler."""
+"""The DAGs through `dag.test()`. tests/pipeline/test_scheduler.py runs them under a real scheduler."""
 
 import json
 import subprocess
@@ -23,7 +23,7 @@ class Airflow:
     def __init__(self, home):
         self.home = home
         env = environment(home, 9, home / "input", home / "store")
-        command = [sys.executable, Path(__file__).with_name("dag_runner.py")]
+        command = [sys.executable, Path(__file__).parents[1] / "support" / "dag_runner.py"]
         with (home / "log").open("w") as log:
             pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": log}
             self.process = subprocess.Popen(command, env=env, text=True, cwd=home, **pipes)

@@ -333,7 +333,7 @@ def test_an_interval_holds_its_value_and_stays_on_the_scale(units, name):
 
 @pytest.mark.system
 def test_the_intervals_hold_the_truth_about_95_times_in_100():
-    benchmark = runpy.run_path(str(Path(__file__).parents[1] / "benchmarks" / "metric_intervals.py"))
+    benchmark = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks" / "metric_intervals.py"))
     covered = benchmark["coverage"](cities=500, people=200)
     assert len(covered) == len(RATES) - 1  # Coverage counts restaurants, whose interval is Wilson's.
     assert covered["firstbite"].between(0.91, 0.98).all(), covered

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 import sqlglot
 
-FILES = sorted((Path(__file__).parents[1] / "sql").glob("*/*.sql"))
+FILES = sorted((Path(__file__).parents[2] / "sql").glob("*/*.sql"))
 DIFFERS_ON_SPARK = r"\b(log|array_agg|list|arg_max|arg_min|approx_quantile|quantile_cont|timezone)\(|ASOF|AT TIME ZONE"
 
 

@@ -78,7 +78,7 @@ def test_each_row_is_in_its_users_bucket_and_none_is_lost(published, table):
 def test_the_nodejs_reader_finds_a_users_list_in_new_and_old_releases(published, tmp_path):
     require("node")
     script = f"""
-        import {{ load, userBucket }} from "{(Path(__file__).parents[1] / "vectors/reader.mjs").as_uri()}";
+        import {{ load, userBucket }} from "{(Path(__file__).parents[2] / "vectors/reader.mjs").as_uri()}";
         const [, store, ...users] = process.argv, release = load(store, "Puri");
         console.log(JSON.stringify(users.map((user) => userBucket(store, release, "user_lists", user).path)));
     """

@@ -23,14 +23,14 @@ from firstbite.simulate.story import LAUNCH, NEW_TOWN, OLDER_TOWNS
 from servers import BIN, require
 from shop import cli
 
-ROOT = Path(__file__).parents[1]
+ROOT = Path(__file__).parents[2]
 PAGES = [
     str(path.relative_to(ROOT))
     for pattern in ("README.md", "docs/*.md", "models/*/card.md")
     for path in sorted(ROOT.glob(pattern))
 ]
 DAY = date(2027, 3, 14)  # The demo's last day, which the examples name.
-# These take a cluster or many minutes. tests/test_spark.py and test_simulation.py run them.
+# These take a cluster or many minutes. tests/pipeline/test_spark.py and test_simulation.py run them.
 ELSEWHERE = ("--spark-master", "firstbite simulate")
 WITH_THEIR_OWN_TEST = ("docs/input.md", "docs/experiments.md")
 PLACEHOLDERS = {"--store S": "--store store", "--city C": "--city Pune"}
@@ -155,7 +155,7 @@ def test_the_experiments_page_goes_from_settings_to_a_verdict(desk):
 
     experiment, replay = commands(page)
     assert "no clear difference" in shell(experiment, desk)
-    # The earlier days' log has no propensities, so this is refused. tests/test_replay.py has logs that do.
+    # The earlier days' log has no propensities, so this is refused. tests/launch/test_replay.py has logs that do.
     assert "propensity" in shell(replay, desk, code=3)
 
 

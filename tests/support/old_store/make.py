@@ -2,7 +2,7 @@
 
 Run it with the Python of a checkout of 0.1 (commit 6f667ed):
 
-    PYTHONPATH=CHECKOUT/tests CHECKOUT/.venv/bin/python tests/old_store/make.py
+    PYTHONPATH=CHECKOUT/tests CHECKOUT/.venv/bin/python tests/support/old_store/make.py
 
 The store has two nights, each with its own trained model with trees. It has personal files, starter lists, a block and
 a forgotten user.

@@ -230,7 +230,7 @@ def test_a_test_with_no_log_or_no_declaration_is_refused(logged):
 
 @pytest.mark.system
 def test_intervals_cover_the_truth_and_false_alarms_are_one_in_twenty():
-    script = runpy.run_path(Path(__file__).parents[1] / "benchmarks" / "false_alarms.py")
+    script = runpy.run_path(Path(__file__).parents[2] / "benchmarks" / "false_alarms.py")
     with DuckEngine(DAY, Settings()) as engine:
         found = script["shares"](partial(script["test_run"], engine, users=2000, lift=0), 500)
         found |= script["shares"](partial(script["replay_run"], engine, source="random", slots=4000), 500)

@@ -69,7 +69,7 @@ def test_a_child_serves_and_loads_trees_after_its_parent_has_loaded_some(tmp_pat
     assert later.command("rollback").code == 0  # To a release with another model.
     before = now.client().feed(request())
     # In a process of its own, since other tests start OpenMP's threads in this one. One core would start none.
-    service = [sys.executable, Path(__file__).with_name("preloaded_service.py"), now.store, later.store]
+    service = [sys.executable, Path(__file__).parents[1] / "support" / "preloaded_service.py", now.store, later.store]
     env = os.environ | {"OMP_NUM_THREADS": "4"}
     result = subprocess.run(
         [*service, json.dumps(request()), warm_up], env=env, capture_output=True, text=True, timeout=120

@@ -13,7 +13,7 @@ from uv import find_uv_bin
 
 from servers import postgres_programs, require
 
-ROOT = Path(__file__).parents[1]
+ROOT = Path(__file__).parents[2]
 
 
 def test_the_file_is_valid_binds_to_localhost_and_holds_no_secret(tmp_path):
@@ -60,7 +60,7 @@ def test_the_stack_goes_from_the_dockerfile_through_a_nightly_dag_to_a_feed_over
     # In a network of its own, with nothing but loopback, each service can bind the address and port that it names.
     # When the script ends, its process namespace takes every service with it.
     command = [require("unshare"), "--map-root-user", "--net", "--mount-proc", "--pid", "--kill-child"]
-    command += [sys.executable, Path(__file__).with_name("compose_stack.py"), tmp_path]
+    command += [sys.executable, Path(__file__).parents[1] / "support" / "compose_stack.py", tmp_path]
     env |= {"PATH": f"{postgres_programs()}{os.pathsep}{env['PATH']}", "PYTHONPATH": str(ROOT / "deploy")}
     result = subprocess.run(command, env=env, capture_output=True, text=True, timeout=3600)
     assert result.returncode == 0, f"{result.stdout}{result.stderr}The services' logs are in {tmp_path / 'logs'}."

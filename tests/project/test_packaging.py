@@ -17,7 +17,7 @@ from firstbite.simulate.story import NEW_TOWN
 from servers import Service
 from shop import ids, request
 
-ROOT = Path(__file__).parents[1]
+ROOT = Path(__file__).parents[2]
 FOLDERS = {"src/firstbite": "firstbite"} | {
     name: f"firstbite/{name}" for name in ("dags", "jobs", "sql", "expectations", "models")
 }

@@ -377,7 +377,7 @@ def test_a_guest_who_turns_out_to_be_forgotten_is_left_out(raw):
 
 
 def test_the_manuals_event_stream(read):  # noqa: F811
-    section = (Path(__file__).parents[1] / "docs" / "input.md").read_text().partition("## One event stream")[2]
+    section = (Path(__file__).parents[2] / "docs" / "input.md").read_text().partition("## One event stream")[2]
     events, settings = (section.partition(f"```{kind}\n")[2].partition("```")[0] for kind in ("jsonl", "toml"))
     files = {"events/1.jsonl": events, "restaurants.csv": "restaurant_id,city\nr2,Puri\nr7,Puri\n"}
     query = "SELECT user_id, restaurant_id, kind FROM actions JOIN orders USING (user_id, restaurant_id)"

@@ -193,7 +193,7 @@ def test_it_trains_and_serves_on_the_required_columns_and_little_more(shop, kept
 
 
 def test_the_documented_plain_recipe_runs(shop):
-    page = (Path(__file__).parents[1] / "docs" / "configuration.md").read_text()
+    page = (Path(__file__).parents[2] / "docs" / "configuration.md").read_text()
     shop.settings = page.split("```toml")[1].split("```")[0]
     shop.publish()
     orders = [

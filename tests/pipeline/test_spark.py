@@ -33,7 +33,7 @@ from seed import seed
 from servers import require, spark_cluster, wait_until
 from shop import DAY, Shop, cli
 
-SQL = Path(__file__).parents[1] / "sql"
+SQL = Path(__file__).parents[2] / "sql"
 # For tiny tables, compiling and planning are all the cost.
 SMALL_DATA = (
     "--driver-java-options -XX:TieredStopAtLevel=1 --conf spark.sql.codegen.wholeStage=false "

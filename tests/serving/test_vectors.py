@@ -18,7 +18,7 @@ from firstbite.store.releases import read_document
 from servers import require
 from shop import ids, request
 
-VECTORS = Path(__file__).parents[1] / "vectors"
+VECTORS = Path(__file__).parents[2] / "vectors"
 DRAWN = ("explore", "random")
 UNO, UNREADABLE = {"r18", "r19", "r20", "r21", "r22"}, {"r23", "r24"}
 

@@ -1,4 +1,0 @@
-"""Imports all that a night does, for the process that tests/failing_runs.py forks from."""
-
-import firstbite.gates.validation
-import firstbite.pipeline.run  # noqa: F401
