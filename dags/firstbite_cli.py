@@ -19,8 +19,8 @@ except ImportError as error:
     raise ImportError("firstbite's DAGs need Airflow 3.2 or later. Upgrade Airflow.") from error
 
 RELEASE = Asset("firstbite_release")
-NOT_THERE_YET = 4
-_WILL_FAIL_AGAIN = (2, 3)
+REJECTED, NOT_THERE_YET = 3, 4
+_WILL_FAIL_AGAIN = (2, REJECTED)
 # Airflow has no timeout of its own, so a hung task would hold its run's place for ever. A sensor has it for each look.
 TASK_TIMEOUT = timedelta(minutes=float(os.environ.get("FIRSTBITE_TASK_TIMEOUT_MINUTES") or 180))
 
@@ -60,8 +60,8 @@ class Reply:
             raise RuntimeError(f"firstbite exited with {self.code}. {self.error}")
         return self
 
-    def poked(self, result: object = None) -> PokeReturnValue:
-        return PokeReturnValue(is_done=self.code != NOT_THERE_YET and bool(self.check()), xcom_value=result)
+    def poked(self) -> PokeReturnValue:
+        return PokeReturnValue(is_done=self.code != NOT_THERE_YET and bool(self.check()))
 
 
 def stop(sentence: str) -> NoReturn:
@@ -83,9 +83,8 @@ def firstbite(*words: str, using: tuple[str, ...], **options: object) -> Reply:
         raise AirflowFailException(f"Set the Airflow Variable {' and '.join(missing)} to a folder or an s3:// URL.")
     command = [*shlex.split(Variable.get("firstbite_command", default="firstbite")), *words]
     for name, value in chosen.items():
-        if value:
-            flag = f"--{name.replace('_', '-')}"
-            command.append(flag if value is True else f"{flag}={value}")
+        flag, values = f"--{name.replace('_', '-')}", value if isinstance(value, list) else [value]
+        command += [flag if each is True else f"{flag}={each}" for each in values if each]
     print("Running:", shlex.join(command), flush=True)
     try:
         code, output, last_lines = run_command(command)

@@ -1,4 +1,8 @@
-"""Builds and publishes each city's release for its own last complete day. One city's failure stops no other."""
+"""Builds and publishes each city's release for its own last complete day. One city's failure stops no other.
+
+The cities of a date go through the jobs together, since every task pays for starting a process. A city that this leaves
+unpublished then goes alone: it waits if its input is late, and otherwise fails with its own reason.
+"""
 
 import json
 from typing import Any
@@ -7,11 +11,12 @@ import firstbite_cli as cli
 from airflow.providers.standard.operators.empty import EmptyOperator
 from airflow.sdk import Param, PokeReturnValue, chain, dag, get_current_context, task, task_group
 from airflow.sdk.exceptions import AirflowSkipException
-from firstbite_graph import CITY_JOBS, INPUT_JOBS
-from firstbite_links import linked
+from firstbite_graph import CITY_JOBS, INPUT_JOBS, RUN_JOBS
+from firstbite_links import linked, note_pages
 
 Night = dict[str, str]  # A city and its date.
-_BY_CITY: dict[str, Any] = {"map_index_template": "{{ city }}"}
+Outcomes = dict[str, dict[str, str]]  # By city: its result, its release and its pages.
+_LAST_JOB = list(CITY_JOBS)[-1]
 _FORM = {
     "date": Param(None, type=["null", "string"], format="date", title="Day", description="Empty is yesterday."),
     "city": Param(None, type=["null", "string"], title="City", description="Empty is every city."),
@@ -24,10 +29,16 @@ _FORM = {
 }
 
 
-def _step(name: str, night: Night) -> cli.Reply:
-    context: Any = get_current_context()
-    context["city"] = night["city"]  # The task's label in the grid.
-    return cli.step(name, override=context["params"]["override"], city=night["city"], date=night["date"])
+def _outcomes(reply: cli.Reply) -> Outcomes:
+    record = json.loads(reply.check().output)
+    return {
+        city: {
+            "result": outcome["result"],
+            "release_id": outcome["release_id"],
+            "pages": " ".join(record["pages"][city]),
+        }
+        for city, outcome in record["cities"].items()
+    }
 
 
 @task
@@ -64,25 +75,34 @@ def train_if_overdue(dates: list[str]) -> PokeReturnValue:
     return cli.step("catch-up", date=dates[0]).poked()
 
 
-@task.sensor(**cli.WAITING, **_BY_CITY)
-def wait_for_input(night: Night) -> PokeReturnValue:
-    return _step("wait", night).poked(night)
-
-
-@task(multiple_outputs=False, **_BY_CITY)
-def run_city_job(name: str, night: Night) -> Night:
-    """Each job hands the night on to the next, with what has come of it so far."""
-    (outcome,) = json.loads(_step(name, night).check().output)["cities"].values()
-    return night | {"result": outcome["result"], "release_id": outcome["release_id"]}
-
-
-@task(outlets=[cli.RELEASE], **_BY_CITY)
-def announce(published: dict[str, str]) -> None:
+@task(retries=0, multiple_outputs=False, map_index_template="{{ date }}")  # The second try is each city's own.
+def run_city_job(name: str, date: str, nights: list[Night]) -> Outcomes:
     context: Any = get_current_context()
-    context["city"] = published["city"]
-    if published["result"] != "live":
+    context["date"] = date  # The task's label in the grid.
+    cities = [night["city"] for night in nights if night["date"] == date]
+    reply = cli.step(name, override=context["params"]["override"], city=cities, date=date)
+    if reply.code in (cli.REJECTED, cli.NOT_THERE_YET):
+        raise AirflowSkipException("No city can go on. Each one's own task says why.")
+    return _outcomes(reply)
+
+
+@task.sensor(**cli.WAITING, outlets=[cli.RELEASE], map_index_template="{{ city }}")
+def release(night: Night, dates: list[str]) -> bool:
+    """Announces the city's release, after building it alone if it has none from the jobs before."""
+    context: Any = get_current_context()
+    context["city"] = night["city"]
+    together = context["ti"].xcom_pull(task_ids=f"date.{_LAST_JOB}", map_indexes=dates.index(night["date"]))
+    outcome = (together or {}).get(night["city"])
+    if not outcome or outcome["result"] == "blocked":
+        reply = cli.step(_LAST_JOB, override=context["params"]["override"], **night)
+        if reply.code == cli.NOT_THERE_YET:
+            return False
+        (outcome,) = _outcomes(reply).values()
+    note_pages(outcome["pages"])
+    if outcome["result"] != "live":
         raise AirflowSkipException("The release is stored, but the city is held or a later date is live.")
-    context["outlet_events"][cli.RELEASE].extra = {name: published[name] for name in ("city", "date", "release_id")}
+    context["outlet_events"][cli.RELEASE].extra = night | {"release_id": outcome["release_id"]}
+    return True
 
 
 @dag(schedule=cli.schedule("NIGHTLY", "0 2 * * *"), params=_FORM, doc_md=__doc__, max_active_runs=2, **cli.DEFAULTS)
@@ -97,19 +117,26 @@ def firstbite_nightly() -> None:
     training, model_settled = train_if_overdue(dates), EmptyOperator(task_id="model_settled", trigger_rule="all_done")
     chain(*reading, training, [model_settled, EmptyOperator(task_id="model_is_current")])
 
-    @task_group(group_id="city")
-    def each_city(night: Night) -> None:
-        tasks = {"wait": (night := linked(wait_for_input(night), "Validation", "Report"))}
-        for name, title in CITY_JOBS.items():
-            tasks[name] = night = linked(
-                run_city_job.override(task_id=name, doc_md=title)(name, night), "Validation", "Report"
-            )
-        reading[-1] >> tasks["wait"]
-        model_settled >> tasks["posterior"]
-        announce(tasks["publish"])
+    jobs_settled = EmptyOperator(task_id="jobs_settled", trigger_rule="all_done")
 
+    @task_group(group_id="date")
+    def each_date(date: str) -> None:
+        tasks = {
+            name: linked(run_city_job.override(task_id=name, doc_md=title)(name, date, nights), "Validation")
+            for name, title in (RUN_JOBS | CITY_JOBS).items()
+        }
+        chain(reading[-1], *tasks.values(), jobs_settled)
+        model_settled >> tasks["posterior"]
+
+    @task_group(group_id="city")  # A task that is mapped by itself loses its links.
+    def each_city(night: Night) -> None:
+        linked(release(night, dates), "Validation", "Report")
+
+    each_date.expand(date=dates)
+    cities = each_city.expand(night=nights)
+    [reading[-1], model_settled, jobs_settled] >> cities
     # A teardown task runs whatever has failed, and does not count towards the run's state.
-    each_city.expand(night=nights) >> cli.send_alerts().as_teardown()
+    cities >> cli.send_alerts().as_teardown()
 
 
 firstbite_nightly()

@@ -80,22 +80,41 @@ def test_a_rejected_city_fails_at_once_and_stops_no_other(airflow, tmp_path):
         row["status"] = "cancelled"
     run = airflow.run("nightly", shop.write(), f"{DAY + timedelta(1)}T02:00:00+00:00")
 
-    steps = "wait_for_input", *(name for name, job in JOBS.items() if job.scope == "city"), "announce"
-    assert [run["tasks"][f"city.{step}[0]"] for step in steps] == ["success"] * len(steps), airflow.log[-5000:]
-    assert [run["tasks"][f"city.{step}[1]"] for step in steps[:2]] == ["failed", "upstream_failed"]
-    assert (run["state"], run["tries"]["city.wait_for_input[1]"], "[orders.cancelled]" in airflow.log) == (
+    jobs = [name for name, job in JOBS.items() if job.scope in ("run", "city")]
+    assert {run["tasks"][f"date.{job}[0]"] for job in jobs} == {"success"}, airflow.log[-5000:]
+    assert {run["tasks"][f"date.{job}[1]"] for job in jobs} == {"skipped"}
+    assert (run["tasks"]["city.release[0]"], run["tasks"]["city.release[1]"], run["tries"]["city.release[1]"]) == (
+        "success",
         "failed",
         1,
-        True,
     )
+    assert (run["state"], "[orders.cancelled]" in airflow.log) == ("failed", True)
     # At that hour the 20th is not over in Lima.
     status = shop.status(ODD_CITY)
     assert run["events"] == [{"city": ODD_CITY, "date": "2027-03-19", "release_id": status["release_id"]}]
     assert not (airflow.home / "x").exists()
     for link in "Validation", "Report":
-        page = unquote(run["links"][f"city.gate _link_{link}"].removeprefix("http://127.0.0.1:8600/pages/"))
+        page = unquote(run["links"][f"city.release _link_{link}"].removeprefix("http://127.0.0.1:8600/pages/"))
         assert (shop.store / "private" / page).is_file()
     assert run["tasks"]["send_alerts"] == "success"
+
+
+def test_a_dates_cities_share_each_job_and_one_that_is_rejected_fails_alone(airflow, tmp_path):
+    shop = Shop(tmp_path, ("Angul", "Cuttack", "Puri"), daily=40)
+    for row in shop["orders"]:
+        if row["restaurant_id"].startswith("Cuttack") and str(DAY) in row["ordered_at"]:
+            row["status"] = "cancelled"
+    start = len(airflow.log)
+    run = airflow.run("nightly", shop.write(), date=str(DAY))
+
+    assert [run["tasks"][f"city.release[{n}]"] for n in range(3)] == ["success", "failed", "success"], airflow.log[
+        -5000:
+    ]
+    assert {event["city"]: event["release_id"] for event in run["events"]} == {
+        city: shop.status(city)["release_id"] for city in ("Angul", "Puri")
+    }
+    assert (run["state"], airflow.log[start:].count("Build popularity")) == ("failed", 1)
+    assert run["links"]["city.release _link_Report"].endswith(f"/pages/reports/Angul/{DAY}.html")
 
 
 def test_a_mistake_in_a_form_gives_one_sentence_and_no_traceback(airflow, live):

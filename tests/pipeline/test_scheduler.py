@@ -77,7 +77,7 @@ def test_a_launch_across_a_step_down_in_share_and_two_backfills_of_the_same_date
             runs = "/api/v2/dags/firstbite_nightly/dagRuns"
             (scheduled,) = wait_until(lambda: api.call(runs)["dag_runs"], 300)
             tasks = api.finish(f"{runs}/{urllib.parse.quote(scheduled['dag_run_id'])}")
-            assert {one["rendered_map_index"] for one in tasks if one["task_id"] == "city.gate"} == set(cities)
+            assert {one["rendered_map_index"] for one in tasks if one["task_id"] == "city.release"} == set(cities)
             first = status()[NEW_TOWN.name]
             assert (first["date"], first["exploration_share"]) == (str(launch + timedelta(5)), 0.2)
             assert first["model_id"].startswith(first["date"])  # There was no model, so the night trained one.

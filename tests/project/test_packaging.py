@@ -69,7 +69,7 @@ def test_the_small_distribution_has_the_whole_ones_version_and_bounds():
 
 
 def test_the_manuals_small_install_is_under_450_mb_and_serves_a_trained_model(launch, tmp_path):
-    for name in "src", "skinny":
+    for name in "src", "models", "skinny":
         ignored = shutil.ignore_patterns("__pycache__", "build", "*.egg-info")
         shutil.copytree(ROOT / name, tmp_path / name, symlinks=True, ignore=ignored)
     for name in "pyproject.toml", ".python-version":  # uv takes settings from them.

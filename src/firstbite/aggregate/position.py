@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from scipy.optimize import minimize_scalar
+import scipy  # Each of its parts loads on first use.
 
 from firstbite.features.arrays import Array, numbers
 
@@ -55,4 +55,4 @@ def position_exponent(counts: pa.Table) -> float:
         prior = ((exponent - USUAL_EXPONENT) / _USUAL_SPREAD) ** 2 / 2
         return float(exponent * orders @ depth + sold @ np.log(attention + 1e-12) + prior)
 
-    return round(float(minimize_scalar(neg_log_likelihood, bounds=(0, 2.5), method="bounded").x), 2)
+    return round(float(scipy.optimize.minimize_scalar(neg_log_likelihood, bounds=(0, 2.5), method="bounded").x), 2)

@@ -64,36 +64,36 @@ def step(
         str,
         typer.Argument(
             metavar="STEP",
-            help="For all cities: ingest, validate. Then a night, for one city: wait, popularity, starters, posterior, "
-            "explore, stage, gate, publish, archive, report. Or training: wait, train, portability, promote; catch-up.",
+            help="For all cities: ingest, validate. Then a night, for those named: wait, popularity, starters, "
+            "posterior, explore, stage, gate, publish, archive, report. "
+            "Or training: wait, train, portability, promote; catch-up.",
         ),
     ],
     run: Annotated[str, typer.Option(help="Any text that the steps of one run share, and no other run has.")],
     input_folder: options.Input,
     store: options.Store,
     day: options.Date,
-    city: Annotated[str | None, typer.Option(help="The city, in a night's steps.")] = None,
+    cities: Annotated[list[str] | None, typer.Option("--city", help="In a night's steps. Repeat it for more.")] = None,
     config: options.Config = None,
     engine: options.Engine = "duckdb",
     spark_master: options.SparkMaster = options.LOCAL_SPARK,
     override: options.Overrides = None,
 ) -> None:
-    """Run one job, after any before it that the run lacks, and print the run's record so far as JSON."""
+    """Run one job, after any before it that the run lacks, and print as JSON the run's record and each city's pages."""
     from firstbite.pipeline.context import RunOptions, open_context
     from firstbite.pipeline.steps import run_step
 
     source, settings = open_input(input_folder, config)
     master = options.master(engine, spark_master)
-    run_options = RunOptions([city] if city else (), override or (), retrain=True, spark_master=master)
+    run_options = RunOptions(cities or (), override or (), retrain=True, spark_master=master)
     with open_context(source, open_files(store), day, settings, run_options) as context:
         record = run_step(name, run, context)
-    print(record.model_dump_json())
-    if record.is_blocked:
-        print_failures(record)
-    for folder in filter(None, (record.read_in, record.folder)):
-        if context.store.exists(page := f"{folder}/data_docs/index.html"):
-            progress.say(f"Data Docs: {context.store.where(page)}")
-    for chosen in record.cities if city else ():
-        progress.say(f"Report, once the night has ended: {context.store.where(report_path(chosen, day))}")
+    indexes = (f"{folder}/data_docs/index.html" for folder in (record.read_in, record.folder) if folder)
+    data_docs = [context.store.where(index) for index in indexes if context.store.exists(index)]
+    pages = {city: [*data_docs, context.store.where(report_path(city, day))] for city in record.cities if cities}
+    print(json.dumps(record.model_dump(mode="json") | {"pages": pages}))
+    print_failures(record)
+    for index in data_docs:
+        progress.say(f"Data Docs: {index}")
     if record.is_blocked:
         raise typer.Exit(record.exit_code)

@@ -5,7 +5,7 @@ A surprise of 3 means that the city's ordinary ups and downs would give such a d
 
 import numpy as np
 import pandas as pd
-from scipy import special  # scipy.stats would add most of a second to every night.
+import scipy  # Each of its parts loads on first use.
 
 from firstbite.features.arrays import Array
 
@@ -59,7 +59,7 @@ def volume(active: pd.Series) -> pd.DataFrame:
     fell = (active > 0) & (active < 0.6 * usual) & (known_days >= 3)
     so_few = np.zeros(len(active))
     # The negative binomial distribution's CDF.
-    so_few[fell] = np.log(special.betainc(size[fell], active[fell] + 1, (size / (size + usual))[fell]) + 1e-300)
+    so_few[fell] = np.log(scipy.special.betainc(size[fell], active[fell] + 1, (size / (size + usual))[fell]) + 1e-300)
 
     highest = active[active > 0].shift().rolling(_BASELINE_DAYS, min_periods=14).max()
     return pd.DataFrame(
@@ -96,8 +96,10 @@ def cut_off(hourly: pd.DataFrame) -> pd.DataFrame:
 
 def _beta_binomial_cdf(hits: int, trials: int, a: float, b: float) -> float:
     counts = np.arange(hits + 1)
-    log_ways = -np.log(trials + 1) - special.betaln(trials - counts + 1, counts + 1)
-    return float(np.exp(log_ways + special.betaln(counts + a, trials - counts + b) - special.betaln(a, b)).sum())
+    log_ways = -np.log(trials + 1) - scipy.special.betaln(trials - counts + 1, counts + 1)
+    return float(
+        np.exp(log_ways + scipy.special.betaln(counts + a, trials - counts + b) - scipy.special.betaln(a, b)).sum()
+    )
 
 
 def rise(hits: pd.Series, trials: pd.Series) -> pd.DataFrame:

@@ -6,7 +6,7 @@ from datetime import date
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from scipy.special import betainc
+import scipy  # Each of its parts loads on first use.
 
 from firstbite.config import Experiment, Exploration
 from firstbite.explore.arms import arm_hashes
@@ -25,7 +25,7 @@ def is_clearly_bad(bad: Array, total: Array) -> Array:
     """Each starts from the city's share, worth five customers. So one bad order in three is not yet clear."""
     usual = (bad.sum() + 5) / (total.sum() + 50)
     limit = min(0.8, max(_BAD_SHARE, 2 * usual))
-    return np.asarray(1 - betainc(5 * usual + bad, 5 * (1 - usual) + total - bad, limit) > _SURE)
+    return np.asarray(1 - scipy.special.betainc(5 * usual + bad, 5 * (1 - usual) + total - bad, limit) > _SURE)
 
 
 def plan_city(

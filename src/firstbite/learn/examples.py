@@ -5,11 +5,11 @@ from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
-from scipy import sparse
+import scipy  # Each of its parts loads on first use.
 
 from firstbite.aggregate.markets import MarketFitter
 from firstbite.aggregate.snapshots import build_markets, build_people, fetch_sums
@@ -27,6 +27,9 @@ from firstbite.learn.declared import DeclaredHistory
 from firstbite.learn.plan import Window
 from firstbite.scorers.model import Scorers
 from firstbite.scorers.weights import Weights
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
 
 _USERS_A_CHOICE = 25  # The users whose orders the embeddings learn from, for each example.
 _FEWEST_COLD_CHOICES = 10
@@ -52,7 +55,7 @@ class Scene:
 
     window: Window
     market: Market
-    orders: sparse.csr_array  # (users, restaurants)
+    orders: csr_array  # (users, restaurants)
 
 
 @dataclass(frozen=True)
@@ -121,9 +124,9 @@ def replay(
     return (partial(stage, n, windows[n]) for n in wanted if len(sums[n]["restaurant_stats"]))
 
 
-def _orders(market: Market, regulars: pa.Table) -> sparse.csr_array:
+def _orders(market: Market, regulars: pa.Table) -> scipy.sparse.csr_array:
     at = numbers(regulars, "customer").astype(int), places(regulars, "restaurant_id", market.catalogue.index)
-    return sparse.csr_array((numbers(regulars, "orders"), at), (at[0].max(initial=0) + 1, len(market.catalogue)))
+    return scipy.sparse.csr_array((numbers(regulars, "orders"), at), (at[0].max(initial=0) + 1, len(market.catalogue)))
 
 
 def _batches(market: Market, user_store: UserStore, choices: Iterator[Choice]) -> Batches:

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from scipy.special import stdtrit
+import scipy  # Each of its parts loads on first use.
 
 
 class Sums(NamedTuple):
@@ -44,7 +44,7 @@ def interval(sums: Sums, highest: float, *, counts_events: bool) -> tuple[float,
         spread = (highest if math.isfinite(highest) else 1) / units
     if counts_events:  # Never surer than if each event came from another person.
         spread = max(spread, 1 / sums.size)
-    reach = float(stdtrit(max(1, units - 1), 0.975)) ** 2 * spread
+    reach = float(scipy.special.stdtrit(max(1, units - 1), 0.975)) ** 2 * spread
     centre, half = value + reach / 2, math.sqrt(reach * max(0, shape) + reach**2 / 4)
     scale = 1 + reach / highest
     return max(0, (centre - half) / scale), min(highest, (centre + half) / scale)

@@ -10,7 +10,7 @@ from firstbite.ingest.files import input_fingerprint
 from firstbite.pipeline.context import RunContext
 from firstbite.store.forgotten import forgotten
 
-_PACKAGES = ("firstbite", "firstbite.expectations", "firstbite.jobs", "firstbite.models", "firstbite.sql")
+_PACKAGES = ("firstbite", "firstbite.expectations", "firstbite.jobs", "firstbite.sql")
 
 
 def fingerprint(context: RunContext, *more: object) -> str:

@@ -6,11 +6,14 @@ shown. So an unproven restaurant starts from what others like it turned out to b
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
-from scipy import sparse
 
 from firstbite.features.arrays import Array
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
 
 _ROUNDS = 10
 _USUAL_SPREAD, _USUAL_SPREAD_WORTH = 0.9, 10  # Between restaurants with the same traits; worth this many of them.
@@ -32,7 +35,7 @@ class Stream:
 class Traits:
     """What is known of each restaurant before it sells, with a normal prior on the weight of each column."""
 
-    columns: sparse.csr_array
+    columns: csr_array
     mean: Array
     spread: Array
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 import pyarrow as pa
-from scipy import sparse
+import scipy  # Each of its parts loads on first use.
 
 from firstbite.config import Popularity
 from firstbite.features.arrays import Array, kilometres, numbers, places, points, scatter
@@ -76,7 +76,7 @@ def _lifts(
     # Who was shown a restaurant, and after what search, adds noise of its own to the counts of a cell.
     prior_orders = settings.prior_orders * (1 + 6 * viewed)
 
-    def lift(seen: Array, due: Array, kind: sparse.csr_array, is_told: Array | bool) -> Array:
+    def lift(seen: Array, due: Array, kind: scipy.sparse.csr_array, is_told: Array | bool) -> Array:
         shared = pooled(seen * is_told, rescaled(due, seen) * is_told, kind)
         return np.asarray(shared + shrunk(seen, rescaled(due * np.exp(shared), seen), prior_orders) * is_told)
 

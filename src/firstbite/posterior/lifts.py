@@ -1,7 +1,7 @@
 """Lifts: how much more a restaurant sells in one area, meal or hour than was expected of it there."""
 
 import numpy as np
-from scipy import sparse
+import scipy  # Each of its parts loads on first use.
 
 from firstbite.features.arrays import Array
 
@@ -19,7 +19,7 @@ def rescaled(expected: Array, seen: Array) -> Array:
     return np.asarray(expected * (seen.sum(-1, keepdims=True) / (expected.sum(-1, keepdims=True) + 1e-30)))
 
 
-def pooled(seen: Array, expected: Array, kinds: sparse.csr_array) -> Array:
+def pooled(seen: Array, expected: Array, kinds: scipy.sparse.csr_array) -> Array:
     """(rows, restaurants): the log lift that restaurants of a kind share, such as a cuisine's at breakfast.
 
     A column of `kinds` is scaled by its effect's prior spread. All rows take damped Newton steps together.

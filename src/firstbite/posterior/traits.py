@@ -1,7 +1,7 @@
 """What a restaurant has in common with others, through which their orders tell about it."""
 
 import numpy as np
-from scipy import sparse
+import scipy  # Each of its parts loads on first use.
 
 from firstbite.features.arrays import Array
 from firstbite.features.market import Geography
@@ -16,10 +16,10 @@ class Kinds:
 
     def __init__(self, geography: Geography) -> None:
         self._catalogue = catalogue = geography.catalogue
-        self._cuisines = sparse.csr_array(catalogue.taste.astype(float))
+        self._cuisines = scipy.sparse.csr_array(catalogue.taste.astype(float))
         self._areas, self._brands = _groups(geography.home_area), _groups(catalogue.brand)
-        self.at_times = sparse.hstack([0.35 * self._cuisines, 0.3 * self._brands], "csr")
-        self.in_areas = sparse.hstack([0.25 * self._cuisines, 0.2 * self._areas, 0.1 * self._brands], "csr")
+        self.at_times = scipy.sparse.hstack([0.35 * self._cuisines, 0.3 * self._brands], "csr")
+        self.in_areas = scipy.sparse.hstack([0.25 * self._cuisines, 0.2 * self._areas, 0.1 * self._brands], "csr")
 
     def traits(self, hearsay: Array) -> Traits:
         """`hearsay` is how much the starter lists name each restaurant."""
@@ -34,12 +34,12 @@ class Kinds:
         ]
         values, means, spreads = zip(*measures, strict=True)
         groups = [0.4 * self._cuisines, 0.2 * self._areas, 0.5 * self._brands]
-        columns = sparse.hstack([sparse.csr_array(np.stack(values, 1)), *groups], "csr")
+        columns = scipy.sparse.hstack([scipy.sparse.csr_array(np.stack(values, 1)), *groups], "csr")
         more = 0, columns.shape[1] - len(measures)
         return Traits(columns, np.pad(means, more), np.pad(spreads, more, constant_values=1))
 
 
-def _groups(member_of: Array) -> sparse.csr_array:
+def _groups(member_of: Array) -> scipy.sparse.csr_array:
     sizes = np.bincount(member_of)
     largest = np.argsort(-sizes, kind="stable")[: min(_MOST_GROUPS, np.count_nonzero(sizes > 1))]
-    return sparse.csr_array((np.ones(len(member_of)), (range(len(member_of)), member_of)))[:, largest]
+    return scipy.sparse.csr_array((np.ones(len(member_of)), (range(len(member_of)), member_of)))[:, largest]

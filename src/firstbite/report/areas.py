@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import bdtr
+import scipy  # Each of its parts loads on first use.
 
 from firstbite.features.arrays import Array
 
@@ -34,7 +34,7 @@ def _stop(area: str, orders: Array, others: Array) -> Stop | None:
     recent, recent_others = orders.cumsum()[:-1], others.cumsum()[:-1]
     before, others_before = orders.sum() - recent, others.sum() - recent_others
     share = before / np.maximum(others_before, 1)
-    chance = bdtr(recent, orders.sum(), recent_others / max(others.sum(), 1))
+    chance = scipy.special.bdtr(recent, orders.sum(), recent_others / max(others.sum(), 1))
     is_a_week = np.arange(1, len(orders)) >= 7
     has_next_to_none = recent <= 0.1 * share * recent_others
     limit = np.where(has_next_to_none, np.where(is_a_week, _CHANCE_OF_NONE_FOR_A_WEEK, _CHANCE_OF_NONE), _CHANCE_OF_FEW)

@@ -37,8 +37,8 @@ class Counts(BaseModel):
     warnings: list[Finding]  # Values that were read as unknown. Their rows are kept.
 
     def __str__(self) -> str:
-        row_statuses = f"{self.kept:,} kept + {self.duplicates:,} duplicates + {self.set_aside:,} set aside"
-        return f"{self.rows_in:,} rows = {row_statuses}"
+        parts = f"{self.kept:,} kept + {self.duplicates:,} duplicates + {self.set_aside:,} set aside"
+        return f"{self.rows_in:,} rows = {parts}"
 
 
 class Failure(BaseModel):
