@@ -2,7 +2,7 @@
 
 import json
 import shutil
-import urllib.request
+import urllib.parse
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
@@ -10,6 +10,7 @@ import psutil
 import pytest
 
 import firstbite
+from airflow_api import Api
 from firstbite.simulate.exports import simulate_tables, write_tables
 from firstbite.simulate.story import NEW_TOWN, OLDER_TOWNS
 from local_airflow import environment, running
@@ -27,28 +28,6 @@ def downstream():
 
 downstream()
 """
-
-
-class Api:
-    def __init__(self, url, password):
-        self.url, self.headers = url, {"Content-Type": "application/json"}
-        token = self.call("/auth/token", {"username": "admin", "password": password})["access_token"]
-        self.headers["Authorization"] = f"Bearer {token}"
-
-    def call(self, path, body=None):
-        request = urllib.request.Request(self.url + path, body and json.dumps(body).encode(), self.headers)
-        with urllib.request.urlopen(request, timeout=120) as reply:
-            return json.load(reply)
-
-    def trigger(self, dag, **conf):
-        runs = f"/api/v2/dags/firstbite_{dag}/dagRuns"
-        return f"{runs}/{urllib.parse.quote(self.call(runs, {'logical_date': None, 'conf': conf})['dag_run_id'])}"
-
-    def finish(self, run):
-        wait_until(lambda: self.call(run)["state"] in ("success", "failed"), 1500)
-        tasks = self.call(f"{run}/taskInstances")["task_instances"]
-        assert self.call(run)["state"] == "success", [(one["task_id"], one["state"]) for one in tasks]
-        return tasks
 
 
 def test_a_launch_across_a_step_down_in_share_and_two_backfills_of_the_same_dates(tmp_path):

@@ -26,6 +26,7 @@ from firstbite.learn.plan import Window
 from firstbite.learn.specs import read_spec
 from firstbite.models.blend.score import blended
 from firstbite.models.cold_warm.fit import cold_warm_loss
+from firstbite.models.cold_warm.score import cold_warm, cold_warm_items
 from firstbite.models.content.score import HOURS, predict
 from firstbite.pipeline.context import RunOptions
 from firstbite.pipeline.dry_run import dry_run
@@ -129,8 +130,8 @@ def test_the_nets_score_alike_on_numpy_and_jax(client):
 
     @jax.jit
     def forward(arrays):
-        items = nets.cold_warm_items(jnp, arrays, inputs.content, looked_up, inputs.trust)
-        return nets.cold_warm(jnp, arrays, user, items[user["touched"]], items[evidence.picks.restaurant], True)
+        items = cold_warm_items(jnp, arrays, inputs.content, looked_up, inputs.trust)
+        return cold_warm(jnp, arrays, user, items[user["touched"]], items[evidence.picks.restaurant], True)
 
     assert np.asarray(forward(weights.arrays)["mixed"]) == pytest.approx(found["cold_warm"], abs=1e-4)
     assert 0 < forward(weights.arrays)["gate"] < 1

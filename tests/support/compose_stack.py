@@ -14,8 +14,8 @@ from pathlib import Path
 
 import httpx
 
+from airflow_api import Api
 from servers import is_listening, wait_until
-from test_scheduler import Api
 
 CITY, DAY = "Bhubaneswar", "2027-03-14"  # The demo's new city, and its last day.
 START_SECONDS = 900
