@@ -41,7 +41,7 @@ def test_the_steps_give_the_very_release_that_one_run_gives(tmp_path):
     name, result = until_it_stops(stepped, NIGHT[: NIGHT.index("posterior")], "--city", "Puri")
     # What was validated is what gets published, whatever has become of the input since.
     (stepped.input / "orders.csv").write_text("")
-    name, result = until_it_stops(stepped, ("gate", "publish", "report"), "--city", "Puri")
+    name, result = until_it_stops(stepped, NIGHT[NIGHT.index("posterior") :], "--city", "Puri")
     assert (name, result.code) == ("report", 0), result.err
     assert stepped.status()["release_id"] == whole.status()["release_id"]
     assert set(stepped.last_run()["seconds"]) >= {"ingest", "popularity", "gate", "report"}

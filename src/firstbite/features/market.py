@@ -96,7 +96,9 @@ class _Pairs(SparseGrid):
 
 def by_restaurant(ids: pa.ChunkedArray, lifts: Array) -> pa.Table:
     """A table with a row of lifts for each restaurant."""
-    return pa.table({"restaurant_id": ids, "lifts": pa.FixedSizeListArray.from_arrays(lifts.ravel(), lifts.shape[1])})
+    # Named as Parquet names it, or a table that one job has stored for the next would give the release other bytes.
+    kind = pa.list_(pa.field("element", pa.from_numpy_dtype(lifts.dtype)), lifts.shape[1])
+    return pa.table({"restaurant_id": ids, "lifts": pa.FixedSizeListArray.from_arrays(lifts.ravel(), type=kind)})
 
 
 def _rows_of(table: pa.Table, catalogue: Catalogue) -> Array:
