@@ -122,7 +122,7 @@ def test_the_input_page_takes_untidy_exports_to_a_feed(original, tmp_path):
     draft.write_text(draft.read_text().replace('city = "exports"', 'city = "Pune"'))
     counts = re.findall(r"orders: .* 0 set aside", shell(check, tmp_path))
     assert counts
-    draft.write_text(*blocks(page, "toml"))  # The page's own mapping reads the same rows as the draft.
+    draft.write_text(blocks(page, "toml")[-1])  # The page's own mapping reads the same rows as the draft.
     assert counts[0] in shell(check, tmp_path)
     *_, feed = [shell(command, tmp_path) for command in rest]
     assert len(json.loads(feed)["items"]) == 10
