@@ -213,6 +213,8 @@ def test_a_missing_or_old_java_is_not_taken_for_late_input(shop, tmp_path, monke
 def test_no_checkpoint_outlives_its_engine_and_forget_deletes_a_killed_runs(live, tmp_path):
     (temporary := tmp_path / "tmp").mkdir()
     settings = f"--conf 'spark.checkpoint.dir={tmp_path}/check points'"
+    live.order("Puri-0", f"{DAY} 13:00", "late")  # Spark gets only the days that the lake lacks.
+    live.write()
 
     def left():
         return [path for top in (temporary, tmp_path / "check points") for path in top.rglob("*") if path.is_file()]

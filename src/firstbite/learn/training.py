@@ -72,6 +72,9 @@ class Logs:
                 daily[row["city"]][row["day"]] = row["orders"]
         return dict(daily)
 
+    def declared(self, last_day: date) -> DeclaredHistory:
+        return DeclaredHistory(sorted(self.settings.features), self.catalogues, self.store, last_day)
+
     def gather(self, daily: Daily, absent: tuple[str, ...] = ()) -> TrainingSet:
         """Examples from the days in `daily`, as if the `absent` restaurants did not exist."""
         settings, spec = self.settings, ranker_spec(self.settings.models)
@@ -89,8 +92,7 @@ class Logs:
                 rounds_of(place, len(daily), len(self.catalogues[city])),
             )
         ]
-        last_day = max((day for days in daily.values() for day in days), default=date.min)
-        declared = DeclaredHistory(sorted(settings.features), self.catalogues, self.store, last_day)
+        declared = self.declared(max((day for days in daily.values() for day in days), default=date.min))
         found = TrainingSet([], [], [], weights, declared.parts())
         with threadpool_limits(1, "blas"), ThreadPoolExecutor(_THREADS) as threads:
             for scene, examples in threads.map(partial(_examples_of, declared), self.replay(windows)):

@@ -69,7 +69,7 @@ def rank_orders(logs: Logs, models: Mapping[str, Model], windows: list[Window]) 
     Ranking a viewed order against restaurants that its user never saw would reward copying the old feed.
     Where restaurants are hidden, only those are ranked.
     """
-    frames = []
+    frames, declared = [], logs.declared(max((window.last_day for window in windows), default=date.min))
     for stage in logs.replay(windows):
         with threadpool_limits(1, "blas"):
             scene, batches = stage()
@@ -81,8 +81,11 @@ def rank_orders(logs: Logs, models: Mapping[str, Model], windows: list[Window]) 
             picks, on_offer, attention = offer(market, batch, choices, allowed)
             is_chosen = on_offer & (np.arange(allowed.shape[1]) == chosen[:, None])
             shortlisted = picks.of(on_offer), picks.of(is_chosen)
+            that_day = declared.columns(scene.window.snapshot.city, batch, picks)
             places = {
-                name: places_of_orders(model.score(batch, picks).scores - 1e3 * picks.tier, *shortlisted)
+                name: places_of_orders(
+                    model.score(batch, picks, declared=that_day).scores - 1e3 * picks.tier, *shortlisted
+                )
                 for name, model in city_models.items()
             }
             for name, scores in _baselines(market, batch).items():

@@ -116,8 +116,12 @@ class CityModel:
         found = self._general_columns(batch, picks) | personal_columns(self.market, batch, picks)
         return self.scorers.extend(gather_evidence(self.market, batch, picks), found)
 
-    def score(self, batch: RequestBatch, picks: Shortlist, by: RankBy = "model") -> Scored:
+    def score(
+        self, batch: RequestBatch, picks: Shortlist, by: RankBy = "model", declared: Columns | None = None
+    ) -> Scored:
+        """`declared` are a replayed request's declared features, as they stood on its day."""
         evidence, general = gather_evidence(self.market, batch, picks), self._general_columns(batch, picks)
+        general |= declared or {}
         personal, variety = personal_columns(self.market, batch, picks), self.market.variety[picks.restaurant]
         found, city = self.scorers.extend(evidence, general | personal), self.market.catalogue.city.name
         if by == "model":
