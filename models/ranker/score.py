@@ -1,5 +1,8 @@
 """The portable ranker: a linear choice model, corrected by LightGBM trees."""
 
+from collections.abc import Collection
+from functools import lru_cache
+
 import numpy as np
 
 from firstbite.features.arrays import Array, Columns
@@ -25,7 +28,7 @@ class Ranker:
         self.file = file
         self._trees = Trees(file.trees) if file.trees else None
         # The two parts share most features, so all are laid out once, with the trees' first.
-        self._features = list(dict.fromkeys([*file.tree_features, *file.linear_features]))
+        self._features = tuple(dict.fromkeys([*file.tree_features, *file.linear_features]))
         self._shared_weights = self._laid_out(file.shared_weights)
         self._city_weights = {city: self._laid_out(weights) for city, weights in file.city_weights.items()}
 
@@ -40,6 +43,10 @@ class Ranker:
 
     def scores(self, city: str, found: Columns) -> Array:
         """(requests, places), on the scale of log odds."""
+        return self.scores_and_part(city, found, ())[0]
+
+    def scores_and_part(self, city: str, found: Columns, columns: Collection[str]) -> tuple[Array, Array]:
+        """Returns the scores, and what the linear features that use any of these columns add to them."""
         shape = found["log_distance"].shape
         features = layers(found, self._features, shape).reshape(len(self._features), -1)
         weights = self._city_weights.get(city, self._shared_weights)
@@ -50,4 +57,10 @@ class Ranker:
             if self.file.tree_scale:
                 correction *= found[self.file.tree_scale].ravel()
             scores += self.file.tree_trust.get(city, UNSEEN_CITY_TRUST) * correction
-        return scores.reshape(shape)
+        rows = _using(self._features, tuple(columns))
+        return scores.reshape(shape), np.einsum("f,fr->r", weights[rows], features[rows]).reshape(shape)
+
+
+@lru_cache(maxsize=256)
+def _using(features: tuple[str, ...], columns: tuple[str, ...]) -> Array:
+    return np.flatnonzero([not set(name.split(" * ")).isdisjoint(columns) for name in features])

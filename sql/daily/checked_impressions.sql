@@ -2,7 +2,7 @@
 WITH placed AS (
     SELECT
         i.file, i.line, i.request_id, i.restaurant_id, i.position, i.user_id, i.lat, i.lon, i.source, i.propensity,
-        i.candidates, i.release_id, i.experiment, i.arm, coalesce(lower(i.shelf), 'feed') AS shelf,
+        i.affinity, i.candidates, i.release_id, i.experiment, i.arm, coalesce(lower(i.shelf), 'feed') AS shelf,
         i.problem, i.warning, i.shown_at_is_utc, r.city,
         i.shown_at AS written_at,
         coalesce(i.area, u.area) AS area,
@@ -35,8 +35,8 @@ timed AS (
 
 SELECT
     t.file, t.line, t.request_id, t.restaurant_id, t.city, t.shown_at, t.local_at, t.local_at::DATE AS day, m.meal,
-    t.position, t.user_id, t.area, t.lat, t.lon, t.source, t.propensity, t.candidates, t.release_id, t.experiment,
-    t.arm, t.shelf, t.warning,
+    t.position, t.user_id, t.area, t.lat, t.lon, t.source, t.propensity, t.affinity, t.candidates, t.release_id,
+    t.experiment, t.arm, t.shelf, t.warning,
     CASE
         WHEN t.local_at::DATE > $day THEN 'after the date of the run'
         WHEN t.problem IS NOT NULL THEN t.problem

@@ -23,7 +23,7 @@ ordered AS (
             ORDER BY
                 utc_at, file LIKE 'store:%', position, user_id NULLS LAST, area NULLS LAST, lat NULLS LAST, lon NULLS LAST, source NULLS LAST,
                 propensity NULLS LAST, candidates NULLS LAST, release_id NULLS LAST, experiment NULLS LAST,
-                arm NULLS LAST, shelf NULLS LAST, file, line
+                arm NULLS LAST, shelf NULLS LAST, affinity NULLS LAST, file, line
         ) AS before_at
     FROM timed
 )

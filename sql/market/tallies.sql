@@ -4,7 +4,7 @@
 WITH daily AS (
     SELECT
         d.city, d.day, 'views' AS kind, d.area_key, d.meal, d.restaurant_id,
-        sum((d.settled * p.level * power(d.position, -p.exponent))::DECIMAL(18, 8))::DOUBLE AS amount
+        sum((d.exposure * p.level * power(d.position, -p.exponent))::DECIMAL(18, 8))::DOUBLE AS amount
     FROM views AS d
     INNER JOIN position_decay AS p ON d.city = p.city AND d.shelf = p.shelf
     ANTI JOIN skipped_days AS s ON d.city = s.city AND d.day = s.day

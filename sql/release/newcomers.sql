@@ -43,7 +43,7 @@ seen AS (
         c.restaurant_id, c.experiment, c.arm,
         sum((v.views * CASE WHEN v.day < c.apart_from THEN 1 ELSE c.scale END)::DECIMAL(18, 8))::DOUBLE AS views,
         -- For the order rate: no view whose window is still open, and each by the attention that its position gets.
-        sum((v.settled * p.level * power(v.position, -p.exponent))::DECIMAL(18, 8))::DOUBLE AS attention
+        sum((v.exposure * p.level * power(v.position, -p.exponent))::DECIMAL(18, 8))::DOUBLE AS attention
     FROM clocks AS c
     INNER JOIN views AS v ON c.restaurant_id = v.restaurant_id AND v.day >= greatest(c.start_day, $day - 90)
     INNER JOIN position_decay AS p ON c.city = p.city AND v.shelf = p.shelf

@@ -22,6 +22,7 @@ Item = dict[str, Any]
 Card = tuple[int, Slot | None]  # A restaurant, and the slot that it was drawn for.
 
 HOME_SHELVES: tuple[Shelf, ...] = ("order_again", "new_here", "popular", "feed")
+_MOST_AFFINITY = 20
 
 
 class Screen:
@@ -60,6 +61,7 @@ class Screen:
         for position, card in enumerate(islice(cards, top), start=len(self.shown) + 1):
             restaurant, item = card[0], describe_card(card, ranking, ids, merit)
             item["score"] = float(f"{exp(ranking.scores[restaurant]):.3g}")
+            item["affinity"] = _affinity(self._ranking, restaurant)
             item["position"] = position
             is_starter = item["source"] == "starter"
             item["reason_code"], item["reason"] = self._reasons.of(restaurant, shelf, is_starter=is_starter)
@@ -78,6 +80,12 @@ class Screen:
                 return cards
         ranking = ranking.after(self.shown) if self.shown else ranking
         return lay_out(ranking, self.treatment.explorer.slots(self.batch, ranking) if explore else [])
+
+
+def _affinity(ranking: Ranking, restaurant: int) -> float:
+    """It levels off, since no card is more than certain to sell."""
+    odds = 1 if ranking.log_affinity is None else exp(min(max(ranking.log_affinity.item(restaurant), -3), 9))
+    return round(odds * _MOST_AFFINITY / (odds + _MOST_AFFINITY - 1), 2)
 
 
 def build_feed(
@@ -127,6 +135,7 @@ def impression_rows(request: Request, answer: Mapping[str, Any]) -> list[dict[st
             "lon": request.lon,
             "source": item["source"],
             "propensity": item["propensity"],
+            "affinity": item.get("affinity"),
             "candidates": item.get("candidates"),
             "release_id": feed["release_id"],
             "experiment": feed.get("experiment"),

@@ -8,7 +8,7 @@ from firstbite.explore.starters import STARTER_FROM
 from firstbite.features.arrays import Array
 from firstbite.features.chains import NO_CHAIN
 from firstbite.features.request_batch import RequestBatch
-from firstbite.features.shortlist import shortlist
+from firstbite.features.shortlist import shortlist, with_personal
 
 _MARGIN = 0.01
 
@@ -18,7 +18,8 @@ def rank(release: Release, treatment: Treatment, batch: RequestBatch, allowed: A
     market, starters, model = release.market, release.starters, release.model
     area, meal, day = batch.area[0], batch.meal[0], batch.local_times[0].date()
     named = starters.named(area, meal, day, allowed) if treatment.starter_lists else None
-    rough = model.rough_scores(batch)
+    for_anybody = model.rough_for_anybody(batch)
+    rough = with_personal(for_anybody.copy(), market, batch)
     picks = shortlist(market, batch, allowed[None], rough, None if named is None else named[None] > 0)
     is_real, tier, chain = picks.is_real[0], release.tiers[int(batch.is_veg[0])], market.catalogue.chain
     at, is_starter = picks.restaurant[0, is_real], np.zeros(len(tier), bool)
@@ -45,7 +46,10 @@ def rank(release: Release, treatment: Treatment, batch: RequestBatch, allowed: A
             chain = np.where(chain == wanted, NO_CHAIN, chain)
 
     scores += np.log(market.order_rate) - log_total(scores[at])
-    return Ranking(scores, allowed, tier, chain, is_starter)
+    log_affinity = rough[0] - for_anybody[0]
+    log_affinity[at] = scored.personal_part[0, is_real]
+    log_affinity[batch.past[0, batch.has_past[0]]] = 0  # The night allows for repeat orders by itself.
+    return Ranking(scores, allowed, tier, chain, is_starter, log_affinity)
 
 
 def log_total(scores: Array) -> float:

@@ -22,6 +22,7 @@ class Ranking:
     tier: Array
     chain: Array
     is_starter: Array
+    log_affinity: Array | None = None  # Of how much likelier this person is to order from each than just anybody.
     earlier: Sequence[int] = ()  # The chain of each card on the pages before this one.
 
     def __iter__(self) -> Iterator[int]:

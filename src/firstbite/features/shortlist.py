@@ -60,8 +60,12 @@ class Shortlist:
 
 
 def rough_scores(market: Market, batch: RequestBatch) -> Array:
-    """(requests, restaurants): a score that is cheap enough for a whole city. In place, since a city may be large."""
-    cell, taste = (batch.area, batch.meal), market.catalogue.taste
+    """(requests, restaurants): a score that is cheap enough for a whole city."""
+    return with_personal(rough_for_anybody(market, batch), market, batch)
+
+
+def rough_for_anybody(market: Market, batch: RequestBatch) -> Array:
+    cell = batch.area, batch.meal
     rough: Array = market.logs["share"][cell]
     rough += market.variety
     rough += market.rhythm[batch.hour]
@@ -69,6 +73,12 @@ def rough_scores(market: Market, batch: RequestBatch) -> Array:
         # Swap the distance from the area for the distance from the user.
         bands = band(filled(batch.km[pinned], UNKNOWN_KM) + AREA_KM / 20)
         rough[pinned] += (BAND_PULL + market.usual_reach).take(bands) - market.logs["closeness"][cell][pinned]
+    return rough
+
+
+def with_personal(rough: Array, market: Market, batch: RequestBatch) -> Array:
+    """Adds each person's favourites, taps and orders to the scores, in place, since a city may be large."""
+    taste = market.catalogue.taste
     if batch.any_favourites:
         rough += batch.favourite
     if batch.any_signals:

@@ -12,7 +12,7 @@ from firstbite.words import plain
 
 def drift_warnings(table: Table, files: Mapping[str, Findings]) -> list[Finding]:
     warnings = []
-    for name in (column.name for column in table.columns):
+    for name in (column.name for column in table.columns if column.name != "affinity"):  # Only our own feeds give it.
         having = [file for file in files if name in files[file].columns]
         if having and (lacking := [file for file in files if name not in files[file].columns]):
             reason = f"the file lacks {name}, which {having[0]} has"

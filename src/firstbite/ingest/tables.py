@@ -157,6 +157,7 @@ IMPRESSIONS = Table(
         *_PLACE,
         Column("source"),
         Column("propensity", "number", descriptive=True, bounds=(0, 1)),
+        Column("affinity", "number", descriptive=True, bounds=(0.01, 100)),
         Column("candidates", "list"),
         Column("release_id"),
         Column("experiment"),

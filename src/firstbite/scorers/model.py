@@ -14,7 +14,7 @@ from firstbite.features.general import general_columns
 from firstbite.features.market import Market
 from firstbite.features.personal import personal_columns
 from firstbite.features.request_batch import RequestBatch
-from firstbite.features.shortlist import Shortlist, rough_scores
+from firstbite.features.shortlist import Shortlist, rough_for_anybody, with_personal
 from firstbite.models import PARTS
 from firstbite.models.blend.score import blended, popular_scores, sides
 from firstbite.models.content import score as content
@@ -88,7 +88,8 @@ class Scorers:
 @dataclass(frozen=True)
 class Scored:
     scores: Array  # (requests, places), on the scale of log odds.
-    general: Callable[[], Array]  # The same for just anybody who asks from there, which few requests need.
+    personal_part: Array  # What the person's own tastes, taps and orders add to them.
+    general: Callable[[], Array]  # The scores for just anybody who asks from there, which few requests need.
 
 
 class CityModel:
@@ -99,7 +100,10 @@ class CityModel:
         self.scorers = Scorers(model.parts, market, model.ranker.weights(market.catalogue.city.name))
 
     def rough_scores(self, batch: RequestBatch) -> Array:
-        rough = rough_scores(self.market, batch)
+        return with_personal(self.rough_for_anybody(batch), self.market, batch)
+
+    def rough_for_anybody(self, batch: RequestBatch) -> Array:
+        rough = rough_for_anybody(self.market, batch)
         rough += self.scorers.hour_shift[batch.hour]
         for row, request in zip(rough, batch.requests, strict=True):
             row += self.scorers.log_shift_with(request.values) if request.values else self.scorers.log_shift
@@ -124,11 +128,10 @@ class CityModel:
         general |= declared or {}
         personal, variety = personal_columns(self.market, batch, picks), self.market.variety[picks.restaurant]
         found, city = self.scorers.extend(evidence, general | personal), self.market.catalogue.city.name
-        if by == "model":
-            scores = self.model.ranker.scores(city, found)
-        elif by == "blend":
+        scores, personal_part = self.model.ranker.scores_and_part(city, found, personal)
+        if by == "blend":
             scores = found["blend"] if "blend" in found else blended(*sides(evidence, found), _PLAIN_K)
-        else:
+        elif by != "model":
             scores = popular_scores(found)
 
         def for_anybody() -> Array:
@@ -139,4 +142,4 @@ class CityModel:
             shared = general | {name: found[name] for name in found if name.startswith(("content_", PREFIX))}
             return np.asarray(self.model.ranker.scores(city, shared) + variety)
 
-        return Scored(scores + variety, for_anybody)
+        return Scored(scores + variety, personal_part, for_anybody)

@@ -39,6 +39,7 @@ SCHEMAS = {
             "lon": _NUMBER,
             "source": _TEXT,
             "propensity": _NUMBER,
+            "affinity": _NUMBER,
             "candidates": pa.list_(_TEXT),
             "release_id": _TEXT,
             "experiment": _TEXT,
@@ -87,7 +88,9 @@ class EventLog:
                     paths = [f"{folder}/{name}" for name in names]
                     read = zip(paths, pool.map(self._read_pending, paths), strict=True)
                     if parts := {path: rows for path, rows in read if rows is not None}:
-                        rows = _distinct(pa.concat_tables(parts.values()), _SAME_EVENT[table])
+                        rows = _distinct(
+                            pa.concat_tables(parts.values(), promote_options="default"), _SAME_EVENT[table]
+                        )
                         day, _, clock = names[0].partition("T")
                         tag = hashlib.sha256("".join(parts).encode()).hexdigest()[:16]
                         self._files.create(f"{table}/served/{day}/{clock[:6]}-{tag}.parquet", to_parquet(rows))

@@ -70,6 +70,7 @@ class Item(BaseModel):
     source: Literal["personal", "popular", "starter", "explore", "random"]
     propensity: float = Field(description="The chance that this restaurant took this slot, given the slot's kind.")
     score: float = Field(description="The chance of an order from it in this visit.")
+    affinity: float = Field(description="How many times likelier this person is to order from it than just anybody.")
     position: int = Field(description="From 1, or from just after the request's `shown`.")
     reason: str = Field(description="A short text that an app can show.")
     reason_code: str = Field(description="The kind of reason, for an app that words it itself.")
