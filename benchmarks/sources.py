@@ -3,7 +3,8 @@
     python benchmarks/sources.py [--rows 10000000] [KIND ...]
 
 Each reading has a process of its own and one thread. "bare" streams the rows with the library, and drops them.
-"bare + Parquet" also writes them as Parquet, as firstbite does. firstbite checks and types every cell on the way.
+"firstbite" does so with every cell checked and typed. "+ Parquet" also writes them, as a night does for its engine.
+A query's rows are always written.
 """
 
 import argparse
@@ -27,10 +28,14 @@ from deltalake import DeltaTable, write_deltalake
 from pyiceberg.catalog.sql import SqlCatalog
 from pyiceberg.table import StaticTable
 
-from firstbite.config import Settings
+from firstbite.config import Input, Settings, TableMapping
 from firstbite.engines.duck import DuckEngine
+from firstbite.ingest.file_splits import file_splits_of
+from firstbite.ingest.files import data_files
 from firstbite.ingest.raw import RawInput
 from firstbite.ingest.tables import CITIES, ORDERS
+from firstbite.ingest.typed import Findings, TypedSplit
+from firstbite.ingest.values import Erasures
 from firstbite.store.folder import Folder
 
 sys.path.append(str(Path(__file__).parents[1] / "tests" / "support"))
@@ -98,6 +103,13 @@ def bare_and_parquet(kind, folder, url):
 
 
 def firstbite(kind, folder, url):
+    source, mapping = Folder(folder), TableMapping()
+    files = data_files(source, ORDERS, mapping)
+    splits = (split for path in files for split in file_splits_of(source, ORDERS, mapping, path, files[path]))
+    return sum(len(rows) for split in splits for rows in TypedSplit("", split, Input(), Erasures()).rows(Findings()))
+
+
+def firstbite_and_parquet(kind, folder, url):
     mapping = {"url": url, "query": "SELECT * FROM orders"} if kind == "postgres" else {}
     settings = Settings.model_validate({"tables": {"orders": mapping}})
     with DuckEngine(DAY, settings) as engine:
@@ -132,7 +144,8 @@ def main():
             folder = Path(stack.enter_context(TemporaryDirectory()))
             url = stack.enter_context(postgres()).replace("+psycopg", "") if kind == "postgres" else None
             in_a_new_process(write, kind, folder, options.rows, url)
-            readers = {"bare": bare, "bare + Parquet": bare_and_parquet, "firstbite": firstbite}
+            readers = {"bare": bare, "bare + Parquet": bare_and_parquet, "firstbite + Parquet": firstbite_and_parquet}
+            readers |= {} if url else {"firstbite": firstbite}
             results = {name: in_a_new_process(measured, read, kind, folder, url) for name, read in readers.items()}
         for name, (rows, seconds, cpu, peak) in results.items():
             assert rows == options.rows, (name, rows)

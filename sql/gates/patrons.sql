@@ -13,6 +13,7 @@ SELECT
     max((o.status = 'delivered')::INT) AS was_served
 FROM orders AS o
 LEFT JOIN accounts AS a ON o.user_id = a.user_id
-SEMI JOIN snapshots AS v ON o.city = v.city
+-- A day is judged against the four weeks before it.
+INNER JOIN city_horizons AS h ON o.city = h.city AND o.day >= h.first_day - 28
 ANTI JOIN skipped_days AS s ON o.city = s.city AND o.day = s.day
 GROUP BY o.city, o.day, o.restaurant_id, o.user_id, CASE WHEN o.user_id IS NULL THEN o.order_id END

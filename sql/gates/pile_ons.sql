@@ -2,9 +2,25 @@
 -- and neither its regulars nor the rest of the city bear them out. Together they count as those do, or as one person.
 -- "One time" is a day either way. In a city's first two weeks, when nobody is a regular yet, it is an hour. Personal data.
 WITH restaurant_days AS (
-    SELECT city, day, restaurant_id, sum(is_new) AS newcomers, sum(is_new * complained) AS complaints
+    SELECT city, day, day_number, restaurant_id, sum(is_new) AS newcomers, sum(is_new * complained) AS complaints
     FROM patrons
-    GROUP BY city, day, restaurant_id
+    GROUP BY city, day, day_number, restaurant_id
+),
+
+-- It takes three complaints. Only the days near so many are worth sorting by the minute.
+complained AS (
+    SELECT
+        restaurant_id, day_number,
+        sum(complaints) OVER (PARTITION BY restaurant_id ORDER BY day_number RANGE BETWEEN 1 PRECEDING AND 1 FOLLOWING) AS nearby
+    FROM restaurant_days
+    WHERE complaints > 0
+),
+
+suspects AS (
+    SELECT c.restaurant_id, c.day_number + s.step AS day_number
+    FROM complained AS c
+    CROSS JOIN (SELECT -1 AS step UNION ALL SELECT 0 UNION ALL SELECT 1) AS s
+    WHERE c.nearby > 2
 ),
 
 -- As on a day of rain, when orders are cancelled everywhere.
@@ -25,6 +41,7 @@ around AS (
         sum(is_new) OVER that_day AS newcomers_in_day,
         sum((1 - is_new) * complained) OVER that_day AS from_regulars
     FROM patrons
+    SEMI JOIN suspects USING (restaurant_id, day_number)
     WINDOW
         that_hour AS (PARTITION BY city, restaurant_id ORDER BY at_minute RANGE BETWEEN 59 PRECEDING AND 59 FOLLOWING),
         that_day AS (PARTITION BY city, restaurant_id ORDER BY at_minute RANGE BETWEEN 1440 PRECEDING AND 1440 FOLLOWING)

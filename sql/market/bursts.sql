@@ -1,9 +1,9 @@
 -- Grain: an account's day at a restaurant where it came in a burst of new accounts, with the trust that is left to it.
 -- The row with no user stands for all of that day's guests there. Personal data.
 WITH flagged AS (
-    SELECT city, day, restaurant_id, user_id, trust FROM crowds
-    UNION ALL
-    SELECT city, day, restaurant_id, user_id, trust FROM pile_ons
+    SELECT f.*
+    FROM (SELECT * FROM crowds UNION ALL SELECT * FROM pile_ons) AS f
+    INNER JOIN city_horizons AS h ON f.city = h.city AND f.day >= h.first_day
 ),
 
 accounts AS (

@@ -12,6 +12,7 @@ opened AS (
         a.city, a.day, a.user_id, a.restaurant_id, t.request_id IS NOT NULL AS is_from_view,
         coalesce(t.area_key, lower(u.area), h.area_key, '') AS area_key, coalesce(t.meal, m.meal) AS meal
     FROM actions AS a
+    INNER JOIN city_horizons AS z ON a.city = z.city AND a.day >= z.first_day
     INNER JOIN cities AS c ON a.city = c.city
     INNER JOIN meal_hours AS m ON hour(from_utc_timestamp(a.acted_at, c.timezone)) = m.hour
     LEFT JOIN taps AS t ON a.user_id = t.user_id AND a.restaurant_id = t.restaurant_id AND a.acted_at = t.acted_at
@@ -20,7 +21,7 @@ opened AS (
     ANTI JOIN orders AS o ON a.user_id = o.user_id AND a.restaurant_id = o.restaurant_id AND a.day >= o.day
     ANTI JOIN bursts AS b ON a.user_id = b.user_id
     ANTI JOIN skipped_days AS s ON a.city = s.city AND a.day = s.day
-    WHERE a.kind = 'open' AND a.city IN (SELECT city FROM snapshots)
+    WHERE a.kind = 'open'
     QUALIFY row_number() OVER (PARTITION BY a.user_id, a.restaurant_id, a.day ORDER BY a.acted_at) = 1
 ),
 

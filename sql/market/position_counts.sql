@@ -1,9 +1,13 @@
 -- Grain: a restaurant at a position of a shelf. Comparing one restaurant across places shows the attention that each gets.
+WITH fullest AS (
+    SELECT snapshot, city, power(0.5, date_diff('day', base_day, last_day) / half_life) AS decay
+    FROM horizons
+    QUALIFY row_number() OVER (PARTITION BY city ORDER BY last_day DESC, first_day, snapshot) = 1
+)
+
 SELECT
-    v.city, v.shelf, v.restaurant_id, v.position,
-    sum(v.exposure::DECIMAL(18, 8))::DOUBLE AS views,
-    sum(v.ordered::DECIMAL(18, 8))::DOUBLE AS orders
-FROM views AS v
-ANTI JOIN skipped_days AS s ON v.city = s.city AND v.day = s.day
-WHERE v.city IN (SELECT city FROM snapshots)
-GROUP BY v.city, v.shelf, v.restaurant_id, v.position
+    f.city, v.shelf, v.restaurant_id, v.position,
+    sum(v.exposure)::DOUBLE * f.decay AS views, sum(v.ordered)::DOUBLE * f.decay AS orders
+FROM view_state AS v
+INNER JOIN fullest AS f ON v.snapshot = f.snapshot
+GROUP BY f.city, f.decay, v.shelf, v.restaurant_id, v.position

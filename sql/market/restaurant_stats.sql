@@ -45,7 +45,7 @@ SELECT
     ln(1 + coalesce(s.customers, 0))::FLOAT AS customers,
     ln(1 + least(60, greatest(0, date_diff('day', t.start_day, v.last_day) + 1)))::FLOAT AS age,
     -- How many orders it would usually have had since its last one, on the days that it was open.
-    ln(1 + coalesce((s.idle_days - coalesce(x.days, 0)) * s.orders / h.days, 0))::FLOAT AS idle,
+    ln(1 + coalesce((s.idle_days - coalesce(x.days, 0)) * s.orders / h.half_life, 0))::FLOAT AS idle,
     coalesce(ln((s.firsts + 5) / (s.orders * c.firsts / nullif(c.orders, 0) + 5)), 0)::FLOAT AS first_order_lift,
     coalesce(ln((s.came_back + 3) / (s.customers * c.came_back / nullif(c.customers, 0) + 3)), 0)::FLOAT AS repeat_lift,
     CASE
@@ -56,7 +56,7 @@ SELECT
     END::FLOAT AS cancellations
 FROM tenures AS t
 INNER JOIN snapshots AS v ON t.snapshot = v.snapshot
-INNER JOIN half_lives AS h ON t.snapshot = h.snapshot
+INNER JOIN horizons AS h ON t.snapshot = h.snapshot
 LEFT JOIN sums AS s ON t.snapshot = s.snapshot AND t.restaurant_id = s.restaurant_id
 LEFT JOIN closed_since AS x ON t.snapshot = x.snapshot AND t.restaurant_id = x.restaurant_id
 LEFT JOIN sums AS c ON t.snapshot = c.snapshot AND c.restaurant_id IS NULL

@@ -11,9 +11,8 @@ WITH seen AS (
         coalesce(a.shelf = 'order_again', false) AS is_from_order_again,
         coalesce(b.trust, 1) AS trust,
         date_diff('day', o.day, v.last_day) AS days_ago,
-        CASE WHEN o.status = 'delivered' THEN power(0.5, date_diff('day', o.day, v.last_day) / h.days) ELSE 0 END AS decay
-    FROM snapshots AS v
-    INNER JOIN half_lives AS h ON v.snapshot = h.snapshot
+        CASE WHEN o.status = 'delivered' THEN power(0.5, date_diff('day', o.day, v.last_day) / v.half_life) ELSE 0 END AS decay
+    FROM horizons AS v
     INNER JOIN orders AS o ON v.city = o.city AND o.day BETWEEN v.first_day AND v.last_day
     INNER JOIN seen_restaurants AS r ON v.snapshot = r.snapshot AND o.restaurant_id = r.restaurant_id AND NOT r.is_hidden
     LEFT JOIN attributions AS a ON o.city = a.city AND o.order_id = a.order_id

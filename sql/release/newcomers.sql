@@ -19,16 +19,6 @@ bandits AS (
     LEFT JOIN arm_traffic AS t ON a.city = t.city AND a.experiment = t.experiment AND a.arm = t.arm
 ),
 
-clocks AS (
-    SELECT
-        s.snapshot, r.city, r.restaurant_id, greatest(r.listed_day, c.launch_date) AS start_day,
-        b.experiment, b.arm, b.apart_from, b.scale
-    FROM seen_restaurants AS s
-    INNER JOIN restaurants AS r ON s.restaurant_id = r.restaurant_id
-    INNER JOIN cities AS c ON r.city = c.city
-    INNER JOIN bandits AS b ON r.city = b.city
-),
-
 -- Its clock stops while it is closed.
 stops AS (
     SELECT x.restaurant_id, count(*) AS days
@@ -38,6 +28,25 @@ stops AS (
     GROUP BY x.restaurant_id
 ),
 
+ages AS (
+    SELECT
+        s.snapshot, r.city, r.restaurant_id, greatest(r.listed_day, c.launch_date) AS start_day,
+        greatest(0, date_diff('day', greatest(r.listed_day, c.launch_date), $day) + 1 - coalesce(x.days, 0)) AS age_days
+    FROM seen_restaurants AS s
+    INNER JOIN restaurants AS r ON s.restaurant_id = r.restaurant_id
+    INNER JOIN cities AS c ON r.city = c.city
+    LEFT JOIN stops AS x ON r.restaurant_id = x.restaurant_id
+),
+
+-- One that is too old to be explored only tells the city's usual rate, for which a week is enough.
+clocks AS (
+    SELECT
+        a.*, b.experiment, b.arm, b.apart_from, b.scale,
+        greatest(a.start_day, $day - CASE WHEN a.age_days < $longest_graduation THEN 90 ELSE 7 END) AS since
+    FROM ages AS a
+    INNER JOIN bandits AS b ON a.city = b.city
+),
+
 seen AS (
     SELECT
         c.restaurant_id, c.experiment, c.arm,
@@ -45,7 +54,7 @@ seen AS (
         -- For the order rate: no view whose window is still open, and each by the attention that its position gets.
         sum((v.exposure * p.level * power(v.position, -p.exponent))::DECIMAL(18, 8))::DOUBLE AS attention
     FROM clocks AS c
-    INNER JOIN views AS v ON c.restaurant_id = v.restaurant_id AND v.day >= greatest(c.start_day, $day - 90)
+    INNER JOIN views AS v ON c.restaurant_id = v.restaurant_id AND v.day >= c.since
     INNER JOIN position_decay AS p ON c.city = p.city AND v.shelf = p.shelf
     ANTI JOIN skipped_days AS s ON v.city = s.city AND v.day = s.day
     WHERE v.day < c.apart_from OR (v.experiment = c.experiment AND v.arm = c.arm)
@@ -56,7 +65,7 @@ seen AS (
 converts AS (
     SELECT c.restaurant_id, c.experiment, c.arm, min(o.trust) AS trust
     FROM clocks AS c
-    INNER JOIN attributions AS a ON c.restaurant_id = a.restaurant_id AND a.shown_day >= greatest(c.start_day, $day - 90)
+    INNER JOIN attributions AS a ON c.restaurant_id = a.restaurant_id AND a.shown_day >= c.since
     INNER JOIN seen_orders AS o ON a.restaurant_id = o.restaurant_id AND a.order_id = o.order_id
     WHERE
         a.status = 'delivered' AND a.shelf <> 'order_again'
@@ -90,13 +99,11 @@ quality AS (
 )
 
 SELECT
-    c.snapshot, c.experiment, c.arm, c.restaurant_id,
-    greatest(0, date_diff('day', c.start_day, $day) + 1 - coalesce(x.days, 0)) AS age_days,
+    c.snapshot, c.experiment, c.arm, c.restaurant_id, c.age_days,
     coalesce(s.views, 0) AS views, coalesce(s.attention, 0) AS attention, coalesce(w.conversions, 0) AS conversions,
     coalesce(q.customers, 0) AS customers, coalesce(q.tried, 0) AS tried, coalesce(q.cancelled, 0) AS cancelled,
     coalesce(q.raters, 0) AS raters, coalesce(q.unhappy, 0) AS unhappy
 FROM clocks AS c
 LEFT JOIN seen AS s ON c.restaurant_id = s.restaurant_id AND c.experiment = s.experiment AND c.arm = s.arm
 LEFT JOIN converted AS w ON c.restaurant_id = w.restaurant_id AND c.experiment = w.experiment AND c.arm = w.arm
-LEFT JOIN stops AS x ON c.restaurant_id = x.restaurant_id
 LEFT JOIN quality AS q ON c.restaurant_id = q.restaurant_id

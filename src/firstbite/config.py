@@ -84,6 +84,7 @@ class TableMapping(Section):
     options: dict[str, SecretStr] = {}
     cursor: str | None = None
     overlap_minutes: int = Field(default=180, ge=0, le=365 * 24 * 60)
+    iceberg_table: Annotated[str, Field(pattern=r"^[^.]+\.[^.]+\..+$")] | None = None
     where: dict[str, Annotated[list[str], BeforeValidator(_texts), Field(min_length=1)]] = {}
     unnest: str | None = None
     columns: dict[str, str | Annotated[list[str], Field(min_length=1)]] = {}
@@ -279,13 +280,18 @@ class Settings(Section):
 
     @validator(mode="after")
     def _plans_are_valid(self) -> Self:
+        self.exploration_plans()
+        return self
+
+    def exploration_plans(self) -> list[Exploration]:
+        """Returns the shared plan, and those of every city and arm."""
         shared = self.exploration.changed({}, "exploration")
-        own = {city: self.exploration_in(city) for city in self.cities}
+        own, arms = {city: self.exploration_in(city) for city in self.cities}, []
         for name, experiment in self.experiments.items():
             plans = [*map(self.exploration_in, experiment.cities)] or [shared, *own.values()]
             for plan, (label, arm) in product(plans, experiment.arms.items()):
-                plan.changed(arm.exploration, f"experiments.{name}.arms.{label}.exploration")
-        return self
+                arms.append(plan.changed(arm.exploration, f"experiments.{name}.arms.{label}.exploration"))
+        return [shared, *own.values(), *arms]
 
     @validator(mode="after")
     def _one_experiment_at_a_time(self) -> Self:

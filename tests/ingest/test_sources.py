@@ -16,16 +16,18 @@ import pyarrow.parquet as pq
 import pytest
 from deltalake import DeltaTable, write_deltalake
 from pyiceberg.catalog.sql import SqlCatalog
+from pyiceberg.utils.config import Config
 from pyroaring import BitMap64
 
 from firstbite import progress
 from firstbite.config import Settings
 from firstbite.engines.duck import DuckEngine
-from firstbite.errors import UsageError
+from firstbite.errors import RejectedError, UnreachableError, UsageError
 from firstbite.ingest.raw import RawInput
 from firstbite.ingest.tables import ACTIONS, CITIES, IMPRESSIONS, ORDERS, USERS
 from firstbite.store.folder import Folder
 from firstbite.store.forgotten import digest
+from firstbite.store.locations import open_files
 from servers import free_port, postgres
 from shop import DAY, Shop, cli
 from test_files import read  # noqa: F401
@@ -245,6 +247,39 @@ def test_a_moved_iceberg_table_is_read_by_its_newest_schema(raw, tmp_path):
     table.delete("user_id = 'b'")
     (tmp_path / "elsewhere").rename(raw.folder / "users")
     assert raw(USERS, "user_id area") == [("a", "Beach")]
+
+
+def test_an_iceberg_commit_that_lost_its_race_is_not_read(raw, tmp_path, monkeypatch):
+    rows, address = pa.table({"user_id": ["a"]}), f"sqlite:///{tmp_path}/catalog.db"
+    (shop := SqlCatalog("prod", uri=address)).create_namespace("shop")
+    table = shop.create_table("shop.users", rows.schema, location=f"file://{raw.folder}/users")
+    loser = catalog(tmp_path).register_table("shop.users", table.metadata_location)
+    table.append(rows)
+    loser.append(pa.table({"user_id": ["never committed"]}))
+    with pytest.raises(RejectedError, match="set iceberg_table"):
+        raw(USERS, "user_id")
+
+    monkeypatch.setenv("PYICEBERG_CATALOG__PROD__URI", address)
+    monkeypatch.setenv("PYICEBERG_CATALOG__DOWN__URI", f"http://me:secret@127.0.0.1:{free_port()}")
+    monkeypatch.setattr("pyiceberg.catalog._ENV_CONFIG", Config())  # It reads the environment on import.
+    assert raw(USERS, "user_id", iceberg_table="prod.shop.users") == [("a",)]
+    for name, kind in ("prod.shop.people", UsageError), ("nil.shop.users", UsageError), ("down.a.b", UnreachableError):
+        with pytest.raises(kind) as raised:
+            raw(USERS, "user_id", iceberg_table=name)
+        assert "secret" not in str(raised.value)
+
+
+@pytest.mark.parametrize("put", [in_delta, in_iceberg])
+def test_a_lake_table_is_read_from_s3(tmp_path, from_a_file, put, bucket):
+    shop = Shop(tmp_path, days=9, daily=25)
+    shop.order("Puri-10", f"{DAY}T13:00:00", "mistake")
+    put(shop, typed_orders(shop), None)
+    shop["orders"], remote = [], open_files(bucket)
+    for path in (local := Folder(shop.write().input)).walk(""):
+        remote.write(path, local.read(path))
+    result = cli("run", "--input", bucket, "--store", shop.store, "--date", DAY)
+    assert result.code == 0, result.err
+    assert shop.shares() == from_a_file.shares()
 
 
 def test_a_delta_table_may_have_deletion_vectors_and_mapped_columns(raw):

@@ -63,6 +63,7 @@ def write_input(folder, day):
         experiment="e", arm=cards.user_id.str[-1].lt("5").map({True: "a", False: "b"}), source="popular"
     )
     cards.loc[cards.position == 2, ["source", "propensity"]] = "random", 1 / 3
+    cards["affinity"] = cards.position.map({1: 2.5, 2: 0.7})
     cards["candidates"] = offered.where(cards.position == 2)
     scraper = cards[:1].assign(
         user_id="scraper", shown_at=pd.Timestamp(f"{day} 08:00Z").tz_convert(cards.shown_at.dt.tz)
@@ -136,7 +137,12 @@ def test_every_sql_file_and_query_gives_equal_rows_on_both_engines(tmp_path):
     assert built == files - {"index/file_split"}  # DuckDB runs that one in each worker, under either engine.
 
 
-def test_a_night_on_spark_publishes_what_duckdb_does(live):
+@pytest.mark.parametrize("task_rows", [0, 1_000_000], ids=["shuffled", "a task for each run of days"])
+def test_a_night_on_spark_publishes_what_duckdb_does(live, monkeypatch, task_rows):
+    monkeypatch.setattr("firstbite.engines.split.TASK_ROWS", task_rows)
+    for n, order in enumerate(live["orders"][::5]):
+        live.view(order["restaurant_id"], order["ordered_at"], order["user_id"], 1 + n % 3, affinity=1 + n % 2)
+    live.publish()
     expected = lists(live)
     live.store = live.store.with_name("from-spark")
     live.publish("--engine", "spark")
@@ -212,7 +218,7 @@ def test_a_missing_or_old_java_is_not_taken_for_late_input(shop, tmp_path, monke
 @pytest.mark.system
 def test_no_checkpoint_outlives_its_engine_and_forget_deletes_a_killed_runs(live, tmp_path):
     (temporary := tmp_path / "tmp").mkdir()
-    settings = f"--conf 'spark.checkpoint.dir={tmp_path}/check points'"
+    settings = f"--conf 'spark.checkpoint.dir={tmp_path}/check points' --conf spark.firstbite.taskRows=0"
     live.order("Puri-0", f"{DAY} 13:00", "late")  # Spark gets only the days that the lake lacks.
     live.write()
 

@@ -5,7 +5,7 @@ import pyarrow as pa
 import pytest
 
 from firstbite.aggregate.position import USUAL_EXPONENT, attention_by_shelf, position_exponent
-from shop import DAY, Shop
+from shop import DAY, Shop, request
 
 
 def test_lists_follow_each_areas_orders(live):
@@ -55,6 +55,31 @@ def test_with_impressions_a_list_rewards_orders_per_view(tmp_path):
             shop.order("Puri-2" if n < 4 else "Puri-0", at, user)
     shop.publish()
     assert shop.shares()["Puri-2"] > 2 * shop.shares()["Puri-0"]
+
+
+def test_a_restaurant_is_not_credited_for_being_shown_to_its_fans(tmp_path):
+    """Both sell alike, but Puri-0 was shown only to people who were four times as likely to want it."""
+    shop = Shop(tmp_path, days=0)
+    for back, n, (restaurant, affinity) in product(range(10), range(50), [("Puri-0", 4), ("Puri-2", 1)]):
+        at, user = f"{DAY - timedelta(back)} 13:00", f"{restaurant} {back}-{n}"
+        shop.view(restaurant, at, user, affinity=affinity)
+        if n < 4:
+            shop.order(restaurant, at, user)
+    shop.publish()
+    assert shop.shares()["Puri-2"] > 2 * shop.shares()["Puri-0"]
+
+
+def test_a_card_says_how_well_it_suits_its_viewer(live):
+    def affinities(**fields):
+        asked, client = request(**fields), live.client()
+        rows = client.impressions(asked, client.feed(asked, 12, explore=False))
+        return {row["restaurant_id"]: row["affinity"] for row in rows}
+
+    assert set(affinities().values()) == {1}
+    fond = affinities(favourite_cuisines=["Pizza"])
+    assert {restaurant for restaurant in fond if fond[restaurant] > 2} == {"Puri-1", "Puri-5", "Puri-9"}
+    assert affinities(favourite_cuisines=["Pizza"], recent_orders=["Puri-1"])["Puri-1"] == 1
+    assert 15 < affinities(recent_opens=["Puri-3"])["Puri-3"] <= 20
 
 
 def test_position_is_told_apart_from_quality():

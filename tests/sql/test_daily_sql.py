@@ -108,6 +108,14 @@ def test_impressions_get_an_outcome_and_a_heavy_viewers_weigh_less():
     assert views == [("r1", 3, 2, 1), ("r2", 1, 1, 0)]
 
 
+def test_exposure_is_each_cards_affinity_against_the_days_average():
+    cards = [card("1", "12:00", affinity=3.0), card("1", "12:00", restaurant="r2", affinity=1.0)]
+    cards += [card("2", "12:00", restaurant="r3"), card("pending", "23:50", affinity=20.0)]
+    files = "attributions", "visits", "impressions", "views"
+    exposures = from_cards(*files, select="restaurant_id, exposure", cards=cards)
+    assert exposures == [("r1", 1.5), ("r2", 0.5), ("r3", 1)]
+
+
 def exported(request, at, **more):
     shown = {"shown_at": at, "shown_at_is_utc": False}
     return {"request_id": request, "restaurant_id": "r1", "position": 1} | shown | more

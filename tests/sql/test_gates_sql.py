@@ -184,7 +184,9 @@ def test_recent_requests_take_first_cards_only_where_orders_are_few():
 def from_patrons(*files, select, orders, cities=PURI, skipped_days=NO_SKIPPED_DAYS):
     restaurants = [restaurant(name) for name in {row["restaurant_id"] for row in orders}]
     tables = {"orders": orders, "restaurants": restaurants, "cities": cities, "skipped_days": skipped_days}
-    return run("gates/patrons", *files, select=select, snapshots=[{"city": "Puri"}], **tables)
+    return run(
+        "gates/patrons", *files, select=select, city_horizons=[{"city": "Puri", "first_day": ago(111)}], **tables
+    )
 
 
 def test_patrons_are_new_for_a_week_from_their_first_order_in_any_city():

@@ -8,8 +8,6 @@ from firstbite.engines.spark import SparkEngine
 
 
 class TwinEngine(Engine):
-    rows_at_once = SparkEngine.rows_at_once
-
     def __init__(self, day, settings):
         super().__init__(day, settings)
         self.both = self.duck, self.spark = DuckEngine(day, settings), SparkEngine(day, settings, "local[2]")

@@ -4,7 +4,7 @@ from firstbite.engines import Engine
 
 
 def build_bursts(engine: Engine) -> None:
-    """Makes the table `bursts`, for the cities in `snapshots` and without `skipped_days`."""
+    """Makes the table `bursts`, for the cities in `city_horizons` and without `skipped_days`."""
     engine.build("gates/patrons", "gates/crowds", "gates/pile_ons", "market/bursts")
     for name in "patrons", "crowds", "pile_ons":
         engine.drop(name)

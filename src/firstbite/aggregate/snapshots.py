@@ -8,11 +8,12 @@ import pyarrow as pa
 
 from firstbite.aggregate.bursts import build_bursts
 from firstbite.aggregate.position import attention_by_shelf
+from firstbite.aggregate.state import MarketState, sum_views
 from firstbite.engines import Engine
 from firstbite.features.user_store import USER_TABLES
 from firstbite.posterior.fit import SUMS
 
-_STEPS = ("half_lives", "seen_restaurants", "seen_orders", "tenures", "opens")
+_STEPS = ("seen_restaurants", "seen_orders", "tenures", "opens")
 
 
 @dataclass(frozen=True)
@@ -26,7 +27,10 @@ class Snapshot:
 
 
 def build_markets(
-    engine: Engine, snapshots: Sequence[Snapshot], skipped_days: Collection[tuple[str, date]] = ()
+    engine: Engine,
+    snapshots: Sequence[Snapshot],
+    skipped_days: Collection[tuple[str, date]] = (),
+    state: MarketState | None = None,
 ) -> None:
     """Builds the sums that a market is fitted to. In them, `snapshot` is a place in the sequence."""
     engine.put(
@@ -39,7 +43,12 @@ def build_markets(
     engine.put("absent_restaurants", {"restaurant_id": str}, zip({r for one in snapshots for r in one.absent}))
     engine.put("skipped_days", {"city": str, "day": date}, skipped_days)
 
+    engine.build("market/horizons", "market/city_horizons")
     build_bursts(engine)
+    if state:
+        state.roll_forward(engine, skipped_days)
+    else:
+        sum_views(engine)
     engine.build("market/position_counts")
     by_city = engine.split("position_counts", "city")
     decays = [(city, *shelf) for city, counts in by_city.items() for shelf in attention_by_shelf(counts)]

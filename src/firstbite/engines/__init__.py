@@ -3,7 +3,7 @@
 import re
 from abc import ABC, abstractmethod
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from datetime import date
 from functools import cache
 from importlib.resources import files
@@ -41,11 +41,12 @@ class Engine(ABC):
     a module's own function, or a `partial` of one.
     """
 
-    rows_at_once: int  # How many impressions to clean together.
+    rows_at_once = 1_600_000  # How many impressions to clean together, so that they need not spill to disk.
 
     def __init__(self, day: date, settings: Settings) -> None:
         sections = settings.input, settings.popularity, settings.models
         self.parameters = {"day": day} | {name: value for section in sections for name, value in section}
+        self.parameters["longest_graduation"] = max(plan.graduation_days for plan in settings.exploration_plans())
         self._offered: dict[str, Callable[[], None]] = {}
 
     def __enter__(self) -> Self:
@@ -125,6 +126,15 @@ class Engine(ABC):
 
         Neither rows nor results are in any order.
         """
+
+    def share_out[Item, Result](
+        self, work: Callable[[Engine, Item], Result], items: Mapping[Item, int], tables: Collection[str]
+    ) -> list[Result]:
+        """Does the work for each item, on this engine or on a worker's own, which is given these tables.
+
+        Each item comes with its number of rows. The results are in no order, and no table of the work need stay.
+        """
+        return [work(self, item) for item in items]
 
     def build(self, *names: str, as_view: bool = False) -> None:
         """Runs each sql/FOLDER/NAME.sql into a table called NAME."""

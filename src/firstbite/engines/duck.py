@@ -46,13 +46,14 @@ def connect(**config: str) -> duckdb.DuckDBPyConnection:
 
 
 class DuckEngine(Engine):
-    rows_at_once = 1_600_000  # So that they need not spill to disk.
-
-    def __init__(self, day: date, settings: Settings) -> None:
+    def __init__(self, day: date, settings: Settings, *, is_worker: bool = False) -> None:
+        """A worker's engine shares its machine with other tasks, and so takes one core's part of it."""
         super().__init__(day, settings)
         self._resources = ExitStack()
         self._scratch = self._resources.enter_context(scratch_folder())
-        self.connection = connect(temp_directory=str(self._scratch))
+        self._threads = 1 if is_worker else min(_MOST_WORKERS, usable_cores())
+        limits = {"threads": "1", "memory_limit": f"{_BYTES_A_THREAD} bytes"} if is_worker else {}
+        self.connection = connect(temp_directory=str(self._scratch), **limits)
         self.connection.execute("SET parquet_metadata_cache = true")  # A loaded file never changes.
         self.connection.execute("SET preserve_insertion_order = false")  # As on Spark.
         self._kinds: dict[str, str] = {}
@@ -104,12 +105,11 @@ class DuckEngine(Engine):
     def map[Item, Result](
         self, work: Callable[[Item], Result], items: Sequence[Item], *, in_processes: bool = False
     ) -> list[Result]:
-        cores = min(_MOST_WORKERS, usable_cores())
         if in_processes:
             # The timeout ends the workers of a run that was killed.
-            with ProcessPoolExecutor(cores, timeout=30, env=_ONE_THREAD) as processes:
+            with ProcessPoolExecutor(self._threads, timeout=30, env=_ONE_THREAD) as processes:
                 return list(processes.map(work, items))
-        with ThreadPoolExecutor(cores) as threads:
+        with ThreadPoolExecutor(self._threads) as threads:
             return list(threads.map(work, items))
 
     def load[Item](

@@ -20,7 +20,7 @@ from firstbite.engines import Engine
 from firstbite.engines.dialect import to_spark
 from firstbite.engines.spark_cluster import executors_required
 from firstbite.engines.spark_session import checkpoint_parent, shared_folder, start_session
-from firstbite.errors import FirstbiteError
+from firstbite.errors import FirstbiteError, UsageError
 
 # What results depend on. Everything else is for spark-defaults.conf.
 _SQL_SETTINGS = {
@@ -33,8 +33,6 @@ _SQL_SETTINGS = {
 
 class SparkEngine(Engine):
     """Its tables are Parquet files in a folder that the workers share. With no such folder, the executors hold them."""
-
-    rows_at_once = 10**10
 
     def __init__(self, day: date, settings: Settings, master: str) -> None:
         super().__init__(day, settings)
@@ -49,6 +47,12 @@ class SparkEngine(Engine):
         """Spark drops a table's blocks once nothing refers to it."""
         del self._spark
         self._resources.close()
+
+    def limit(self, name: str, default: int) -> int:
+        """Returns the Spark setting spark.firstbite.NAME."""
+        if not (written := self._context.getConf().get(f"spark.firstbite.{name}", str(default))).isdecimal():
+            raise UsageError(f"spark.firstbite.{name} is {written!r}. Give a whole number.")
+        return int(written)
 
     def scratch_parents(self) -> list[Path]:
         return [*super().scratch_parents(), *filter(None, [checkpoint_parent(self._context)])]

@@ -1,7 +1,8 @@
-"""Gives Spark the events, and any table that is large. The small rest runs on DuckDB, on the driver."""
+"""Gives Spark the work on events and users, and any table that is large. The rest runs on DuckDB, on the driver."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from datetime import date
+from functools import partial
 from pathlib import Path
 from typing import Self
 
@@ -11,9 +12,11 @@ from firstbite.config import Settings
 from firstbite.engines import Engine, names_in
 from firstbite.engines.duck import DuckEngine
 from firstbite.engines.spark import SparkEngine
+from firstbite.store.parquet import from_parquet, to_parquet
 
 # Spark pays for each job that it starts, so DuckDB is quicker on anything that the driver can hold.
-MOST_LOADED = 5_000_000  # The rows of a stored table that the driver reads itself.
+DRIVER_ROWS = 20_000_000  # The rows of a stored table that the driver reads itself.
+TASK_ROWS = 5_000_000  # The rows that one worker takes on alone. More are shuffled among all of them.
 MOST_FETCHED = 200_000  # The rows of a result that the driver takes from Spark.
 
 
@@ -25,7 +28,9 @@ class SplitEngine(Engine):
         self._spark = SparkEngine(day, settings, master)
         self._driver = DuckEngine(day, settings)
         self._spark.parameters = self._driver.parameters = self.parameters
-        self.rows_at_once = self._spark.rows_at_once
+        self._settings = settings
+        self._driver_rows = self._spark.limit("driverRows", DRIVER_ROWS)
+        self._task_rows = self._spark.limit("taskRows", TASK_ROWS)
         self._on_spark, self._on_driver = set[str](), set[str]()
 
     def close(self) -> None:
@@ -79,7 +84,7 @@ class SplitEngine(Engine):
         *,
         size: float = 0,
     ) -> None:
-        self._place(name, self._spark if items and size > MOST_LOADED else self._driver).load(
+        self._place(name, self._spark if items and size > self._driver_rows else self._driver).load(
             name, schema, produce, items
         )
 
@@ -89,6 +94,17 @@ class SplitEngine(Engine):
 
     def map_groups[Result](self, work: Callable[[pa.Table], Result], query: str, keys: Sequence[str]) -> list[Result]:
         return self._engine_for(query).map_groups(work, query, keys)
+
+    def share_out[Item, Result](
+        self, work: Callable[[Engine, Item], Result], items: Mapping[Item, int], tables: Collection[str]
+    ) -> list[Result]:
+        """Days that are cleaned side by side need no shuffle, which is most of what Spark's own SQL would cost."""
+        small = [item for item, rows in items.items() if rows <= self._task_rows and self._on_driver.issuperset(tables)]
+        results = [work(self, item) for item in items if item not in small]
+        if small:
+            sent = {name: to_parquet(self._driver.fetch(f"SELECT * FROM {name}")) for name in tables}
+            results += self._spark.map(partial(_on_worker, work, self.parameters["day"], self._settings, sent), small)
+        return results
 
     def _place(self, name: str, engine: Engine) -> Engine:
         self.drop(name)
@@ -104,3 +120,12 @@ class SplitEngine(Engine):
             self._spark.register(name, self._driver.fetch(f"SELECT * FROM {name}"))
             self._on_spark.add(name)
         return self._spark
+
+
+def _on_worker[Item, Result](
+    work: Callable[[Engine, Item], Result], day: date, settings: Settings, tables: Mapping[str, bytes], item: Item
+) -> Result:
+    with DuckEngine(day, settings, is_worker=True) as engine:
+        for name, data in tables.items():
+            engine.register(name, from_parquet(data))
+        return work(engine, item)

@@ -66,6 +66,7 @@ class Catalogue:
         self.serves = np.zeros((len(self), max(1, len(counts))), np.float32)
         for place, own in enumerate(tags):
             self.serves[place, [self.cuisines[cuisine] for cuisine in own if cuisine in self.cuisines]] = 1
+        self.breadth = _relative(self.serves.sum(1))
         self.cuisine_sizes = self.serves.sum(0)
         # A tag that nearly everyone has says little about taste.
         self.taste = unit_rows(self.serves * np.log1p(len(self) / (1 + self.cuisine_sizes))).astype(np.float32)

@@ -36,10 +36,10 @@ def data_files(source: Files, table: Table, mapping: TableMapping) -> dict[str, 
         pattern = PurePosixPath(mapping.file.replace("\\", "/"))
         if pattern.is_absolute():
             raise UsageError(f"[tables.{table.name}] file is {pattern}. Give its path from the input folder.")
-        found = _matching(source, pattern.parts)
+        found = _matching(source, pattern.parts, mapping)
     else:
         names = [name for name in source.names("") if _is_named(name, table)]
-        found = {path: file for name in names for path, file in _matching(source, [name]).items()}
+        found = {path: file for name in names for path, file in _matching(source, [name], mapping).items()}
     return dict(sorted(found.items()))
 
 
@@ -66,7 +66,7 @@ def is_data(parts: Sequence[str]) -> bool:
     return not (is_hidden or _NOT_DATA.search(parts[-1].lower()))
 
 
-def _matching(source: Files, pattern: Sequence[str]) -> dict[str, DataFile]:
+def _matching(source: Files, pattern: Sequence[str], mapping: TableMapping) -> dict[str, DataFile]:
     """Walks only what the pattern can match: the input folder may hold much else, even the store."""
     fixed = list(takewhile(lambda part: not set(part) & set("*?["), pattern))
     tops = ["/".join(fixed)]
@@ -78,7 +78,7 @@ def _matching(source: Files, pattern: Sequence[str]) -> dict[str, DataFile]:
         for folder in ("/".join(fixed[:depth]) for depth in range(1, len(fixed) + bool(wild))):
             if {DELTA_LOG, "metadata"} & set(source.names(folder)):
                 walked |= source.walk(folder)
-    return live_files(source, taken, walked)
+    return live_files(source, taken, walked, mapping.iceberg_table)
 
 
 def _fits(name: str, part: str) -> bool:

@@ -1,12 +1,20 @@
-"""Reads an Iceberg table from its folder, with PyIceberg and no catalog."""
+"""Reads an Iceberg table from its folder, with PyIceberg."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from functools import partial
 from typing import Any, Never
 
 import pyarrow as pa
-from pyiceberg.exceptions import ValidationError
+from pyiceberg.catalog import load_catalog
+from pyiceberg.exceptions import (
+    ForbiddenError,
+    NoSuchNamespaceError,
+    NoSuchTableError,
+    NotInstalledError,
+    UnauthorizedError,
+    ValidationError,
+)
 from pyiceberg.expressions import AlwaysTrue
 from pyiceberg.io import FileIO
 from pyiceberg.io.pyarrow import ArrowScan, _read_all_delete_files
@@ -14,7 +22,7 @@ from pyiceberg.serializers import FromByteStream
 from pyiceberg.table import DataScan, FileScanTask
 from pyiceberg.table.metadata import TableMetadata
 
-from firstbite.errors import RejectedError
+from firstbite.errors import NotReadyError, RejectedError, UnreachableError, UsageError
 from firstbite.ingest.header import Header
 from firstbite.ingest.lake_tables import DataFile
 from firstbite.store.files import Files, Stamp
@@ -58,14 +66,56 @@ def _bare(location: str) -> str:
     return re.sub(r"^\w+:/+|^/+", "", location)
 
 
-def iceberg_files(source: Files, root: str, walked: Mapping[str, Stamp]) -> dict[str, DataFile]:
-    """Returns the data files of the current snapshot in the newest metadata."""
-    versions = [
-        (int(match[1] or 0), stamp.written_at, path)
-        for path, stamp in walked.items()
+def _current_metadata(source: Files, root: str, walked: Collection[str], catalog_name: str | None) -> str:
+    """A commit that lost a race leaves its metadata file behind, and only the catalog knows which one won."""
+    versions = {
+        path: int(match[1] or 0)
+        for path in walked
         if path.startswith(root) and (match := _VERSION.fullmatch(path.removeprefix(root)))
-    ]
-    newest = max(versions)[-1]
+    }
+    if catalog_name:
+        if (path := f"{root}metadata/{_ask_catalog(catalog_name).rpartition('/')[2]}") not in versions:
+            raise NotReadyError(
+                f"{source.where(path)} is not there, though the catalog says that it is current for {catalog_name}. "
+                "Check that the folder is that table's, or run it again."
+            )
+        return path
+    latest = max(versions.values())
+    newest, *rivals = (path for path, version in versions.items() if version == latest)
+    if rivals:
+        raise RejectedError(
+            f"The Iceberg table {source.where(root)} has several metadata files of its newest version. To have its "
+            'catalog say which is current, set iceberg_table = "CATALOG.NAMESPACE.TABLE" for it in firstbite.toml.'
+        )
+    return newest
+
+
+def _ask_catalog(name: str) -> str:
+    """The library's own message may hold the catalog's address and password, so only its kind is told."""
+    catalog, _, table = name.partition(".")
+    try:
+        return load_catalog(catalog).load_table(table).metadata_location
+    except (
+        ValueError,
+        NoSuchTableError,
+        NoSuchNamespaceError,
+        NotInstalledError,
+        UnauthorizedError,
+        ForbiddenError,
+    ) as error:
+        raise UsageError(
+            f"The catalog {catalog} does not give the table {table} ({type(error).__name__}). Check iceberg_table, and "
+            "that PyIceberg has this catalog's settings and extras."
+        ) from None
+    except Exception as error:  # Each kind of catalog has its own client, and its errors.
+        raise UnreachableError(f"The catalog {catalog} does not answer ({type(error).__name__}). Try later.") from None
+
+
+def iceberg_files(
+    source: Files, root: str, walked: Mapping[str, Stamp], catalog_name: str | None
+) -> dict[str, DataFile]:
+    """Returns the data files of the table's current snapshot."""
+    newest = _current_metadata(source, root, walked, catalog_name)
     try:
         with source.open(newest) as stream:
             packed = pa.CompressedInputStream(stream, "gzip") if newest.endswith(".gz.metadata.json") else stream

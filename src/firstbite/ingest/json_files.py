@@ -26,8 +26,8 @@ def read_json(text: IO[str], header: Header) -> Iterator[Cells]:
         records = pc.if_else(is_object, records, None) if problems else records
         places = header.locate(keys)
         paths = [f"/{keys[place].replace('~', '~0').replace('/', '~1')}" for place in places.values()]
-        picks = ", ".join(f"json_extract_string(cell, $paths)[{n + 1}]" for n in range(len(paths)))
-        columns = dict(zip(places, select(picks, records, paths=paths) if paths else [], strict=True))
+        values = select("json_extract_string(cell, $paths)", records, paths=paths)[0] if paths else None
+        columns = {field: pc.list_element(values, n) for n, field in enumerate(places)}
         for field, path in zip(places, paths, strict=True):
             if header.wanted[field].kind == "amount" or header.wanted[field].name == "seconds":
                 # With a fourth decimal, the number 1.125 cannot be taken for thousands.
@@ -45,10 +45,8 @@ def read_json(text: IO[str], header: Header) -> Iterator[Cells]:
 
 def json_keys(records: pa.Array) -> tuple[list[str], pa.Array]:
     """Returns the keys that any record has, and which records are objects."""
-    keys = "CASE WHEN starts_with(cell, '{') THEN array_to_string(try(json_keys(cell)), chr(10)) END"
-    (joined,) = select(f"CASE WHEN cell = '{{}}' THEN '' ELSE {keys} END", records)
-    names = {key: None for listed in joined.unique().drop_null().to_pylist() for key in listed.split("\n") if key}
-    return list(names), joined.is_valid()
+    (keys,) = select("CASE WHEN starts_with(cell, '{') THEN try(json_keys(cell)) END", records)
+    return [key for key in keys.flatten().unique().to_pylist() if key], keys.is_valid()
 
 
 def json_records(text: IO[str], where: str) -> Iterator[pa.Array]:
@@ -60,7 +58,7 @@ def json_records(text: IO[str], where: str) -> Iterator[pa.Array]:
             raise RejectedError(
                 f"{where} is a JSON array of over {MAX_JSON_ARRAY:,} characters. Write an object a line."
             )
-        (items,) = select("try(json_extract(cell, '$[*]')::TEXT[])", _parsable(whole))
+        (items,) = select("try(json_extract(cell, '$[*]')::TEXT[])", pa.array([_parsable(whole)]))
         if items.null_count:
             raise RejectedError(f"{where} starts a JSON array that is cut off or damaged. Export it again.")
         yield items.flatten()
@@ -70,11 +68,11 @@ def json_records(text: IO[str], where: str) -> Iterator[pa.Array]:
         if len(rest := text.readline(BLOCK)) == BLOCK:
             row = rows + block.count("\n") + 1
             raise RejectedError(f"{where}, row {row} is over {BLOCK:,} characters long. Write an object a line.")
-        lines = pc.split_pattern(_parsable(block + rest), "\n").flatten()
+        lines = pa.array(_parsable(block + rest).split("\n"), pa.string())
         lines = pc.ascii_trim_whitespace(lines[:-1] if (rest or block).endswith("\n") else lines)
         yield pc.if_else(is_blank, "{}", lines) if (is_blank := pc.equal(lines, "")).true_count else lines
         rows += len(lines)
 
 
-def _parsable(text: str) -> pa.Array:
-    return pa.array([_ESCAPE.sub(lambda escape: escape[1] or "?", text) if "\\" in text else text])
+def _parsable(text: str) -> str:
+    return _ESCAPE.sub(lambda escape: escape[1] or "?", text) if "\\" in text else text

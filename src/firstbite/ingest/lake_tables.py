@@ -34,7 +34,9 @@ class DataFile:
     scan: Callable[[Header], Iterator[pa.RecordBatch]] | None = None  # Where the table's own library reads it.
 
 
-def live_files(source: Files, paths: Collection[str], walked: Mapping[str, Stamp]) -> dict[str, DataFile]:
+def live_files(
+    source: Files, paths: Collection[str], walked: Mapping[str, Stamp], iceberg_table: str | None = None
+) -> dict[str, DataFile]:
     """Leaves out the files that a lake table has replaced or deleted, which stay in its folder until a vacuum."""
     live = {path: DataFile(walked[path], partition_values(path)) for path in paths}
     for kind, log in _LOGS.items():
@@ -49,7 +51,7 @@ def live_files(source: Files, paths: Collection[str], walked: Mapping[str, Stamp
                 else:
                     from firstbite.ingest.iceberg import iceberg_files
 
-                    current = iceberg_files(source, root, walked)
+                    current = iceberg_files(source, root, walked, iceberg_table)
             except KeyError as error:
                 raise RejectedError(f"The {kind} table {source.where(root)} lacks {error}. Copy it whole.") from None
             live = {

@@ -16,6 +16,7 @@ from firstbite import progress
 from firstbite.errors import MissingError, RejectedError, UsageError
 from firstbite.ingest.arrow_files import batch_cells
 from firstbite.ingest.cells import Cells
+from firstbite.ingest.chunks import to_chunk
 from firstbite.ingest.fields import mapped
 from firstbite.ingest.header import Header
 from firstbite.ingest.queries import Database
@@ -72,9 +73,9 @@ class Landing:
             name = _digest(state.version.encode(), batch.serialize())
             cells = mapped(batch_cells(batch, self.header), self.header)
             typist = normaliser(f"the {table.name} query, batch {name[:12]}", cells)
-            if (chunk := typist.chunk(cells)) and (path := f"{folder}/{name}.parquet") not in state.parts:
+            if len(typed := typist.rows(cells)) and (path := f"{folder}/{name}.parquet") not in state.parts:
                 if path not in stored:
-                    self.files.write(path, chunk)
+                    self.files.write(path, to_chunk(typed))
                 state.parts.append(path)
             rows, is_sound = rows + len(batch), is_sound and not typist.doubts
         progress.say(f"{table.name}: fetched {rows:,} rows from the database")

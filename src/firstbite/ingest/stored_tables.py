@@ -19,12 +19,13 @@ def offer_table(
     *,
     cities: Container[str] | None = None,
     since: date = date.min,
+    until: date = date.max,
 ) -> None:
-    """It is loaded when a query first names it, without any parts of other cities or earlier days."""
+    """It is loaded when a query first names it, without any parts of other cities or days."""
     parts = [
         part
         for part in table.parts
-        if (cities is None or part.city is None or part.city in cities) and (part.day or since) >= since
+        if (cities is None or part.city is None or part.city in cities) and since <= (part.day or since) <= until
     ]
 
     def load() -> None:
@@ -32,4 +33,5 @@ def offer_table(
         if name in _OFTEN_READ:
             engine.hold(name)
 
+    engine.drop(name)
     engine.offer(name, load)

@@ -4,10 +4,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from firstbite.config import Input
 from firstbite.errors import FirstbiteError, RejectedError
+from firstbite.ingest.chunks import to_chunk
 from firstbite.ingest.file_splits import FileSplit
 from firstbite.ingest.values import Erasures, Normaliser
 from firstbite.store.parquet import from_parquet, to_parquet
@@ -41,7 +43,7 @@ class TypedSplit:
         if folder:
             (folder := folder / f"{self.key}.unfinished").mkdir()
         try:
-            for number, chunk in enumerate(self.parsed(findings)):
+            for number, chunk in enumerate(map(to_chunk, self.rows(findings))):
                 if folder:
                     (folder / f"{number:09}").write_bytes(chunk)
         except RejectedError as error:
@@ -56,9 +58,9 @@ class TypedSplit:
             return self._landed()
         if self.scratch and (self.scratch / self.key).is_dir():
             return map(Path.read_bytes, sorted((self.scratch / self.key).iterdir()))
-        return self.parsed(Findings())
+        return map(to_chunk, self.rows(Findings()))
 
-    def parsed(self, findings: Findings) -> Iterator[bytes]:
+    def rows(self, findings: Findings) -> Iterator[pa.Table]:
         file_split, header = self.file_split, self.file_split.header()
         shared = findings.doubts, findings.forgotten_guests
         normaliser = Normaliser(
@@ -71,9 +73,9 @@ class TypedSplit:
             *shared,
         )
         for cells in file_split.read(header):
-            if chunk := normaliser.chunk(cells):
+            if len(rows := normaliser.rows(cells)):
                 findings.columns = header.columns
-                yield chunk
+                yield rows
         findings.other_columns = sorted(header.other_columns)[:_MOST_COLUMNS]
         findings.filled, findings.portion = normaliser.filled, normaliser.portion
 

@@ -8,7 +8,6 @@ from functools import cached_property
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
 from firstbite.config import DateOrder, IdSpelling, Input, TableMapping
@@ -89,8 +88,8 @@ class Normaliser:
     def _conventions(self) -> Conventions:
         return conventions(self.read_again(), self.table, self.mapping)
 
-    def chunk(self, cells: Cells) -> bytes | None:
-        """Returns the rows as a Parquet file of `raw_schema`, or None if there are none."""
+    def rows(self, cells: Cells) -> pa.Table:
+        """Returns the columns of `raw_schema`. Text that repeats is in a dictionary."""
         table, size, schema = self.table, len(cells.lines), raw_schema(self.table)
         problems, warnings = _Notes(size, cells.problems), _Notes(size, cells.warnings)
         is_wanted, is_gone = problems.rows(), np.zeros(size, bool)
@@ -138,7 +137,7 @@ class Normaliser:
         typed |= {"problem": problems.column(), "warning": warnings.column()}
         if not is_wanted.all():
             typed = {name: column.filter(is_wanted) for name, column in typed.items()}
-        return _parquet({name: typed[name] for name in schema.names}) if is_wanted.any() else None
+        return pa.table({name: typed[name] for name in schema.names})
 
     def _values(self, cells: Cells, column: Column) -> Values | None:
         if (given := cells.columns.get(column.name)) is None:
@@ -339,26 +338,3 @@ def _texts(texts: pa.Array, values: Values) -> pa.Array:
         return texts
     codes = texts.dictionary_encode()
     return pa.DictionaryArray.from_arrays(values.by_row(codes.indices), codes.dictionary, safe=False)
-
-
-def _only_used(column: pa.Array) -> pa.Array:
-    """Parquet stores a dictionary whole, and this one may still hold the values of rows that were dropped."""
-    is_used = np.zeros(len(column.dictionary), bool)
-    is_used[column.indices.drop_null().to_numpy()] = True
-    if is_used.all():
-        return column
-    places = pa.array(np.cumsum(is_used, dtype=np.int32) - 1)
-    return pa.DictionaryArray.from_arrays(places.take(column.indices), column.dictionary.filter(is_used), safe=False)
-
-
-def _parquet(columns: Mapping[str, pa.Array]) -> bytes:
-    encoded = {name: _only_used(column) for name, column in columns.items() if pa.types.is_dictionary(column.type)}
-    pq.write_table(
-        pa.table({**columns, **encoded}),
-        sink := pa.BufferOutputStream(),
-        use_dictionary=list(encoded),
-        write_statistics=[name for name, column in columns.items() if pa.types.is_temporal(column.type)],
-        store_schema=False,  # So that a reader sees plain strings.
-        dictionary_pagesize_limit=1 << 30,
-    )
-    return bytes(sink.getvalue())

@@ -31,6 +31,7 @@ class Kinds:
             (catalogue.price, 0, 0.3),
             (np.abs(catalogue.price), 0, 0.3),
             (catalogue.delivery_time, -0.2, 0.3),
+            (catalogue.breadth, 0.25, 0.25),  # More people find something on a wider menu.
         ]
         values, means, spreads = zip(*measures, strict=True)
         groups = [0.4 * self._cuisines, 0.2 * self._areas, 0.5 * self._brands]

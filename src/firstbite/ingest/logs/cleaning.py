@@ -33,6 +33,7 @@ class Log:
     build: Callable[[Engine], None]
     reach: Callable[[timedelta], tuple[timedelta, timedelta]]  # Before and after a day, for an attribution window.
     looked_up: str = ""  # The columns that the impressions look up in it.
+    looks_up: tuple[str, ...] = ()
 
     @property
     def name(self) -> str:
@@ -121,5 +122,6 @@ LOGS = (
         ("attributions", "taps", "viewer_hours", "views", "visits"),
         _build_impressions,
         lambda window: (window + _CLOCK_CHANGE + _REPEATS, window + _CLOCK_CHANGE),
+        looks_up=("orders", "actions"),
     ),
 )

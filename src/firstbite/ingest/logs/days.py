@@ -1,15 +1,15 @@
 """Cleans the days of each log that the lake does not have in their current version, and stores them."""
 
 from collections import defaultdict
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping
 from datetime import date, timedelta
-from functools import partial
 
 import pyarrow as pa
 from pydantic import BaseModel
 
 from firstbite.config import Settings
-from firstbite.engines import Engine, checksum
+from firstbite.engines import Engine
+from firstbite.ingest.logs.batches import REFERENCE_TABLES, Batch, BatchCleaner
 from firstbite.ingest.logs.cleaning import EVER, LOGS, Log, RawSplit
 from firstbite.ingest.logs.history import lacking_days
 from firstbite.ingest.logs.index import load_index
@@ -18,9 +18,8 @@ from firstbite.ingest.raw import RawInput
 from firstbite.ingest.row_statuses import STORED
 from firstbite.ingest.stored_tables import offer_table
 from firstbite.store.files import Files
-from firstbite.store.lake import FOLDER
 from firstbite.store.lake.ledger import CleanDay, Ledger
-from firstbite.store.lake.parts import Part, StoredTable, sound_sizes, write_part
+from firstbite.store.lake.parts import Part, StoredTable, sound_sizes
 
 
 class CleanLogs(BaseModel):
@@ -53,30 +52,26 @@ def clean_changes(
         if stored := lacking_days(engine, store, log.table, settings.input, day) if file_splits else []:
             indexes = load_index(engine, store, log.table, file_splits := [*file_splits, *stored], known | indexes)
 
-        plan = Plan(engine, log, settings, day, looked_up if log.name == "impressions" else {})
+        plan = Plan(engine, log, settings, day, looked_up if log.looks_up else {})
         days = {
             kept.day: kept
             for version in plan.versions.values()
             if (kept := ledger.days.get(version)) and all(sizes.get(part.path) == part.size for part in kept.parts)
         }
-        batches = list(plan.batches(days, engine.rows_at_once))
-        for batch in batches:
-            wanted = plan.file_splits(batch)
-            log.clean(
-                engine,
-                [file_split for file_split in file_splits if file_split.key in wanted],
-                batch[0],
-                batch[-1],
-                _window(settings),
-            )
-            days |= _store_days(engine, store, log, batch)
-        if not batches:
-            log.clean(engine, [], *EVER, _window(settings))  # For the tables' columns.
+        batches = {
+            Batch(tuple(run), plan.file_splits(run, file_splits)): plan.rows(run)
+            for run in plan.batches(days, engine.rows_at_once)
+        }
+        # With nothing to clean, an empty batch gives the tables' columns.
+        work = BatchCleaner(store, log.name, _window(settings), {name: clean.tables[name] for name in log.looks_up})
+        cleaned = engine.share_out(work, batches, REFERENCE_TABLES) or [work(engine, Batch((), ()))]
+        days |= {kept.day: kept for batch in cleaned for kept in batch.days}
         Ledger.record(store, log.name, indexes, {plan.versions[kept.day]: kept for kept in days.values()}, forgotten)
 
         for kept in days.values():
             looked_up[kept.day] += [kept.checksum] * bool(kept.checksum)
-        clean.tables |= _swap_in(engine, store, log, days)
+        clean.tables |= _stored_tables(cleaned[0].schemas, days)
+        _swap_in(engine, store, log, clean.tables)
         if stored:
             refused = (
                 f"SELECT DISTINCT file FROM row_statuses_of_{log.name} WHERE row_status NOT IN ('kept', 'duplicate')"
@@ -97,35 +92,17 @@ def _build_first_cities(engine: Engine, *, is_needed: bool) -> None:
         engine.put("first_cities", {"user_id": str, "city": str}, [])
 
 
-def _store_days(engine: Engine, store: Files, log: Log, batch: Sequence[date]) -> dict[date, CleanDay]:
-    days, within = {day: CleanDay(day=day) for day in batch}, f"day BETWEEN DATE '{batch[0]}' AND DATE '{batch[-1]}'"
-    for name in log.tables:
-        keys = ["day", "city"] if name == log.name else ["day"]
-        write = partial(_write, store, name, frozenset(batch), is_by_city=name == log.name)
-        for part in filter(None, engine.map_groups(write, f"SELECT * FROM {name} WHERE {within}", keys)):
-            days[part.day or date.min].parts.append(part)
-    if log.looked_up:
-        for row in engine.rows(f"SELECT day, {checksum(log.looked_up)} FROM {log.name} GROUP BY day"):
-            if row["day"] in days:
-                days[row["day"]].checksum = f"{log.name} {row['checksum']}"
-    return days
-
-
-def _write(store: Files, name: str, days: Collection[date], rows: pa.Table, *, is_by_city: bool) -> Part | None:
-    day, city = rows["day"][0].as_py(), rows["city"][0].as_py() if is_by_city else None
-    return write_part(store, f"{FOLDER}/{name}", rows, city, day) if day in days else None
-
-
-def _swap_in(engine: Engine, store: Files, log: Log, days: Mapping[date, CleanDay]) -> dict[str, StoredTable]:
-    """Puts every day's stored tables in place of the last batch's."""
+def _stored_tables(schemas: Mapping[str, pa.Schema], days: Mapping[date, CleanDay]) -> dict[str, StoredTable]:
     parts = sorted(part for kept in days.values() for part in kept.parts)
-    tables = {
-        name: StoredTable.of(engine.schema(name), [part for part in parts if part.table == name]) for name in log.tables
-    }
-    for name in (*log.tables, "cards", f"checked_{log.name}", f"raw_{log.name}"):
+    return {name: StoredTable.of(schemas[name], [part for part in parts if part.table == name]) for name in schemas}
+
+
+def _swap_in(engine: Engine, store: Files, log: Log, tables: Mapping[str, StoredTable]) -> None:
+    """Puts every day's stored tables in place of the last batch's."""
+    for name in ("cards", f"checked_{log.name}", f"raw_{log.name}"):
         engine.drop(name)
-    for name, table in tables.items():
-        offer_table(engine, store, name, table)
+    for name in (*log.tables, *log.looks_up):
+        offer_table(engine, store, name, tables[name])
     index = f"index_of_{log.name}"
     engine.view(f"ids_of_{log.name}", f"SELECT file, line, user_id, restaurant_id FROM {index} WHERE kind <> 'order'")
     engine.view(
@@ -135,4 +112,3 @@ def _swap_in(engine: Engine, store: Files, log: Log, days: Mapping[date, CleanDa
         UNION ALL SELECT city, day, true, file, line, problem, NULL, 1 FROM {index} WHERE kind = 'undated'
         """,
     )
-    return tables

@@ -8,7 +8,7 @@ from importlib.resources import files
 
 from firstbite.config import Settings
 from firstbite.engines import Engine
-from firstbite.ingest.logs.cleaning import Log
+from firstbite.ingest.logs.cleaning import Log, RawSplit
 from firstbite.store.lake.parts import digest
 
 
@@ -57,18 +57,19 @@ class Plan:
             yield self._linked
         batch: list[date] = []
         for day in sorted(self.versions.keys() - {*done, *self._linked}):
-            rows = sum(self._rows.get(other, 0) for other in (*batch, day))
-            if batch and (rows > most_rows or day - batch[-1] > timedelta(len(self._around) + 7)):
+            if batch and (self.rows([*batch, day]) > most_rows or day - batch[-1] > timedelta(len(self._around) + 7)):
                 yield batch
                 batch = []
             batch.append(day)
         if batch:
             yield batch
 
-    def file_splits(self, days: Collection[date]) -> set[str]:
-        return {
-            file_split for day in days for step in self._around for file_split in self._file_splits.get(day + step, ())
-        }
+    def rows(self, days: Collection[date]) -> int:
+        return sum(self._rows.get(day, 0) for day in days)
+
+    def file_splits(self, days: Collection[date], among: Sequence[RawSplit]) -> tuple[RawSplit, ...]:
+        keys = {key for day in days for step in self._around for key in self._file_splits.get(day + step, ())}
+        return tuple(file_split for file_split in among if file_split.key in keys)
 
 
 @cache
