@@ -1,15 +1,22 @@
 -- Grain: a restaurant at a position of a shelf, in one area, meal, day and arm: its weighted views. Those that are `settled`
 -- have had their whole window for an order. `exposure` is those by how well each suited its viewer, so that a restaurant
 -- is neither credited for being shown to its likeliest customers nor blamed for being shown to everyone.
-WITH cells AS (
+WITH weighed AS (
+    SELECT
+        city, day, restaurant_id, area, meal, position, experiment, arm, shelf, outcome, weight::DECIMAL(18, 8) AS weight,
+        CASE WHEN outcome <> 'pending' THEN i.weight * affinity END::DECIMAL(18, 8) AS weighted_affinity
+    FROM impressions AS i
+),
+
+cells AS (
     SELECT
         city, day, restaurant_id, coalesce(lower(area), '') AS area_key, meal, position, experiment, arm, shelf,
-        sum(weight::DECIMAL(18, 8))::DOUBLE AS views,
-        sum(CASE WHEN outcome <> 'pending' THEN weight END::DECIMAL(18, 8)) AS settled,
-        sum(CASE WHEN outcome = 'ordered' THEN weight END::DECIMAL(18, 8)) AS ordered,
-        sum(CASE WHEN outcome <> 'pending' AND affinity IS NOT NULL THEN weight END::DECIMAL(18, 8)) AS with_affinity,
-        sum(CASE WHEN outcome <> 'pending' THEN weight * affinity END::DECIMAL(18, 8)) AS affinity
-    FROM impressions
+        sum(weight)::DOUBLE AS views,
+        sum(weight) FILTER (WHERE outcome <> 'pending') AS settled,
+        sum(weight) FILTER (WHERE outcome = 'ordered') AS ordered,
+        sum(weight) FILTER (WHERE weighted_affinity IS NOT NULL) AS with_affinity,
+        sum(weighted_affinity) AS affinity
+    FROM weighed
     GROUP BY city, day, restaurant_id, coalesce(lower(area), ''), meal, position, experiment, arm, shelf
 ),
 

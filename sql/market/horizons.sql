@@ -25,5 +25,5 @@ SELECT
     -- After four half-lives an event counts for a sixteenth. Leaving it out keeps a night's work from growing for ever.
     greatest(first_day, last_day + 1 - ceil(4 * least(100000, greatest(28, half_life)))::INT) AS first_day,
     -- The market state is in the units of this day. It moves on every four weeks, before the numbers grow too large.
-    last_day - (date_diff('day', DATE '1900-01-15', last_day) % CASE WHEN half_life < 4 THEN 1 ELSE 28 END)::INT AS base_day
+    last_day - (date_diff('day', DATE '1900-01-01', last_day) % CASE WHEN half_life < 4 THEN 1 ELSE 28 END)::INT AS base_day
 FROM half_lives

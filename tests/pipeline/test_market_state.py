@@ -15,8 +15,8 @@ EVE = DAY - timedelta(1)
 
 @pytest.fixture
 def shop(tmp_path):
-    shop = Shop(tmp_path, ("Puri", "Cuttack"), days=14, daily=30)
-    shop.settings += "[popularity]\nhistory_days = 12\nhalf_life_days = 9\n"
+    shop = Shop(tmp_path, ("Puri", "Cuttack"), days=22, daily=20)
+    shop.settings += "[popularity]\nhistory_days = 20\nhalf_life_days = 9\n"
     for n, order in enumerate(shop["orders"]):
         city, at, user = order["restaurant_id"].partition("-")[0], order["ordered_at"], order["user_id"]
         for position in range(1, 4):
@@ -54,10 +54,10 @@ def test_a_night_adds_its_own_day_drops_the_oldest_and_replaces_a_corrected_one(
     for n in range(20):
         shop.view("Puri-0", f"{DAY - timedelta(6)} 13:00", f"late{n}")
     shop.publish()
-    assert {(0, 1), (6, 1), (6, -1), (12, -1)} <= summed
-    assert not {back for back, _ in summed} & {3, 8, 9, 10, 11}
+    assert {(0, 1), (6, 1), (6, -1), (20, -1)} <= summed
+    assert not {back for back, _ in summed} & set(range(10, 20))
     assert releases(shop) == rebuilt(shop)
-    assert summed == {(back, 1) for back in range(12)}
+    assert summed == {(back, 1) for back in range(20)}
 
 
 @pytest.mark.parametrize("change", ["a lost state", "another half-life"])
@@ -68,7 +68,7 @@ def test_a_state_that_does_not_fit_is_summed_afresh(shop, summed, change):
     else:
         shop.settings = shop.settings.replace("half_life_days = 9", "half_life_days = 20")
     shop.publish()
-    assert summed == {(back, 1) for back in range(12)}
+    assert summed == {(back, 1) for back in range(20)}
 
 
 def test_forgetting_someone_leaves_the_state_in_use(shop, summed):
