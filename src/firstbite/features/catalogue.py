@@ -54,7 +54,6 @@ class Catalogue:
         # Relative to the city, so that a model carries over to another currency and pace.
         self.price = _relative(self._numbers("price"))
         self.delivery_time = _relative(self._numbers("delivery_minutes"))
-        self.neighbours = self._neighbours()
         rating, votes = self._numbers("rating"), self._numbers("rating_count")
         # A rating from a few people says little. One that no count comes with is taken as ten's.
         self.public_rating = _standardised(rating, 0.2) * filled(votes / (votes + 10), 0.5)
@@ -130,7 +129,9 @@ class Catalogue:
                 is_open[start:end, place] = True
         return np.array([distinct[week] for week in weeks], int), is_open
 
-    def _neighbours(self) -> Array:
+    @cached_property
+    def neighbours(self) -> Array:
+        """The log of the number of restaurants next door to each, with itself."""
         located = ~np.isnan(self.point[:, 0])
         counts = np.ones(len(self))
         if located.any():

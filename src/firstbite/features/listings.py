@@ -2,7 +2,8 @@
 
 import hashlib
 from collections import Counter
-from functools import cache, cached_property, lru_cache
+from functools import cache, cached_property
+from itertools import chain
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -20,24 +21,26 @@ _MENU_WORDS = 1_000
 COMPACT_COLUMNS = 48
 
 
-@lru_cache(maxsize=50_000)
-def _pieces(word: str) -> tuple[int, ...]:
+def _pieces(word: str) -> list[int]:
     """Runs of three letters. They need no dictionary or script, and "biryani" and "biriyani" share most of them."""
     padded = f" {word} "
-    return tuple(stable_hash(padded[at : at + 3]) % _MENU_COLUMNS for at in range(len(word)))
+    return [] if word.isdecimal() else [stable_hash(padded[at : at + 3]) % _MENU_COLUMNS for at in range(len(word))]
 
 
 def menu_columns(texts: list[str]) -> scipy.sparse.csr_array:
-    rows: list[int] = []
-    columns: list[int] = []
-    values: list[float] = []
-    for row, text in enumerate(texts):
-        counts = Counter(piece for word in words(text)[:_MENU_WORDS] if not word.isdecimal() for piece in _pieces(word))
-        total = counts.total()
-        rows += [row] * len(counts)
-        columns += counts
-        values += [(count / total) ** 0.5 for count in counts.values()]
-    return scipy.sparse.csr_array((values, (rows, columns)), shape=(len(texts), _MENU_COLUMNS), dtype=np.float32)
+    """The square root of each piece's share of a menu. Menus share most words, so each word is cut up once."""
+    numbers: dict[str, int] = {}
+    menus = [[numbers.setdefault(word, len(numbers)) for word in words(text)[:_MENU_WORDS]] for text in texts]
+    counts = _counts(menus, len(numbers)) @ _counts(list(map(_pieces, numbers)), _MENU_COLUMNS)
+    counts.data = np.sqrt(counts.data / counts.sum(1).repeat(np.diff(counts.indptr)))
+    return counts.astype(np.float32)
+
+
+def _counts(rows: list[list[int]], width: int) -> scipy.sparse.csr_array:
+    """How often each row names each column."""
+    columns = np.fromiter(chain.from_iterable(rows), np.int64)
+    starts = np.cumsum([0, *map(len, rows)])
+    return scipy.sparse.csr_array((np.ones(len(columns)), columns, starts), (len(rows), width))
 
 
 class Listings:
