@@ -61,7 +61,7 @@ class Screen:
         for position, card in enumerate(islice(cards, top), start=len(self.shown) + 1):
             restaurant, item = card[0], describe_card(card, ranking, ids, merit)
             item["score"] = float(f"{exp(ranking.scores[restaurant]):.3g}")
-            item["affinity"] = _affinity(self._ranking, restaurant)
+            item["affinity"] = _affinity(ranking, restaurant)
             item["position"] = position
             is_starter = item["source"] == "starter"
             item["reason_code"], item["reason"] = self._reasons.of(restaurant, shelf, is_starter=is_starter)

@@ -42,7 +42,8 @@ def _popular(release: Release, batch: RequestBatch, ranking: Ranking) -> Ranking
     scores += release.model.scorers.log_shift + release.market.variety
     if ranking.allowed.any():
         scores += np.log(release.market.order_rate) - log_total(scores[ranking.allowed])
-    return replace(_shelf(ranking, ranking.allowed), scores=scores, chain=release.market.catalogue.chain)
+    shelf = _shelf(ranking, ranking.allowed)
+    return replace(shelf, scores=scores, chain=release.market.catalogue.chain, log_affinity=None)
 
 
 def _similar(release: Release, batch: RequestBatch, ranking: Ranking) -> Ranking:
