@@ -120,9 +120,8 @@ class RawInput:
         """A hash of the settings that bear on the table's rows."""
         mapped = mapping.model_dump(exclude_defaults=True, exclude={"file", "url", "options", "overlap_minutes"})
         spellings = [spelling for column in table.columns if (spelling := self._settings.input.spelling(column.name))]
-        return _digest(
-            table.name, [column.name for column in table.columns], mapped, self._settings.input.timezone, spellings
-        )
+        columns = [column.name for column in table.columns]
+        return _digest(table.name, columns, table.features, mapped, self._settings.input.timezone, spellings)
 
     def _read(self, table: Table) -> _Plan:
         mapping = self._settings.tables.get(table.name, TableMapping())
