@@ -20,7 +20,7 @@ events AS (
     ANTI JOIN earlier_orders AS o ON c.snapshot = o.snapshot AND c.asker = o.asker AND a.acted_at <= o.ordered_at
     WHERE a.acted_at < c.asked_at
     UNION ALL
-    SELECT c.snapshot, c.asker, 'card', i.shown_at, i.restaurant_id, power(i.position, -coalesce(p.exponent, 0.7))
+    SELECT c.snapshot, c.asker, 'card', i.shown_at, i.restaurant_id, power(i.position, -coalesce(p.exponent, $usual_exponent))
     FROM choices AS c
     INNER JOIN impressions AS i ON c.request_id = i.request_id AND c.city = i.city AND c.shelf = i.shelf
     LEFT JOIN position_decay AS p ON c.city = p.city AND c.shelf = p.shelf

@@ -1,6 +1,6 @@
 -- Grain: a restaurant at a position of a shelf. Comparing one restaurant across places shows the attention that each gets.
 WITH fullest AS (
-    SELECT snapshot, city, power(0.5, date_diff('day', base_day, last_day) / half_life) AS decay
+    SELECT snapshot, city, decay
     FROM horizons
     QUALIFY row_number() OVER (PARTITION BY city ORDER BY last_day DESC, first_day, snapshot) = 1
 )

@@ -1,26 +1,19 @@
 -- Grain: a kind of event in an area, meal and restaurant, decayed with age. `fresh` is mostly the last few days'.
 -- A view is worth the attention that its shelf and position get, and `cards` are each restaurant's views as a plain count.
 -- Orders and opens that followed a view are kinds of their own. The `order_again` shelf says nothing of general appeal.
-WITH bases AS (
-    SELECT
-        snapshot, city, power(0.5, date_diff('day', base_day, last_day) / half_life) AS decay,
-        power(0.5, date_diff('day', base_day, last_day) / 4) AS freshness
-    FROM horizons
-),
-
-browsed AS (
+WITH browsed AS (
     SELECT
         v.snapshot, 'views' AS kind, v.area_key, v.meal, v.restaurant_id,
         v.exposure::DOUBLE * b.decay * p.level * power(v.position, -p.exponent) AS amount,
         v.fresh::DOUBLE * b.decay * b.freshness * p.level * power(v.position, -p.exponent) AS fresh
     FROM view_state AS v
-    INNER JOIN bases AS b ON v.snapshot = b.snapshot
+    INNER JOIN horizons AS b ON v.snapshot = b.snapshot
     INNER JOIN position_decay AS p ON b.city = p.city AND v.shelf = p.shelf
     WHERE v.exposure > 0 AND p.level > 0
     UNION ALL
     SELECT v.snapshot, 'cards', '', min(v.meal), v.restaurant_id, sum(v.cards)::DOUBLE * b.decay, 0
     FROM view_state AS v
-    INNER JOIN bases AS b ON v.snapshot = b.snapshot
+    INNER JOIN horizons AS b ON v.snapshot = b.snapshot
     WHERE v.shelf <> 'order_again'
     GROUP BY v.snapshot, b.decay, v.restaurant_id
     UNION ALL

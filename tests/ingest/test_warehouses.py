@@ -144,6 +144,12 @@ def test_a_renamed_column_is_reported_until_both_names_are_mapped(read):
     assert "the file lacks status" in read.counts["orders"].warnings[0].reason
 
 
+def test_columns_that_the_same_files_lack_share_a_warning(read):
+    read({"orders/1.csv": text([row[:4] for row in ORDERS[:2]]), "orders/2.csv": SECOND})
+    (warning,) = read.counts["orders"].warnings
+    assert warning.reason == "the file lacks area, lat, lon, which orders/2.csv has"
+
+
 @pytest.mark.parametrize(("writer", "hour"), [({"org.apache.spark.version": "4.1.0"}, 5), ({}, 0)])
 def test_int96_times_are_in_utc_where_spark_wrote_them(read, writer, hour):
     rows = pa.Table.from_pandas(TYPED[1:].assign(ordered_at=datetime(2027, 3, 4))).replace_schema_metadata(writer)

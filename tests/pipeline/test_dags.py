@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 from pathlib import Path
 from urllib.parse import unquote
@@ -11,6 +12,7 @@ import pytest
 
 from firstbite.pipeline.graph import JOBS
 from local_airflow import environment
+from servers import wait_until
 from shop import DAY, Shop
 
 # Were any of it a template, a shell command or an option, it would not come through as it is.
@@ -115,6 +117,26 @@ def test_a_dates_cities_share_each_job_and_one_that_is_rejected_fails_alone(airf
     }
     assert (run["state"], airflow.log[start:].count("Build popularity")) == ("failed", 1)
     assert run["links"]["city.release _link_Report"].endswith(f"/pages/reports/Angul/{DAY}.html")
+
+
+@pytest.mark.system
+def test_a_late_city_waits_alone_and_publishes_when_its_orders_come(airflow, tmp_path):
+    shop = Shop(tmp_path, ("Cuttack", "Puri"), daily=40)
+    whole, start = shop["orders"], len(airflow.log)
+    shop["orders"] = [row for row in whole if row["restaurant_id"][:4] == "Puri" or str(DAY) not in row["ordered_at"]]
+    with ThreadPoolExecutor(1) as thread:
+        night = thread.submit(airflow.run, "nightly", shop.write(), date=str(DAY))
+        wait_until(lambda: night.done() or "up_for_reschedule" in airflow.log[start:].lower(), 900)
+        try:
+            assert (shop.status("Puri")["date"], (shop.store / "public/log/Cuttack").exists()) == (str(DAY), False)
+        finally:
+            shop.tables = {"orders": whole}
+            shop.write()
+        run = night.result()
+    assert run["state"] == "success", airflow.log[-5000:]
+    assert {event["city"]: event["release_id"] for event in run["events"]} == {
+        city: shop.status(city)["release_id"] for city in ("Cuttack", "Puri")
+    }
 
 
 def test_a_mistake_in_a_form_gives_one_sentence_and_no_traceback(airflow, live):

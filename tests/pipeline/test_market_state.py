@@ -60,6 +60,15 @@ def test_a_night_adds_its_own_day_drops_the_oldest_and_replaces_a_corrected_one(
     assert summed == {(back, 1) for back in range(20)}
 
 
+def test_a_day_that_fails_its_gate_later_leaves_the_state(shop, summed):
+    for order in shop["orders"]:
+        if order["restaurant_id"].startswith("Puri") and str(DAY - timedelta(6)) in order["ordered_at"]:
+            order["status"] = "cancelled"
+    assert "fails its gate" in shop.publish().err
+    assert ((6, -1) in summed, (6, 1) in summed, (15, 1) in summed) == (True, False, False)
+    assert releases(shop) == rebuilt(shop)
+
+
 @pytest.mark.parametrize("change", ["a lost state", "another half-life"])
 def test_a_state_that_does_not_fit_is_summed_afresh(shop, summed, change):
     if change == "a lost state":

@@ -77,6 +77,7 @@ def run(dag, at, conf, variables):
 
 
 dags = parse()
+dags["firstbite_nightly"].get_task("city.release").poke_interval = 1  # No test waits ten minutes for a late city.
 for line in sys.stdin:
     name, *arguments = json.loads(line)
     run(dags[name], *arguments)

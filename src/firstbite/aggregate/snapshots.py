@@ -7,7 +7,7 @@ from datetime import date
 import pyarrow as pa
 
 from firstbite.aggregate.bursts import build_bursts
-from firstbite.aggregate.position import attention_by_shelf
+from firstbite.aggregate.position import USUAL_EXPONENT, attention_by_shelf
 from firstbite.aggregate.state import MarketState, sum_views
 from firstbite.engines import Engine
 from firstbite.features.user_store import USER_TABLES
@@ -52,6 +52,7 @@ def build_markets(
     engine.build("market/position_counts")
     by_city = engine.split("position_counts", "city")
     decays = [(city, *shelf) for city, counts in by_city.items() for shelf in attention_by_shelf(counts)]
+    engine.parameters["usual_exponent"] = USUAL_EXPONENT  # For a shelf that no snapshot has seen.
     engine.put("position_decay", {"city": str, "shelf": str, "exponent": float, "level": float}, decays)
 
     engine.build(*(f"market/{name}" for name in dict.fromkeys((*_STEPS, *SUMS))))

@@ -41,7 +41,7 @@ class Engine(ABC):
     a module's own function, or a `partial` of one.
     """
 
-    rows_at_once = 1_600_000  # How many impressions to clean together, so that they need not spill to disk.
+    rows_at_once = 1_000_000  # How many impressions to clean together, so that they need not spill to disk.
 
     def __init__(self, day: date, settings: Settings) -> None:
         sections = settings.input, settings.popularity, settings.models

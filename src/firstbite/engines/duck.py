@@ -5,13 +5,13 @@ import os
 import re
 import uuid
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from datetime import date
 from functools import partial
 from pathlib import Path
-from typing import Self
+from typing import Self, cast
 
 import duckdb
 import numpy as np
@@ -51,6 +51,7 @@ class DuckEngine(Engine):
         super().__init__(day, settings)
         self._resources = ExitStack()
         self._scratch = self._resources.enter_context(scratch_folder())
+        self._settings = settings
         self._threads = 1 if is_worker else min(_MOST_WORKERS, usable_cores())
         limits = {"threads": "1", "memory_limit": f"{_BYTES_A_THREAD} bytes"} if is_worker else {}
         self.connection = connect(temp_directory=str(self._scratch), **limits)
@@ -146,6 +147,22 @@ class DuckEngine(Engine):
         self._make_way(name, self._kinds.pop("held"))
         self.connection.execute(f"ALTER TABLE held RENAME TO {name}")
 
+    def share_out[Item, Result](
+        self, work: Callable[[Engine, Item], Result], items: Mapping[Item, int], tables: Collection[str]
+    ) -> list[Result]:
+        """An engine for each core keeps them all busy, where one engine would wait for Python between its queries."""
+        has_room = usable_memory() // 2 >= self._threads * _BYTES_A_THREAD
+        if has_room and min(len(items), self._threads) > 1 and max(items.values()) <= self.rows_at_once:
+            return self.map(self.on_worker(work, tables), list(items))
+        return super().share_out(work, items, tables)
+
+    def on_worker[Item, Result](
+        self, work: Callable[[Engine, Item], Result], tables: Collection[str]
+    ) -> Callable[[Item], Result]:
+        """Returns the work as a function that any process can run, on an engine of its own with these tables."""
+        sent = {name: self.fetch(f"SELECT * FROM {name}") for name in tables}
+        return partial(_on_worker, work, cast(date, self.parameters["day"]), self._settings, sent)
+
     def map_groups[Result](self, work: Callable[[pa.Table], Result], query: str, keys: Sequence[str]) -> list[Result]:
         """Arrow groups the rows, a run of the first key's values at a time. DuckDB would have to sort them."""
         results, rows_so_far = [], 0
@@ -182,3 +199,12 @@ def _explained(work: str) -> Iterator[None]:
 
 def _on_group[Result](work: Callable[[pa.Table], Result], rows: pa.Table, places: pa.Array) -> Result:
     return work(rows.take(places))
+
+
+def _on_worker[Item, Result](
+    work: Callable[[Engine, Item], Result], day: date, settings: Settings, tables: Mapping[str, pa.Table], item: Item
+) -> Result:
+    with DuckEngine(day, settings, is_worker=True) as engine:
+        for name, rows in tables.items():
+            engine.register(name, rows)
+        return work(engine, item)

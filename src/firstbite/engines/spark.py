@@ -18,9 +18,9 @@ from pyspark.sql.pandas.types import from_arrow_schema
 from firstbite.config import Settings
 from firstbite.engines import Engine
 from firstbite.engines.dialect import to_spark
-from firstbite.engines.spark_cluster import executors_required
+from firstbite.engines.spark_cluster import executors_required, setting
 from firstbite.engines.spark_session import checkpoint_parent, shared_folder, start_session
-from firstbite.errors import FirstbiteError, UsageError
+from firstbite.errors import FirstbiteError
 
 # What results depend on. Everything else is for spark-defaults.conf.
 _SQL_SETTINGS = {
@@ -49,10 +49,7 @@ class SparkEngine(Engine):
         self._resources.close()
 
     def limit(self, name: str, default: int) -> int:
-        """Returns the Spark setting spark.firstbite.NAME."""
-        if not (written := self._context.getConf().get(f"spark.firstbite.{name}", str(default))).isdecimal():
-            raise UsageError(f"spark.firstbite.{name} is {written!r}. Give a whole number.")
-        return int(written)
+        return setting(self._context, f"spark.firstbite.{name}", default)
 
     def scratch_parents(self) -> list[Path]:
         return [*super().scratch_parents(), *filter(None, [checkpoint_parent(self._context)])]

@@ -6,10 +6,17 @@ from contextlib import contextmanager, suppress
 from typing import Any
 
 from firstbite import progress
-from firstbite.errors import UnreachableError
+from firstbite.errors import UnreachableError, UsageError
 
 _WAIT_SETTING = "spark.firstbite.executorWaitSeconds"
 _SAY_AFTER_SECONDS = 10
+
+
+def setting(context: Any, name: str, default: int) -> int:
+    """Returns a whole number from Spark's own settings."""
+    if not (written := context.getConf().get(name, str(default))).isdecimal():
+        raise UsageError(f"{name} is {written!r}. Give a whole number.")
+    return int(written)
 
 
 @contextmanager
@@ -18,7 +25,7 @@ def executors_required(context: Any) -> Iterator[None]:
         yield
         return
     # YARN and Kubernetes queue jobs and add machines, and cannot be asked whether they will.
-    limit = max(1, int(context.getConf().get(_WAIT_SETTING, "60" if context.master.startswith("spark:") else "900")))
+    limit = max(1, setting(context, _WAIT_SETTING, 60 if context.master.startswith("spark:") else 900))
     done, starved = threading.Event(), threading.Event()
 
     def watch() -> None:

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from datetime import date
-from functools import partial
 from pathlib import Path
 from typing import Self
 
@@ -12,7 +11,6 @@ from firstbite.config import Settings
 from firstbite.engines import Engine, names_in
 from firstbite.engines.duck import DuckEngine
 from firstbite.engines.spark import SparkEngine
-from firstbite.store.parquet import from_parquet, to_parquet
 
 # Spark pays for each job that it starts, so DuckDB is quicker on anything that the driver can hold.
 DRIVER_ROWS = 20_000_000  # The rows of a stored table that the driver reads itself.
@@ -28,7 +26,6 @@ class SplitEngine(Engine):
         self._spark = SparkEngine(day, settings, master)
         self._driver = DuckEngine(day, settings)
         self._spark.parameters = self._driver.parameters = self.parameters
-        self._settings = settings
         self._driver_rows = self._spark.limit("driverRows", DRIVER_ROWS)
         self._task_rows = self._spark.limit("taskRows", TASK_ROWS)
         self._on_spark, self._on_driver = set[str](), set[str]()
@@ -102,8 +99,7 @@ class SplitEngine(Engine):
         small = [item for item, rows in items.items() if rows <= self._task_rows and self._on_driver.issuperset(tables)]
         results = [work(self, item) for item in items if item not in small]
         if small:
-            sent = {name: to_parquet(self._driver.fetch(f"SELECT * FROM {name}")) for name in tables}
-            results += self._spark.map(partial(_on_worker, work, self.parameters["day"], self._settings, sent), small)
+            results += self._spark.map(self._driver.on_worker(work, tables), small)
         return results
 
     def _place(self, name: str, engine: Engine) -> Engine:
@@ -120,12 +116,3 @@ class SplitEngine(Engine):
             self._spark.register(name, self._driver.fetch(f"SELECT * FROM {name}"))
             self._on_spark.add(name)
         return self._spark
-
-
-def _on_worker[Item, Result](
-    work: Callable[[Engine, Item], Result], day: date, settings: Settings, tables: Mapping[str, bytes], item: Item
-) -> Result:
-    with DuckEngine(day, settings, is_worker=True) as engine:
-        for name, data in tables.items():
-            engine.register(name, from_parquet(data))
-        return work(engine, item)

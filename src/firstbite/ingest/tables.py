@@ -21,6 +21,7 @@ class Column:
     bounds: tuple[float, float] = (0, 1e12)
     words: Mapping[str, str | None] = field(default_factory=dict)
     aliases: tuple[str, ...] = ()  # Read with no mapping, where the file lacks our own name.
+    is_from_feeds: bool = False  # Only firstbite's own feeds give it, so a file may well lack it.
     is_declared: bool = False  # Only [features] names it. Its values travel in the raw table's `features`.
 
     @property
@@ -157,7 +158,7 @@ IMPRESSIONS = Table(
         *_PLACE,
         Column("source"),
         Column("propensity", "number", descriptive=True, bounds=(0, 1)),
-        Column("affinity", "number", descriptive=True, bounds=(0.01, 100)),
+        Column("affinity", "number", descriptive=True, bounds=(0.01, 100), is_from_feeds=True),
         Column("candidates", "list"),
         Column("release_id"),
         Column("experiment"),
