@@ -2,14 +2,18 @@
 PYTHON ?= python3
 UV := .tools/bin/uv
 RUN := $(UV) run --locked
+PYTEST := $(RUN) pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
 
-.PHONY: demo test test-system airflow lint install
+.PHONY: demo test test-slow test-system airflow lint install
 
 demo: install
 	$(RUN) firstbite demo
 
 test: install
-	$(RUN) pytest --numprocesses 2 --dist loadfile
+	$(PYTEST) -m "not slow and not system"
+
+test-slow: install
+	$(PYTEST) -m "slow and not system"
 
 # The long runs. They need Java 17, PostgreSQL's server, Chromium, Node.js and unshare.
 test-system: install

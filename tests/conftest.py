@@ -21,6 +21,11 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 
 
+def pytest_collection_modifyitems(items):
+    """The longest modules start first, or one core would run them alone at the end."""
+    items.sort(key=lambda item: item.path.stem not in ("test_spark", "test_dags", "test_packaging"))
+
+
 @pytest.fixture
 def shop(tmp_path):
     return Shop(tmp_path)

@@ -29,7 +29,8 @@ WITH placed AS (
             r.warning, CASE WHEN h.text IS NOT NULL THEN 'opening_hours is not like "11am to 3pm (Mon-Sat)"' END
         ) AS warning
     FROM raw_restaurants AS r
-    LEFT JOIN cities AS c ON lower(r.city) = lower(c.city)
+    LEFT JOIN city_spellings AS w ON r.city = w.written
+    LEFT JOIN cities AS c ON w.city = c.city
     LEFT JOIN unreadable_hours AS h ON r.opening_hours = h.text
 ),
 

@@ -8,7 +8,8 @@ WITH placed AS (
             WHEN c.city IS NULL THEN 'city is not in the cities table'
         END AS problem
     FROM raw_starter_lists AS s
-    LEFT JOIN cities AS c ON lower(s.city) = lower(c.city)
+    LEFT JOIN city_spellings AS w ON s.city = w.written
+    LEFT JOIN cities AS c ON w.city = c.city
 )
 
 SELECT

@@ -13,7 +13,8 @@ WITH placed AS (
             WHEN u.updated_at_is_utc THEN u.updated_at ELSE to_utc_timestamp(u.updated_at, coalesce(c.timezone, 'UTC'))
         END AS updated_at
     FROM raw_users AS u
-    LEFT JOIN cities AS c ON lower(u.city) = lower(c.city)
+    LEFT JOIN city_spellings AS w ON u.city = w.written
+    LEFT JOIN cities AS c ON w.city = c.city
 )
 
 SELECT

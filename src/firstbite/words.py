@@ -2,6 +2,7 @@
 
 import unicodedata
 import zlib
+from collections import Counter
 from collections.abc import Collection, Iterable
 from functools import lru_cache
 
@@ -19,6 +20,18 @@ def _plain(text: str) -> str:
     return "".join(
         sign for sign in unicodedata.normalize("NFC", text.lower()) if unicodedata.category(sign)[0] in "LMN"
     )
+
+
+def same_names(written: Iterable[str], known: Collection[str]) -> dict[str, str]:
+    """Returns the known name that each written one is, apart from letter case, punctuation and letter width."""
+
+    def bare(name: str) -> str:
+        return plain(unicodedata.normalize("NFKC", name))
+
+    sharing = Counter(map(bare, known))
+    by_case = {name.lower(): name for name in known}
+    by_letters = {bare(name): name for name in known if bare(name) and sharing[bare(name)] == 1}
+    return {name: match for name in written if (match := by_case.get(name.lower()) or by_letters.get(bare(name)))}
 
 
 def stable_hash(text: str) -> int:

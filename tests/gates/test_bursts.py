@@ -7,6 +7,8 @@ import pytest
 
 from shop import DAY, Shop
 
+pytestmark = pytest.mark.slow
+
 EVE = DAY - timedelta(1)
 
 

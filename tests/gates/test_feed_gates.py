@@ -9,6 +9,8 @@ import pytest
 from firstbite.gates.coordinates import misreading
 from shop import DAY, Shop
 
+pytestmark = pytest.mark.slow
+
 EVE = DAY - timedelta(1)
 MEAT = {"Puri-2", "Puri-5", "Puri-8", "Puri-11"}
 FLIPPED = {"veg": "non_veg", "non_veg": "veg", "mixed": "mixed"}

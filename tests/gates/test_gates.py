@@ -11,6 +11,8 @@ from firstbite.gates import suites, variation
 from firstbite.gates.suites import SuiteRunner
 from shop import DAY, Shop, cli
 
+pytestmark = pytest.mark.slow
+
 EVE = DAY - timedelta(1)
 
 

@@ -19,6 +19,8 @@ from firstbite.store.lake.ledger import Ledger
 from firstbite.store.lake.vacuum import dead_files
 from shop import DAY, Shop, cli
 
+pytestmark = pytest.mark.slow
+
 DAYS = 12
 TABLES = [name for log in LOGS for name in (log.name, *log.facts) if name != "unmarked_hours"]
 

@@ -13,6 +13,8 @@ import pytest
 
 from shop import DAY, Shop, cli, ids, request
 
+pytestmark = pytest.mark.slow
+
 EVE = DAY - timedelta(1)
 
 

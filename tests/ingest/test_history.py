@@ -21,6 +21,8 @@ from firstbite.store.lake.delta import commit, live_parts
 from firstbite.store.lake.parts import write_part
 from shop import DAY, Shop, cli
 
+pytestmark = pytest.mark.slow
+
 EVE = DAY - timedelta(1)
 TIMES = {"orders": "ordered_at", "impressions": "shown_at", "actions": "acted_at"}
 

@@ -1,8 +1,11 @@
 from datetime import datetime, timedelta
 
 import pyarrow.parquet as pq
+import pytest
 
 from shop import DAY, Shop, cli
+
+pytestmark = pytest.mark.slow
 
 
 def test_every_row_is_accounted_for(shop):

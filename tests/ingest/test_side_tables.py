@@ -7,6 +7,8 @@ import pytest
 from shop import DAY, Shop, cli, ids, request
 from test_files import read  # noqa: F401
 
+pytestmark = pytest.mark.slow
+
 # ruff: noqa: F811  (`read` is a fixture.)
 
 TOMORROW = DAY + timedelta(1)

@@ -32,6 +32,8 @@ from servers import free_port, postgres
 from shop import DAY, Shop, cli
 from test_files import read  # noqa: F401
 
+pytestmark = pytest.mark.slow
+
 EVE = DAY - timedelta(1)
 
 

@@ -13,7 +13,7 @@ import pytest
 from deltalake import DeltaTable, write_deltalake
 
 from firstbite.errors import RejectedError
-from test_files import EXPECTED, ORDERS, TYPED, read, text  # noqa: F401
+from test_files import CITIES, EXPECTED, ORDERS, RESTAURANTS, TYPED, read, text  # noqa: F401
 
 # ruff: noqa: F811  (`read` is a fixture.)
 
@@ -142,6 +142,24 @@ def test_a_renamed_column_is_reported_until_both_names_are_mapped(read):
     assert read(files, "SELECT status FROM orders", tables=mapping) == [("cancelled",), ("delivered",)]
     assert read(files | {"orders/2.csv": SECOND}) == EXPECTED
     assert "the file lacks status" in read.counts["orders"].warnings[0].reason
+
+
+@pytest.mark.parametrize(
+    ("written", "city"),
+    [
+        ("PURI.", "Puri"),
+        ("\uff30\uff55\uff52\uff49", "Puri"),
+        ("st. john", "St. John"),
+        ("St-John", None),
+        ("Pur", None),
+    ],
+)
+def test_a_city_is_known_despite_its_punctuation_unless_two_would_fit(read, written, city):
+    cities = CITIES + "St. John,UTC,2027-01-15\nSt John,UTC,2027-01-15\n"
+    files = {"cities.csv": cities, "restaurants.csv": f"{RESTAURANTS}new,{written},Tea,10\n"}
+    files["users.csv"] = f"user_id,city\nu1,{written}\n"
+    assert read(files, "SELECT city FROM restaurants WHERE restaurant_id = 'new'") == [(city,)] * bool(city)
+    assert read(files, "SELECT city FROM users") == [(city,)]
 
 
 def test_columns_that_the_same_files_lack_share_a_warning(read):

@@ -13,6 +13,8 @@ from firstbite.store.locations import open_files
 from servers import wait_until
 from shop import DAY, cli
 
+pytestmark = pytest.mark.slow
+
 NASTY = "<script>alert(1)</script> \"&' {{7*7}}"
 
 

@@ -15,6 +15,8 @@ from consoles import CITY_PAGES, running_console
 from servers import free_port, require
 from shop import DAY, Shop
 
+pytestmark = pytest.mark.slow
+
 PHONE, DESKTOP = 360, 1280
 LAUNCH = DAY - timedelta(1)
 A_JOB = 300_000  # Milliseconds.

@@ -15,6 +15,8 @@ import pytest
 from consoles import Person, field, make_app, text
 from shop import Shop, cli
 
+pytestmark = pytest.mark.slow
+
 KONARK = {"name": "Konark", "timezone": "Asia/Kolkata", "launch_date": "2027-05-03"}
 
 

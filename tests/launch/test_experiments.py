@@ -17,6 +17,8 @@ from firstbite.errors import UsageError
 from firstbite.explore.arms import user_hash
 from shop import DAY, Shop, cli, ids, request
 
+pytestmark = pytest.mark.slow
+
 NEXT = DAY + timedelta(1)
 TWO_ARMS = "arms.a = {}\narms.b = {}\n"
 

@@ -11,6 +11,8 @@ from firstbite.launch.portability import Transfer
 from firstbite.measure.verdict import verdicts
 from shop import DAY, Shop, cli
 
+pytestmark = pytest.mark.slow
+
 LAUNCH = DAY + timedelta(1)
 
 

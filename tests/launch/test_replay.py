@@ -14,6 +14,8 @@ from firstbite.pipeline.context import RunOptions
 from firstbite.pipeline.dry_run import dry_run
 from shop import DAY, Shop, cli, ids, request
 
+pytestmark = pytest.mark.slow
+
 NEXT = DAY + timedelta(1)
 
 

@@ -17,6 +17,8 @@ from firstbite.store.folder import Folder
 from firstbite.store.reports import report_path
 from shop import DAY, Shop, cli
 
+pytestmark = pytest.mark.slow
+
 HOSTILE_CITY = "=<img src=x onerror=alert(1)>../ପୁରୀ"
 HOSTILE_AREA = '@SUM(1)"><svg onload=alert(2)>'
 PAUSED = "=HYPERLINK(1)</td><script>alert(3)</script>"

@@ -24,6 +24,8 @@ from firstbite.simulate.yardsticks import OldFeed, Oracle
 from firstbite.store.reports import report_path
 from shop import NO_TRAINING, cli
 
+pytestmark = pytest.mark.slow
+
 
 def live(policy, seed):
     run = Run(policy=policy, seed=seed, days=8, scale=0.1)

@@ -5,6 +5,8 @@ import pytest
 
 from shop import DAY, Shop, cli, request
 
+pytestmark = pytest.mark.slow
+
 LAUNCH = DAY + timedelta(1)
 
 

@@ -20,6 +20,8 @@ from firstbite.store.folder import Folder
 from firstbite.store.runs import CityOutcome, Failure, RunRecord
 from shop import DAY, Shop, cli
 
+pytestmark = pytest.mark.slow
+
 SECRET = "s3cret-token-0f-the-hook"
 SUMMARY = "Daily summary for 20 March 2027 (Puri)"
 MORNING = datetime(2027, 3, 21, 3, tzinfo=UTC)  # Just after the night of DAY.

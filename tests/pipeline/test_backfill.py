@@ -6,6 +6,8 @@ import pytest
 from seed import seed
 from shop import DAY, Shop
 
+pytestmark = pytest.mark.slow
+
 
 def snapshot(shop):
     return {path: path.read_bytes() for path in shop.store.rglob("*") if path.is_file()}

@@ -15,6 +15,8 @@ from local_airflow import environment
 from servers import wait_until
 from shop import DAY, Shop
 
+pytestmark = pytest.mark.slow
+
 # Were any of it a template, a shell command or an option, it would not come through as it is.
 ODD_CITY = "--{{ 7*7 }} $(touch x); O'Hare/.."
 

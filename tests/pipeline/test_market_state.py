@@ -10,6 +10,8 @@ from firstbite.store.folder import Folder
 from firstbite.store.lake.ledger import Ledger
 from shop import DAY, Shop, cli
 
+pytestmark = pytest.mark.slow
+
 EVE = DAY - timedelta(1)
 
 

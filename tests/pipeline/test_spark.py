@@ -33,6 +33,8 @@ from seed import seed
 from servers import require, spark_cluster, wait_until
 from shop import DAY, Shop, cli
 
+pytestmark = pytest.mark.slow
+
 SQL = Path(__file__).parents[2] / "sql"
 # For tiny tables, compiling and planning are all the cost.
 SMALL_DATA = (

@@ -4,8 +4,12 @@ import json
 import shutil
 from datetime import UTC, date, datetime, timedelta
 
+import pytest
+
 import shop as shops
 from shop import Shop, cli
+
+pytestmark = pytest.mark.slow
 
 
 def test_it_fails_when_a_release_or_a_model_is_too_old(tmp_path, monkeypatch):

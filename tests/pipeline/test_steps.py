@@ -9,6 +9,8 @@ import pytest
 from firstbite.pipeline.graph import JOBS, as_python
 from shop import DAY, Shop, cli
 
+pytestmark = pytest.mark.slow
+
 NIGHT = [name for name, job in JOBS.items() if job.scope != "models"]
 WEEK = [name for name, job in JOBS.items() if job.scope != "city"]
 

@@ -9,6 +9,7 @@ import tomllib
 import zipfile
 from pathlib import Path
 
+import pytest
 from packaging.requirements import Requirement
 from uv import find_uv_bin
 
@@ -16,6 +17,8 @@ import firstbite
 from firstbite.simulate.story import NEW_TOWN
 from servers import Service
 from shop import ids, request
+
+pytestmark = pytest.mark.slow
 
 ROOT = Path(__file__).parents[2]
 FOLDERS = {"src/firstbite": "firstbite"} | {

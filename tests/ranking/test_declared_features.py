@@ -1,5 +1,9 @@
 import json
 
+import pytest
+
+pytestmark = pytest.mark.slow
+
 
 def published(shop):
     restaurants = json.loads((shop.release_folder() / "restaurants.json").read_text())["restaurants"]

@@ -21,6 +21,8 @@ from firstbite.explore.policy import (
 from firstbite.store.formats import City
 from shop import DAY, Shop, cli, ids, request
 
+pytestmark = pytest.mark.slow
+
 LAUNCH = DAY + timedelta(1)
 
 

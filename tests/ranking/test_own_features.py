@@ -12,6 +12,8 @@ from firstbite.simulate.story import LAUNCH, OLDER_TOWNS
 from firstbite.simulate.world import DISCOUNT_PULL
 from shop import DAY, Shop, cli, request
 
+pytestmark = pytest.mark.slow
+
 
 def weights(client, city="Puri"):
     return client.release(city).model.model.ranker.weights(city)

@@ -35,6 +35,8 @@ from firstbite.simulate.story import LAUNCH
 from firstbite.store.folder import Folder
 from shop import ids
 
+pytestmark = pytest.mark.slow
+
 EVE = LAUNCH - timedelta(1)
 COLUMNS = [
     "content_rate",

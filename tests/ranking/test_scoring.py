@@ -13,6 +13,8 @@ from firstbite.errors import UsageError
 from firstbite.features.chains import NO_CHAIN, spread
 from shop import DAY, Shop, ids, request
 
+pytestmark = pytest.mark.slow
+
 LAUNCH = DAY + timedelta(1)
 
 

@@ -20,6 +20,8 @@ from firstbite.store.folder import Folder
 from firstbite.store.model_log import ModelLog
 from shop import DAY, Shop, cli
 
+pytestmark = pytest.mark.slow
+
 SETTINGS = Settings()
 SPEC = ranker_spec(SETTINGS.models)
 

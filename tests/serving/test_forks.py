@@ -17,7 +17,7 @@ from firstbite.store.locations import open_files
 from servers import wait_until
 from shop import request
 
-pytestmark = pytest.mark.filterwarnings("ignore:.*use of fork", "ignore:os.fork.. was called")
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore:.*use of fork", "ignore:os.fork.. was called")]
 
 
 def in_child(work):

@@ -28,6 +28,8 @@ from firstbite.store.locations import open_files
 from servers import BIN, Service, is_listening, require, wait_until
 from shop import Shop, cli, ids, request
 
+pytestmark = pytest.mark.slow
+
 TOKEN = "a-token-of-some-length"
 JSON = {"Content-Type": "application/json"}
 

@@ -16,6 +16,8 @@ from firstbite.store.locations import open_files
 from servers import Service, wait_until
 from shop import AREAS, DAY, Shop, cli, ids, request
 
+pytestmark = pytest.mark.slow
+
 OPEN = {"user_id": "u1", "acted_at": "2027-03-21T13:01:00+05:30", "kind": "open", "restaurant_id": "Puri-2"}
 
 

@@ -32,7 +32,11 @@ def test_of_a_users_copies_the_newest_wins_and_then_the_vegetarian():
         {"user_id": "tied", "diet": "veg", "city": "Paris"},
     ]
     checked = run(
-        "clean/checked_users", select="row_status, user_id, diet, city", raw_users=raw(USERS, rows), cities=PURI
+        "clean/checked_users",
+        select="row_status, user_id, diet, city",
+        raw_users=raw(USERS, rows),
+        cities=PURI,
+        city_spellings=[{"written": "PURI", "city": "Puri"}],
     )
     assert [row[1:] for row in checked if row[0] == "kept"] == [("changed", "non_veg", "Puri"), ("tied", "veg", None)]
 
@@ -49,6 +53,7 @@ def test_a_restaurants_copies_merge_carefully_and_one_in_two_cities_is_set_aside
         select="row_status, restaurant_id, diet, menu_text, price, listed_day, closed_at",
         raw_restaurants=raw(RESTAURANTS, rows),
         cities=[*PURI, PURI[0] | {"city": "Pune"}],
+        city_spellings=[{"written": city, "city": city} for city in ("Puri", "Pune")],
         unreadable_hours=table("text"),
     )
     assert [row[1:] for row in checked if row[0] == "kept"] == [

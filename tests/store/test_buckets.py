@@ -25,6 +25,8 @@ from personal_tables import bucket_paths, personal_rows
 from servers import require
 from shop import DAY, Shop, cli, ids, request
 
+pytestmark = pytest.mark.slow
+
 ODD_IDS = ["007", "ପଖାଳ", "😀", "Zoë", "a b"]
 VEGETARIAN, MEAT = "Puri-u0", {"Puri-2", "Puri-5", "Puri-8", "Puri-11"}
 

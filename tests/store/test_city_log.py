@@ -14,6 +14,8 @@ from firstbite.store.formats import FileRef, ReleaseRef
 from firstbite.store.model_log import Attempt, ModelLog
 from shop import DAY, cli
 
+pytestmark = pytest.mark.slow
+
 
 def publish(store, city, *days):
     log = CityLog(Folder(store), city)

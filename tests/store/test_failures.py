@@ -15,6 +15,8 @@ from firstbite.scratch import scratch_folder
 from servers import require
 from shop import DAY, Shop, cli
 
+pytestmark = pytest.mark.slow
+
 NEXT = DAY + timedelta(1)
 STAGES = {
     "ingest": "private/lake/orders",

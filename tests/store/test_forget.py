@@ -24,6 +24,8 @@ from personal_tables import bucket_paths
 from seed import seed
 from shop import DAY, Shop, cli
 
+pytestmark = pytest.mark.slow
+
 GONE, STAYS = "leaving-person", "staying-person"
 
 

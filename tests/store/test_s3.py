@@ -13,6 +13,8 @@ from seed import seed
 from servers import wait_until
 from shop import DAY, cli
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(params=["folder", "s3"])
 def files(request, tmp_path):

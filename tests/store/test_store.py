@@ -23,6 +23,8 @@ from firstbite.store.prune import prune
 from firstbite.store.reports import report_path
 from shop import DAY, Shop, cli
 
+pytestmark = pytest.mark.slow
+
 EVE, NEXT = DAY - timedelta(1), DAY + timedelta(1)
 
 

@@ -14,7 +14,17 @@ from firstbite.ingest.logs.days import CleanLogs, clean_changes, clean_whole
 from firstbite.ingest.logs.history import StoredSplit, stored_file_splits
 from firstbite.ingest.raw import RawInput
 from firstbite.ingest.row_statuses import count_rows, unusable
-from firstbite.ingest.tables import CITIES, CLOSURES, IDENTITIES, ORDERS, RESTAURANTS, TABLES, Table
+from firstbite.ingest.tables import (
+    CITIES,
+    CLOSURES,
+    IDENTITIES,
+    ORDERS,
+    RESTAURANTS,
+    STARTER_LISTS,
+    TABLES,
+    USERS,
+    Table,
+)
 from firstbite.ingest.times import known_zones
 from firstbite.ingest.values import raw_schema
 from firstbite.ingest.zone_check import utc_read_as_local
@@ -23,6 +33,7 @@ from firstbite.store.erase_tables import finish_erasing
 from firstbite.store.files import Files
 from firstbite.store.overlay import Overlay
 from firstbite.store.runs import Counts
+from firstbite.words import same_names
 
 _UNMATCHED = ("is not in the", "has no city")
 _ADDED = {"closures": ("city",), "starter_lists": ("written_city",)}  # What sql/clean/ adds to a table's own columns.
@@ -115,8 +126,18 @@ def _clean_reference_tables(
         names = [*(column.name for column in table.columns if column.name != "updated_at"), *_ADDED.get(table.name, ())]
         columns = ", ".join(f'"{name}"' for name in names)
         engine.view(table.name, f"SELECT {columns} FROM checked_{table.name} WHERE row_status = 'kept'")
+        if table is CITIES:
+            _put_city_spellings(engine, tables)
         if table is CLOSURES:
             engine.build("clean/closed_days")
+
+
+def _put_city_spellings(engine: Engine, tables: Sequence[Table]) -> None:
+    """Makes `city_spellings`: each way that the other tables write a city of the calendar, such as "PURI."."""
+    cities = [row["city"] for row in engine.rows("SELECT city FROM cities")]
+    naming = (table for table in (RESTAURANTS, USERS, STARTER_LISTS) if table in tables)
+    written = sorted({name for table in naming for name in _distinct(engine, table, "city")})
+    engine.put("city_spellings", {"written": str, "city": str}, same_names(written, cities).items())
 
 
 def _distinct(engine: Engine, table: Table, column: str) -> list[str]:
