@@ -45,12 +45,14 @@ def test_a_launch_across_a_step_down_in_share_and_two_backfills_of_the_same_date
     def status():
         return json.loads(cli("status", "--store", store, "--json").out)["cities"]
 
+    earlier = set(psutil.Process().children(recursive=True))  # Such as the JVM that Spark's tests leave running.
     with postgres() as database:
         own = {"AIRFLOW__DATABASE__SQL_ALCHEMY_CONN": database, "AIRFLOW__CORE__DAGS_FOLDER": str(dags)}
         with running(env | own | {"FIRSTBITE_NIGHTLY_CRON": "0 2 * * *"}) as password:
             api = Api(env["AIRFLOW__API__BASE_URL"], password)
             wait_until(lambda: api.call("/api/v2/dags")["total_entries"] == 6, 300)
-            sockets = [one for child in psutil.Process().children(recursive=True) for one in _sockets(child)]
+            started = set(psutil.Process().children(recursive=True)) - earlier
+            sockets = [one for child in started for one in _sockets(child)]
             assert {one.laddr.ip for one in sockets if one.status == "LISTEN"} == {"127.0.0.1"}
 
             runs = "/api/v2/dags/firstbite_nightly/dagRuns"

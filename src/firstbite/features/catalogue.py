@@ -54,6 +54,7 @@ class Catalogue:
         # Relative to the city, so that a model carries over to another currency and pace.
         self.price = _relative(self._numbers("price"))
         self.delivery_time = _relative(self._numbers("delivery_minutes"))
+        self.neighbours = self._neighbours()  # Not left to its first use, which would be somebody's feed.
         rating, votes = self._numbers("rating"), self._numbers("rating_count")
         # A rating from a few people says little. One that no count comes with is taken as ten's.
         self.public_rating = _standardised(rating, 0.2) * filled(votes / (votes + 10), 0.5)
@@ -129,8 +130,7 @@ class Catalogue:
                 is_open[start:end, place] = True
         return np.array([distinct[week] for week in weeks], int), is_open
 
-    @cached_property
-    def neighbours(self) -> Array:
+    def _neighbours(self) -> Array:
         """The log of the number of restaurants next door to each, with itself."""
         located = ~np.isnan(self.point[:, 0])
         counts = np.ones(len(self))
