@@ -86,6 +86,11 @@ assert jsonschema.__file__ and scipy.stats.__file__
     subprocess.run([sys.executable, "-c", script], check=True)
 
 
+def test_validating_after_spark_is_imported_does_not_end_a_program_that_has_no_main_file():
+    script = "import pyspark.sql, firstbite.gates.gx; print('still running')"
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "still running\n"
+
+
 @pytest.fixture
 def site(tmp_path):
     """Data Docs that two tasks wrote, one with a failure in each of many cities."""

@@ -14,7 +14,8 @@ from typing import Any
 __all__ = ["gx"]
 
 # It takes these for not installed. Only its pandas backend is used, and Spark's prints a warning.
-_HIDDEN = ("boto3", "botocore", "psycopg2", "pyspark", "sqlalchemy")
+# Spark Connect is for when Spark is imported already: under `python -c`, importing it ends the process with exit 0.
+_HIDDEN = ("boto3", "botocore", "psycopg2", "pyspark", "pyspark.sql.connect", "sqlalchemy")
 # Only a few kinds of expectation use these, so each is imported if and when one does.
 _DEFERRED = ("altair", "jsonschema", "mistune", "scipy.stats")
 
