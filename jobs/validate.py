@@ -6,7 +6,7 @@ import pandas as pd
 
 from firstbite.gates.contracts import check_tables
 from firstbite.gates.overrides import FailedCheck
-from firstbite.gates.profiles import DayProfiles, unread_files
+from firstbite.gates.profiles import profile_logs, profile_restaurants, unread_files
 from firstbite.gates.queries import fetch_query
 from firstbite.gates.suites import SuiteRunner
 from firstbite.gates.users import profile_users
@@ -33,10 +33,10 @@ def validate(context: RunContext, clean: CleanTables) -> Verdicts:
     if broken_terms:
         context.store.write(f"{_BROKEN_DAYS}/{context.day}", b"")
 
-    profiles = DayProfiles(engine, context.settings, clean.cities, context.day)
-    for suite, rows in ("restaurants", profiles.catalogues), ("users", profile_users(engine)):
+    engine.build("gates/customer_days")
+    for suite, rows in ("restaurants", profile_restaurants(engine)), ("users", profile_users(engine)):
         failures += [(row["city"], failure) for row, failure in suites.failures(suite, rows)]
-    for log, days in profiles.of(clean.cities).items():
+    for log, days in profile_logs(engine, context.settings, clean.cities, context.day).items():
         is_tonight = days.day == pd.Timestamp(context.day)
         tonight = suites.failures(log, days[is_tonight])
         failures += [(row["city"], failure) for row, failure in tonight]
@@ -47,6 +47,7 @@ def validate(context: RunContext, clean: CleanTables) -> Verdicts:
             (row.city, row.day.date(), f"{log}.unreadable") for row in days[days.city.isin(lacking)].itertuples()
         }
 
+    engine.drop("customer_days")
     engine.build("gates/customer_cities")
     for row in fetch_query(engine, "heavy_users").to_pylist():
         context.note(

@@ -20,7 +20,10 @@ def default_parent() -> Path:
 @contextmanager
 def scratch_folder(parent: Path | None = None) -> Iterator[Path]:
     delete_abandoned(parent := parent or default_parent())
-    with TemporaryDirectory(prefix=_PREFIX, dir=parent) as folder, FileLock(Path(folder, "lock")):
+    with (
+        TemporaryDirectory(prefix=_PREFIX, dir=parent) as folder,
+        FileLock(Path(folder, "lock"), thread_local=False),  # Another thread may be the one to leave it.
+    ):
         (own := Path(folder, "files")).mkdir()
         try:
             yield own

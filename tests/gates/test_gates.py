@@ -9,7 +9,7 @@ import pytest
 from firstbite.errors import FirstbiteError
 from firstbite.gates import suites, variation
 from firstbite.gates.suites import SuiteRunner
-from shop import DAY, Shop, cli
+from shop import DAY, Shop, city_days, cli
 
 pytestmark = pytest.mark.slow
 
@@ -117,8 +117,8 @@ def test_ordinary_ups_and_downs_pass(mean):
     random, days = np.random.default_rng(1), pd.date_range("2026-01-01", periods=700)
     level = mean * np.where(days.day_of_week >= 5, 1.6, 1) * random.lognormal(0, 0.15, len(days))
     rhythm = np.array([0] * 8 + [1, 1, 1, 2, 4, 4, 2, 1, 1, 2, 3, 5, 5, 4, 2, 1])
-    hourly = pd.DataFrame(random.poisson(np.outer(level, rhythm / rhythm.sum())), days)
-    profile = variation.volume(hourly.sum(axis=1)).join(variation.cut_off(hourly)).rename_axis("day").reset_index()
+    hourly = pd.DataFrame(random.poisson(np.outer(level, rhythm / rhythm.sum())), city_days(days))
+    profile = variation.volume(hourly.sum(axis=1)).join(variation.cut_off(hourly)).reset_index()
     assert len(SuiteRunner().failures("orders", profile, documented=False)) <= 2
 
 

@@ -3,24 +3,19 @@
 import shutil
 import subprocess
 import sys
-from datetime import timedelta
 from string import Formatter
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 import pytest
 from playwright.sync_api import sync_playwright
 from scipy import stats
 
-from firstbite.config import Settings
 from firstbite.gates import variation
-from firstbite.gates.profiles import DayCounts, DayProfiles
 from firstbite.gates.suites import PROFILE_SUITES, SuiteRunner, read_suite
 from firstbite.store.folder import Folder
-from firstbite.store.formats import City
 from servers import require
-from shop import DAY
+from shop import DAY, city_days
 
 MARKUP = "<script>x</script>"
 
@@ -46,26 +41,25 @@ def test_the_chances_are_those_of_scipys_distributions():
     for hits, trials, a, b in (0, 40, 30, 120), (25, 3000, 2.5, 0.5), (900, 200_000, 22.5, 127.5):
         expected = stats.betabinom.cdf(hits, trials, a, b)
         assert variation._beta_binomial_cdf(hits, trials, a, b) == pytest.approx(expected, rel=1e-6)
-    days = variation.volume(pd.Series([100] * 20 + [30], pd.date_range(DAY, periods=21)))
+    days = variation.volume(pd.Series([100] * 20 + [30], city_days(pd.date_range(DAY, periods=21))))
     size = 1 / 0.12**2
     assert days.drop_surprise.iloc[-1] == round(-np.log10(stats.nbinom.cdf(30, size, size / (size + 100))), 1)
 
 
 @pytest.mark.parametrize("mean", [0.02, 3])
-def test_a_day_asked_for_alone_has_the_measures_that_it_has_among_all(mean):
-    random, days = np.random.default_rng(0), [DAY - timedelta(n) for n in range(200)]
-    counts = {day: random.poisson(mean * random.lognormal(0, 0.5), 24) for day in days[:20] + days[60:]}
-    place = {"log": "orders", "city": "Puri"}
-    activity = [place | {"day": day, "hour": h, "active": n} for day in counts for h, n in enumerate(counts[day]) if n]
-    mixes = [place | {"day": day, "measure": "far", "hits": n[0], "trials": n.sum()} for day, n in counts.items()]
-    stored = DayCounts(pa.Table.from_pylist(activity), pa.Table.from_pylist([row for row in mixes if row["trials"]]))
-    settings = Settings.model_validate({"cities": {"Puri": {"closed_days": days[7:100:7]}}})
-    city = City.model_construct(name="Puri", launch_date=days[-1])
-    profiles = DayProfiles(None, settings, {"Puri": city}, DAY, stored)
-    whole = profiles.of(["Puri"])["orders"].set_index("day")
-    for day in days[0], days[19], days[25], days[61], days[190]:
-        alone = profiles.of(["Puri"], [day])["orders"].set_index("day")
-        pd.testing.assert_frame_equal(alone, whole.loc[[pd.Timestamp(day)]], check_dtype=False, check_index_type=False)
+def test_a_city_has_the_same_measures_alone_as_among_others(mean):
+    random, days = np.random.default_rng(0), pd.date_range(DAY, periods=60)
+    cities = [
+        pd.DataFrame(random.poisson(mean * size, (len(own), 24)), city_days(own, name))
+        for name, size, own in (("A", 9, days), ("B", 1, days[7:].delete([3, 10])), ("C", 1, days[-2:]))
+    ]
+    cities[0].iloc[-3:] = cities[1].iloc[:2] = 0  # One city's silence must not run on into the next one's.
+
+    def measures(hourly):
+        totals = hourly.sum(axis=1)
+        return variation.volume(totals).join([variation.cut_off(hourly), variation.rise(hourly[0], totals + 1)])
+
+    pd.testing.assert_frame_equal(measures(pd.concat(cities)), pd.concat(map(measures, cities)))
 
 
 def test_validating_imports_no_library_that_it_does_not_use_and_leaves_each_importable():

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from datetime import date, timedelta
 from unittest.mock import patch
 
+import pandas as pd
 import pyarrow.parquet as pq
 import pytest
 from deltalake import DeltaTable
@@ -176,3 +177,8 @@ def request(**fields):
 
 def ids(feed):
     return [item["restaurant_id"] for item in feed["items"]]
+
+
+def city_days(days, city="Puri"):
+    """An index for the series that the gates measure."""
+    return pd.MultiIndex.from_product([[city], days], names=["city", "day"])

@@ -1,12 +1,10 @@
 """Sums up each city's days and catalogue as small tables for the suites to judge. They hold no user's values."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from datetime import date
-from functools import cached_property
-from typing import NamedTuple
+from functools import reduce
 
 import pandas as pd
-import pyarrow as pa
 
 from firstbite.config import Settings
 from firstbite.engines import Engine
@@ -19,102 +17,63 @@ from firstbite.store.runs import Failure
 _LAUNCH_DAYS = 42  # No growth is too fast in a city's first six weeks.
 _ABANDONED_DAYS = 14  # An impression log that has been silent this long is no longer kept, and no longer judged.
 
-
-class DayCounts(NamedTuple):
-    """The rows of sql/gates/activity.sql and mixes.sql. A day's rows depend on that day's events alone."""
-
-    activity: pa.Table
-    mixes: pa.Table
+CityDays = Collection[tuple[str, pd.Timestamp]]
 
 
-def count_days(engine: Engine) -> DayCounts:
-    """Counts every day of the logs that is in the engine."""
-    engine.build("gates/customer_days")
-    counts = DayCounts(fetch_query(engine, "activity"), fetch_query(engine, "mixes"))
-    engine.drop("customer_days")
-    return counts
+def profile_restaurants(engine: Engine) -> pd.DataFrame:
+    """Returns a row for each city. The engine must hold `customer_days`."""
+    cities = fetch_query(engine, "catalogues").to_pandas()
+    mistakes = [*map(misreading, cities.timezone, cities.lat.astype(float), cities.lon.astype(float), strict=True)]
+    return cities.assign(
+        unusable_share=(cities.set_aside / (cities.restaurants + cities.set_aside + 10)).round(3),
+        far_share=((cities.far - 1) / (cities.located + 1)).clip(lower=0).round(3),
+        mistake=mistakes,
+        is_misplaced=[int(mistake is not None) for mistake in mistakes],
+    )
 
 
-class DayProfiles:
-    """Measures the days of each city's orders and impressions against its earlier days, up to the run's day.
-
-    Given `counts` that were stored, it reads no events for that.
-    """
-
-    def __init__(
-        self, engine: Engine, settings: Settings, cities: Mapping[str, City], day: date, counts: DayCounts | None = None
-    ) -> None:
-        self._engine, self._settings, self._cities, self._day = engine, settings, cities, pd.Timestamp(day)
-        self._activity, self._mixes = (_by_log_and_city(rows, self._day) for rows in counts or count_days(engine))
-
-    def of(self, cities: Iterable[str], days: Collection[date] | None = None) -> dict[str, pd.DataFrame]:
-        """Returns each log's profile: a row for each city and day since its first event, or for `days` alone."""
-        known = [city for city in cities if city in self._cities]
-        logs = {"orders": known, "impressions": [city for city in known if ("impressions", city) in self._mixes]}
-        asked = None if days is None else pd.to_datetime(list(days))
-        return {
-            log: pd.concat([self._profile(log, city, asked) for city in log_cities], ignore_index=True)
-            for log, log_cities in logs.items()
-            if log_cities
-        }
-
-    @cached_property
-    def catalogues(self) -> pd.DataFrame:
-        """The profile of the restaurants, with a row for each city. It reads the last 28 days of orders."""
-        self._engine.build("gates/customer_days", as_view=True)
-        cities = fetch_query(self._engine, "catalogues").to_pandas()
-        self._engine.drop("customer_days")
-        mistakes = [*map(misreading, cities.timezone, cities.lat.astype(float), cities.lon.astype(float), strict=True)]
-        return cities.assign(
-            unusable_share=(cities.set_aside / (cities.restaurants + cities.set_aside + 10)).round(3),
-            far_share=((cities.far - 1) / (cities.located + 1)).clip(lower=0).round(3),
-            mistake=mistakes,
-            is_misplaced=[int(mistake is not None) for mistake in mistakes],
-        )
-
-    def _profile(self, log: str, city: str, asked: pd.DatetimeIndex | None) -> pd.DataFrame:
-        closed = pd.to_datetime(self._settings.city(city).closed_days)
-        activity, mixes = self._activity.get((log, city)), self._mixes.get((log, city))
-        days = _measure_days(activity, mixes, self._cities[city], self._day, closed, asked)
-        if log == "impressions":
-            days = days[~(days.silent_days > _ABANDONED_DAYS)]
-        return days if asked is None else days[days.day.isin(asked)]
+def profile_logs(engine: Engine, settings: Settings, cities: Mapping[str, City], last: date) -> dict[str, pd.DataFrame]:
+    """Returns each log's row for each city and day since its first event. The engine must hold `customer_days`."""
+    activity, mixes = (fetch_query(engine, name).to_pandas(date_as_object=False) for name in ("activity", "mixes"))
+    # A day that was declared closed is neither judged nor part of any baseline.
+    closed = {(city, pd.Timestamp(day)) for city in cities for day in settings.city(city).closed_days}
+    launches = pd.Series({name: pd.Timestamp(city.launch_date) for name, city in cities.items()})
+    profiles = {}
+    for log in "orders", "impressions":
+        active, mixed = (rows[(rows.log == log) & (rows.day <= pd.Timestamp(last))] for rows in (activity, mixes))
+        if len(judged := launches if log == "orders" else launches[launches.index.isin(mixed.city)]):
+            days = _measure_volumes(active[active.city.isin(judged.index)], judged, pd.Timestamp(last), closed)
+            days = reduce(pd.DataFrame.join, _measure_mixes(mixed, closed), days).reset_index()
+            profiles[log] = days if log == "orders" else days[~(days.silent_days > _ABANDONED_DAYS)]
+    return profiles
 
 
-def _by_log_and_city(counts: pa.Table, last: pd.Timestamp) -> dict[tuple[str, str], pd.DataFrame]:
-    rows = counts.to_pandas(date_as_object=False).sort_values("day")
-    return dict(list(rows[rows.day <= last].groupby(["log", "city"])))
+def _measure_volumes(activity: pd.DataFrame, launches: pd.Series, last: pd.Timestamp, closed: CityDays) -> pd.DataFrame:
+    """A city with no events at all gets one row, for the last day."""
+    first_days = activity.groupby("city").day.min()
+    empty_days = ((last - launches.drop(first_days.index)).dt.days + 1).clip(lower=0)
+    silent = pd.DataFrame({"day": last, "customers": 0, "silent_days": 0, "empty_days": empty_days})
+    silent = silent.rename_axis("city").set_index("day", append=True)
+    every_day = ((city, day) for city, first in first_days.items() for day in pd.date_range(first, last))
+    if not (calendar := [city_day for city_day in every_day if city_day not in closed]):
+        return silent
+    hourly = activity.pivot(index=["city", "day"], columns="hour", values="active")
+    hourly = hourly.reindex(pd.MultiIndex.from_tuples(calendar, names=["city", "day"]), columns=range(24))
+    hourly = hourly.fillna(0).astype(int)
+    days = variation.volume(hourly.sum(axis=1)).join(variation.cut_off(hourly))
+    age = days.index.get_level_values("day") - launches[days.index.get_level_values("city")].to_numpy()
+    days.loc[age < pd.Timedelta(days=_LAUNCH_DAYS), "surge"] = None
+    # Test orders before a launch, and the first day itself, follow no pattern.
+    days.loc[age <= pd.Timedelta(0), ["silence_surprise", "drop_surprise", "cut_off_surprise"]] = 0
+    return pd.concat([days, silent]).sort_index() if len(silent) else days
 
 
-def _measure_days(
-    activity: pd.DataFrame | None,
-    mixes: pd.DataFrame | None,
-    city: City,
-    last: pd.Timestamp,
-    closed: pd.DatetimeIndex,
-    asked: pd.DatetimeIndex | None,
-) -> pd.DataFrame:
-    """Returns the measures of one log in one city, from the earliest day that bears on those asked for."""
-    launch = pd.Timestamp(city.launch_date)
-    if activity is None:
-        days = pd.DataFrame({"customers": 0, "silent_days": 0, "empty_days": max(0, (last - launch).days + 1)}, [last])
-    else:
-        # A day that was declared closed is neither judged nor part of any baseline.
-        calendar = pd.date_range(activity.day.min(), last).difference(closed)
-        if asked is not None:
-            calendar = variation.days_needed(calendar, activity.day, asked.min())
-        hourly = activity[activity.day.isin(calendar)].pivot(index="day", columns="hour", values="active")
-        hourly = hourly.reindex(index=calendar, columns=range(24)).fillna(0).astype(int)
-        days = variation.volume(hourly.sum(axis=1)).join(variation.cut_off(hourly))
-        days.loc[days.index < launch + pd.Timedelta(days=_LAUNCH_DAYS), "surge"] = None
-        # Test orders before a launch, and the first day itself, follow no pattern.
-        days.loc[days.index <= launch, ["silence_surprise", "drop_surprise", "cut_off_surprise"]] = 0
-    for measure, counts in [] if mixes is None else mixes.set_index("day").groupby("measure"):
-        counts = counts[~counts.index.isin(closed)]
-        days = days.join(variation.rise(counts.hits, counts.trials).add_prefix(f"{measure}_"))
+def _measure_mixes(mixes: pd.DataFrame, closed: CityDays) -> Iterator[pd.DataFrame]:
+    mixes = mixes.set_index(["city", "day"]).sort_index()
+    for measure, counts in mixes[~mixes.index.isin(closed)].groupby("measure"):
+        yield variation.rise(counts.hits, counts.trials).add_prefix(f"{measure}_")
         if measure == "set_aside":  # A handful of rows says little about an export.
-            days["unusable_share"] = (counts.hits / (counts.trials + 10)).round(3)
-    return days.rename_axis("day").reset_index().assign(city=city.name)
+            yield (counts.hits / (counts.trials + 10)).round(3).to_frame("unusable_share")
 
 
 def unread_files(engine: Engine, cities: Iterable[str]) -> list[tuple[str, Failure]]:

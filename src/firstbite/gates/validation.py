@@ -2,12 +2,15 @@
 
 from collections.abc import Mapping, Sequence
 from functools import cache
+from threading import Lock
 from typing import Any
 
 import pandas as pd
 
 from firstbite.gates.gx import gx
 from firstbite.gates.schemas import schema_differences
+
+_IN_USE = Lock()  # Great Expectations has one current batch, and a backfill validates from two threads.
 
 
 class ExpectTableSchemaToInclude(gx.expectations.expectation.BatchExpectation):  # type: ignore[misc]
@@ -45,13 +48,16 @@ def _batch_definition() -> Any:
 
 def validate(name: str, expectations: Sequence[Mapping[str, Any]], frame: pd.DataFrame) -> Any:
     """Returns the suite's validation result, in which a failed expectation lists the index of every row at fault."""
-    batch = _batch_definition().get_batch({"dataframe": frame})
-    suite = gx.ExpectationSuite(name=name, expectations=[dict(expectation) for expectation in expectations])
-    suite_result = batch.validate(suite, result_format="BOOLEAN_ONLY")
     # Listing rows doubles the cost of an expectation, and on most nights there are none to list.
     in_full = {"result_format": "COMPLETE", "return_unexpected_index_query": False}
-    suite_result.results = [
-        result if result.success else batch.validate(result.expectation_config.to_domain_obj(), result_format=in_full)
-        for result in suite_result.results
-    ]
+    with _IN_USE:
+        batch = _batch_definition().get_batch({"dataframe": frame})
+        suite = gx.ExpectationSuite(name=name, expectations=[dict(expectation) for expectation in expectations])
+        suite_result = batch.validate(suite, result_format="BOOLEAN_ONLY")
+        suite_result.results = [
+            result
+            if result.success
+            else batch.validate(result.expectation_config.to_domain_obj(), result_format=in_full)
+            for result in suite_result.results
+        ]
     return suite_result

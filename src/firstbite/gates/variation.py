@@ -1,5 +1,6 @@
-"""Measures each day of one city's log against that city's own earlier days. The suites hold the limits.
+"""Measures each day of a log against its city's own earlier days. The suites hold the limits.
 
+Every series is indexed by city and day, in order.
 A surprise of 3 means that the city's ordinary ups and downs would give such a day once in a thousand.
 """
 
@@ -14,17 +15,34 @@ _BASELINE_WEEKS = 4
 _MOST_SURPRISE = 99.0
 
 
-def days_needed(calendar: pd.DatetimeIndex, active_days: pd.Series, first: pd.Timestamp) -> pd.DatetimeIndex:
-    """Returns the end of the calendar that gives the days from `first` on the same measures as the whole would.
+class _EarlierRows(pd.api.indexers.BaseIndexer):
+    """Windows that end before each row and stay in its group. A grouped `rolling` takes several times as long."""
 
-    It goes back 30 days with events, since a silence is judged against the days before it, and four of each weekday.
-    """
-    active = calendar[calendar.isin(active_days) & (calendar < first)]
-    if len(active) < _BASELINE_DAYS + 2:
-        return calendar
-    earlier = calendar[calendar <= active[-1]].to_series()
-    weekdays = earlier.groupby(earlier.index.day_of_week).tail(_BASELINE_WEEKS)
-    return calendar[calendar >= min(active[-_BASELINE_DAYS - 2], weekdays.min())]
+    groups: Array  # In order.
+
+    def get_window_bounds(
+        self,
+        num_values: int = 0,
+        min_periods: int | None = None,
+        center: bool | None = None,
+        closed: str | None = None,
+        step: int | None = None,
+    ) -> tuple[Array, Array]:
+        rows = np.arange(num_values)
+        return np.maximum(rows - self.window_size, self.groups.searchsorted(self.groups)), rows
+
+
+def _past[Values: (pd.Series, pd.DataFrame)](
+    statistic: str, values: Values, days: int, fewest: int, *, of_weekday: bool = False
+) -> Values:
+    """Returns a statistic of the city's rows before each one: the last `days` of them, if there are `fewest`."""
+    groups = 7 * pd.factorize(values.index.get_level_values("city"))[0]
+    if of_weekday:
+        groups += pd.DatetimeIndex(values.index.get_level_values("day")).day_of_week
+    order = groups.argsort(kind="stable")
+    windows = values.iloc[order].rolling(_EarlierRows(window_size=days, groups=groups[order]), fewest)
+    past: Values = windows.agg(statistic).iloc[order.argsort()]
+    return past
 
 
 def _surprise(log_chance: Array) -> Array:
@@ -32,23 +50,21 @@ def _surprise(log_chance: Array) -> Array:
 
 
 def volume(active: pd.Series) -> pd.DataFrame:
-    """Measures how far each day's number of customers is from the usual. `active` is customers by day."""
-    earlier = active.shift()
-    known_days = np.arange(len(active))
-    level = earlier.rolling(7, min_periods=1).median()
+    """Measures how far each day's number of customers is from the usual. `active` is those numbers."""
+    earlier, known_days = active.groupby("city").shift(), active.groupby("city").cumcount()
+    level = _past("median", active, 7, 1)
     # A quiet weekday is judged against its own kind, and a launch that is settling against yesterday.
-    by_weekday = active.groupby(active.index.day_of_week)
-    weekday = by_weekday.transform(lambda days: days.shift().rolling(_BASELINE_WEEKS, 1).median())
+    weekday = _past("median", active, _BASELINE_WEEKS, 1, of_weekday=True)
     usual = np.fmin(level, weekday.where(known_days >= 7, earlier))
     # The median is 0 in a city with orders on a few days a week, where only a long silence means anything.
-    sparse = earlier.rolling(_BASELINE_DAYS, min_periods=7).mean()
+    sparse = _past("mean", active, _BASELINE_DAYS, 7)
 
-    steps = np.log(active + 1).diff().abs().shift().rolling(_BASELINE_DAYS, min_periods=6).median()
+    steps = _past("median", (np.log(active + 1) - np.log(earlier + 1)).abs(), _BASELINE_DAYS, 6)
     variance = ((steps * 1.48) ** 2 / 2 - 1 / (level + 1)).clip(0.12**2, 1).fillna(0.4**2)
     size = 1 / variance
 
     # A silence is judged as a whole, against the days before it. It must not become the new normal.
-    silence = (active > 0).cumsum()
+    silence = ((active > 0) | (known_days == 0)).cumsum()
     silent_days = (active == 0).groupby(silence).cumsum()
     rate = usual.where(silent_days == 1).groupby(silence).ffill()
     long_rate = np.fmax(rate, sparse.where(silent_days == 1).groupby(silence).ffill() / 2)
@@ -61,7 +77,7 @@ def volume(active: pd.Series) -> pd.DataFrame:
     # The negative binomial distribution's CDF.
     so_few[fell] = np.log(scipy.special.betainc(size[fell], active[fell] + 1, (size / (size + usual))[fell]) + 1e-300)
 
-    highest = active[active > 0].shift().rolling(_BASELINE_DAYS, min_periods=14).max()
+    highest = _past("max", active[active > 0], _BASELINE_DAYS, 14)
     return pd.DataFrame(
         {
             "customers": active,
@@ -75,9 +91,9 @@ def volume(active: pd.Series) -> pd.DataFrame:
 
 
 def cut_off(hourly: pd.DataFrame) -> pd.DataFrame:
-    """Finds the days whose end, or start, is all but missing. `hourly` is customers by day and hour."""
+    """Finds the days whose end, or start, is all but missing. `hourly` has a column of customers for each hour."""
     before = hourly.cumsum(axis=1).to_numpy()
-    baseline = hourly.shift().rolling(_BASELINE_DAYS, min_periods=1).sum().fillna(0).cumsum(axis=1).to_numpy()
+    baseline = _past("sum", hourly, _BASELINE_DAYS, 1).fillna(0).cumsum(axis=1).to_numpy()
     today, past = before[:, -1:], baseline[:, -1:]
     # The first 24 columns are the part of the day after each hour, and the next 24 the part up to it.
     seen = np.hstack([today - before, before])
@@ -105,8 +121,8 @@ def _beta_binomial_cdf(hits: int, trials: int, a: float, b: float) -> float:
 def rise(hits: pd.Series, trials: pd.Series) -> pd.DataFrame:
     """Measures how far a share has risen beyond four standard deviations of its usual level."""
     share = hits / trials
-    past_hits, past_trials = (counts.shift().rolling(14, min_periods=3).sum() for counts in (hits, trials))
+    past_hits, past_trials = (_past("sum", counts, 14, 3) for counts in (hits, trials))
     usual = (past_hits + 0.5) / (past_trials + 1)
-    spread = np.sqrt(usual * (1 - usual) / trials + share.shift().rolling(14, min_periods=3).var())
+    spread = np.sqrt(usual * (1 - usual) / trials + _past("var", share, 14, 3))
     beyond = (hits - 1) / trials - usual - 4 * spread
     return pd.DataFrame({"share": share, "usual": usual, "rise": beyond.clip(lower=0)}).round(3)

@@ -1,17 +1,21 @@
 """Rebuilds a run of one city's days, and then its live date, whose lists rest on those days."""
 
 import datetime as dt
-from contextlib import suppress
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, suppress
 from dataclasses import replace
-
-from pydantic import BaseModel
+from functools import partial
+from typing import NamedTuple
 
 from firstbite import progress
 from firstbite.config import Settings
-from firstbite.errors import NotReadyError, RejectedError, StoreError, UsageError
+from firstbite.errors import StoreError, UsageError
+from firstbite.pipeline.backfill_result import Backfill, Day
 from firstbite.pipeline.context import RunContext, RunOptions, open_context
 from firstbite.pipeline.fingerprint import fingerprint
 from firstbite.pipeline.outputs import GatedReleases, Published, Reports
+from firstbite.pipeline.read_ahead import ReadAhead, runs_at_once
 from firstbite.pipeline.receipts import FOLDER, Receipt
 from firstbite.pipeline.run import Run, recorded
 from firstbite.pipeline.training import live_model
@@ -23,63 +27,9 @@ from firstbite.store.forgotten import forgotten
 from firstbite.store.formats import LogEntry
 from firstbite.store.overlay import Overlay
 from firstbite.store.releases import read_manifest, verify
-from firstbite.store.runs import Failure, RunRecord
+from firstbite.store.runs import RunRecord
 
 MOST_DAYS = 400
-
-
-class Day(BaseModel):
-    date: dt.date
-    release_id: str | None = None
-    was_done: bool = False  # An earlier try built it from this very input.
-    went_live: bool = False
-    failures: list[Failure] = []  # Those that blocked it.
-
-
-class Backfill(BaseModel):
-    city: str
-    is_dry_run: bool
-    days: list[Day] = []
-    live_day: Day | None = None  # Where the live date is after the last day, and so was rebuilt too.
-    live_before: str | None = None
-    live_after: str | None = None
-    is_held: bool = False
-
-    @property
-    def live_changed(self) -> bool:
-        """By this backfill, and not by a run beside it."""
-        return any(day.went_live for day in (*self.days, self.live_day) if day)
-
-    @property
-    def exit_code(self) -> int:
-        failures = [failure for day in self.days for failure in day.failures]
-        # An export of old days alone may well stop short of the live date.
-        if self.live_day and not any(failure.may_pass_later for failure in self.live_day.failures):
-            failures += self.live_day.failures
-        if not failures:
-            return 0
-        return (NotReadyError if all(failure.may_pass_later for failure in failures) else RejectedError).exit_code
-
-    def summary(self) -> str:
-        """In plain words, for whoever asked for it."""
-        built = [day for day in self.days if not day.failures]
-        span = f"{len(built)} of {len(self.days)} day(s) from {self.days[0].date} to {self.days[-1].date}"
-        was = "would be" if self.is_dry_run else "were"
-        lines = [f"{'Dry run, so nothing was changed. ' * self.is_dry_run}{self.city}: {span} {was} rebuilt."]
-        if done := sum(day.was_done for day in built):
-            lines.append(f"{done} of them had been built from this very input already.")
-        for day in (*self.days, self.live_day):
-            if day and day.failures:
-                name = f"The live date, {day.date}," if day is self.live_day else str(day.date)
-                lines.append(f"{name} could not be rebuilt: {' '.join(one.message for one in day.failures)}")
-        if self.live_changed:
-            change = "would change" if self.is_dry_run else "changed"
-            lines.append(f"The live release {change}: from {self.live_before or 'none'} to {self.live_after}.")
-        else:
-            change = "would not change" if self.is_dry_run else "did not change"
-            why = " The city is held until someone runs `firstbite resume`." * self.is_held
-            lines.append(f"The live release {change}: it is {self.live_after or 'still missing'}.{why}")
-        return "\n".join(lines)
 
 
 def backfill(
@@ -102,12 +52,15 @@ def backfill(
     result, days = Backfill(city=options.cities[0], is_dry_run=dry_run), [first + dt.timedelta(n) for n in range(count)]
     with scratch_folder() as scratch:
         store = Overlay(store, Folder(scratch)) if dry_run else store
-        with open_context(source, store, first, settings, options) as context:
-            result.live_before = entry.live.release_id if (entry := _newest_entry(context)) else None
-            result.days = [_rebuild(context, day, reason, is_last=day == last) for day in days]
+        log = CityLog(store, result.city)
+        result.live_before = entry.live.release_id if (entry := log.newest()) else None
+        with ExitStack() as resources:
+            start = partial(open_context, source, store, first, settings, options)
+            rebuilder = _Rebuilder(lambda: resources.enter_context(start()), reason)
+            result.days = list(rebuilder.rebuild(days))
             # A nightly run may move the live date on meanwhile, from input that it read before the correction.
-            while (entry := _newest_entry(context)) and entry.live.date > (result.live_day or result.days[-1]).date:
-                result.live_day = _rebuild(context, entry.live.date, reason, is_last=True)
+            while (entry := log.newest()) and entry.live.date > (result.live_day or result.days[-1]).date:
+                (result.live_day,) = rebuilder.rebuild([entry.live.date])
     if entry:
         result.live_after, result.is_held = entry.live.release_id, entry.held
     return result
@@ -117,36 +70,74 @@ def _newest_entry(context: RunContext) -> LogEntry | None:
     return CityLog(context.store, context.options.cities[0]).newest()
 
 
-def _rebuild(shared: RunContext, day: dt.date, reason: str, *, is_last: bool) -> Day:
-    """All days use the engine and the suites of `shared`, which is quicker than starting them for each."""
-    (city,), is_dry_run = shared.options.cities, isinstance(shared.store, Overlay)
-    progress.say(f"\n{city}, {day}")
-    context = replace(
-        shared,
-        day=day,
-        record=RunRecord(date=day, kind="backfill", notes=[f"Backfill: {reason}"] * bool(reason)),
-        forgotten=forgotten(shared.store),
-        start_engine=lambda: shared.engine.start_over(day),
-        start_suites=lambda: shared.suites,
-        # A cluster's workers cannot reach the folder that takes a dry run's writes.
-        keeps_tables=not (is_dry_run and not (shared.options.spark_master or "local").startswith("local")),
-    )
-    path = f"{FOLDER}/{fingerprint(context, city, sorted(shared.options.overrides))}/publish.json"
-    if (receipt := Receipt.read(context.store, path)) and _still_stands(
-        context, receipt.record.cities[city].release_id
-    ):
-        return Day(date=day, release_id=receipt.record.cities[city].release_id, was_done=True)
+class _Started(NamedTuple):
+    shared: RunContext
+    run: Run
+    receipt_path: str  # Named before the input is read, so that a file which comes meanwhile is not taken for built.
 
-    run, before = Run(context), _newest_entry(context)
+
+class _Rebuilder:
+    """Builds and publishes days in order. Meanwhile other threads read and validate the input of the next ones."""
+
+    def __init__(self, new_context: Callable[[], RunContext], reason: str) -> None:
+        self._new_context, self._reason = new_context, reason
+        self._idle: list[RunContext] = []  # Their engines and suites are quicker to use again than to start.
+
+    def rebuild(self, days: Sequence[dt.date]) -> Iterator[Day]:
+        coming, started, at_once = deque(days), deque[_Started](), 1
+        with ReadAhead() as reader:
+            while coming or started:
+                while coming and len(started) < at_once:
+                    shared = self._idle.pop() if self._idle else self._new_context()
+                    context = self._context_of(coming.popleft(), shared)
+                    version = fingerprint(context, *context.options.cities, sorted(context.options.overrides))
+                    started.append(_Started(shared, run := Run(context), path := f"{FOLDER}/{version}/publish.json"))
+                    if at_once > 1 and not _built_already(context, path):
+                        reader.start(run)
+                shared, run, path = started.popleft()
+                day = _finish(run, path, reader, is_last=not (coming or started))
+                self._idle.append(shared)
+                if at_once == 1 and not day.was_done:
+                    at_once = runs_at_once()
+                yield day
+
+    def _context_of(self, day: dt.date, shared: RunContext) -> RunContext:
+        is_on_cluster = not (shared.options.spark_master or "local").startswith("local")
+        return replace(
+            shared,
+            day=day,
+            record=RunRecord(date=day, kind="backfill", notes=[f"Backfill: {self._reason}"] * bool(self._reason)),
+            forgotten=forgotten(shared.store),
+            start_engine=lambda: shared.engine.start_over(day),
+            start_suites=lambda: shared.suites,
+            # A cluster's workers cannot reach the folder that takes a dry run's writes.
+            keeps_tables=not (isinstance(shared.store, Overlay) and is_on_cluster),
+        )
+
+
+def _finish(run: Run, receipt_path: str, reader: ReadAhead, *, is_last: bool) -> Day:
+    context, (city,) = run.context, run.context.options.cities
+    progress.say(f"\n{city}, {context.day}")
+    if not reader.has(run) and (release_id := _built_already(context, receipt_path)):
+        return Day(date=context.day, release_id=release_id, was_done=True)
+    before = _newest_entry(context)
     with recorded(context):
+        reader.wait_for(run)
         run.get(GatedReleases)
         if context.passing:  # Old input that failed its gate must not close restaurants in today's feeds.
-            run.get(Reports if is_last and not is_dry_run else Published)
+            run.get(Reports if is_last and not isinstance(context.store, Overlay) else Published)
     outcome = context.record.cities[city]
     if context.passing:
-        Receipt(record=context.record, forgotten=context.forgotten).write(context.store, path)
+        Receipt(record=context.record, forgotten=context.forgotten).write(context.store, receipt_path)
     went_live = outcome.result == "live" and (before is None or before.live.release_id != outcome.release_id)
-    return Day(date=day, release_id=outcome.release_id, went_live=went_live, failures=outcome.blocking)
+    return Day(date=context.day, release_id=outcome.release_id, went_live=went_live, failures=outcome.blocking)
+
+
+def _built_already(context: RunContext, receipt_path: str) -> str | None:
+    """Returns the release that an earlier try built from this very input, if it still stands."""
+    receipt = Receipt.read(context.store, receipt_path)
+    release_id = receipt.record.cities[context.options.cities[0]].release_id if receipt else None
+    return release_id if release_id and _still_stands(context, release_id) else None
 
 
 def _still_stands(context: RunContext, release_id: str | None) -> bool:
