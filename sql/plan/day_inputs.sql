@@ -2,12 +2,11 @@
 -- A day rests only on the restaurants and users that it names, so a new one costs nothing.
 WITH restaurants_named AS (
     SELECT
-        i.day, sum(i.n) AS n, max(i.last_update) AS last_update,
-        sum(i.checksum) AS row_sum, hash(i.restaurant_id, i.city, i.timezone, r.established_day) AS lookup
+        i.day, i.n, i.last_update, i.checksum AS row_sum,
+        hash(i.restaurant_id, i.city, i.timezone, r.established_day) AS lookup
     FROM log_index AS i
     LEFT JOIN restaurant_clocks AS r ON i.restaurant_id = r.restaurant_id
     WHERE i.kind = 'restaurant'
-    GROUP BY i.day, i.restaurant_id, i.city, i.timezone, r.established_day
 ),
 
 users_named AS (

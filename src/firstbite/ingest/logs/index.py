@@ -15,10 +15,10 @@ from firstbite.ingest.row_statuses import STORED
 from firstbite.ingest.tables import Table
 from firstbite.store.files import Files
 from firstbite.store.lake import FOLDER
-from firstbite.store.lake.parts import Part, read_chunks, write_part
+from firstbite.store.lake.parts import INDEX, Part, read_chunks, write_part
 from firstbite.store.parquet import from_parquet
 
-_PIECES_A_PART, _ROWS_A_QUERY = 256, 50_000
+_SPLITS_A_PART, _ROWS_A_QUERY = 256, 50_000
 _SCHEMA = pa.schema(
     dict.fromkeys(
         ["file_split", "origin", "kind", "file", "city", "timezone", "restaurant_id", "user_id", "problem"], pa.string()
@@ -27,7 +27,7 @@ _SCHEMA = pa.schema(
     | dict.fromkeys(["day", "last_update"], pa.date32())
     | {"first_at": pa.timestamp("us"), "is_unplaced": pa.bool_(), "checksum": pa.decimal128(38, 0)}
 )
-# Each log's columns under the names that sql/index/split.sql uses. An unplaced row looks up its user.
+# Each log's columns under the names that sql/index/file_split.sql uses. An unplaced row looks up its user.
 _ORDER, _NO_ORDER = "order_id, updated_at", "NULL::TEXT AS order_id, NULL::TIMESTAMP AS updated_at"
 _EVENTS = {
     "orders": f"ordered_at AS happened_at, ordered_at_is_utc AS is_utc, area IS NULL AS is_unplaced, {_ORDER}",
@@ -45,7 +45,7 @@ def load_index(
 
     def add(new: list[RawSplit]) -> None:
         # A log may come as a file every few minutes, so splits share a part. A few tasks keep the cores busy.
-        tasks = list(batched(new, min(_PIECES_A_PART, len(new) // 8 + 1), strict=False))
+        tasks = list(batched(new, min(_SPLITS_A_PART, len(new) // 8 + 1), strict=False))
         written = engine.map(partial(_index, store, table, clocks), tasks) if tasks else []
         parts.update((file_split.key, part) for task, part in zip(tasks, written, strict=True) for file_split in task)
         files, name = sorted(set(parts.values())), table.name
@@ -83,7 +83,7 @@ def _index(store: Files, table: Table, clocks: pa.Table, file_splits: Sequence[R
             indexes.append(
                 index.append_column("origin", pa.repeat(origin, len(index))).select(_SCHEMA.names).cast(_SCHEMA)
             )
-    return write_part(store, f"{FOLDER}/_index", pa.concat_tables(indexes), None, None, origin)
+    return write_part(store, INDEX, pa.concat_tables(indexes), None, None, origin)
 
 
 def _gathered(file_splits: Sequence[RawSplit]) -> Iterator[pa.Table]:

@@ -14,8 +14,9 @@ from pydantic import BaseModel
 from firstbite.errors import LostPartError, MissingError, StoreError
 from firstbite.store.files import Files
 from firstbite.store.lake import FOLDER
-from firstbite.store.parquet import to_parquet
+from firstbite.store.parquet import to_parquet, to_sorted_parquet
 
+INDEX = f"{FOLDER}/_index"  # Every night reads all of it, one kind of row at a time.
 DAMAGED = f"{FOLDER}/_damaged"  # An empty file for each part that a run has found damaged.
 
 
@@ -75,7 +76,7 @@ def origin_of(path: str) -> str:
 def write_part(
     store: Files, folder: str, rows: pa.Table, city: str | None, day: dt.date | None, origin: str | None = None
 ) -> Part:
-    data = to_parquet(rows, quickly=rows.num_rows > 50_000)
+    data = to_sorted_parquet(rows, "kind") if folder == INDEX else to_parquet(rows, quickly=rows.num_rows > 50_000)
     origin = origin or f"{day or 'part'}-{uuid.uuid4().hex[:12]}"
     store.write(path := f"{folder}/{origin}-{digest(data)}.parquet", data)
     return Part(path, len(data), len(rows), city, day)
