@@ -1,6 +1,6 @@
 # /// script
 # requires-python = ">=3.11,<3.12"
-# dependencies = ["rectools[lightfm]", "fastapi>=0.170.12", "uvicorn[standard]>=0.59.0"]
+# dependencies = ["rectools[lightfm]", "fastapi>=0.173", "uvicorn[standard]>=1.0"]
 # ///
 """The peer for serve_load.py: RecTools' LightFM behind FastAPI and uvicorn, as `firstbite serve` is.
 
