@@ -17,7 +17,7 @@ test-slow: install
 
 # The long runs. They need Java 17, PostgreSQL's server, Chromium, Node.js and unshare.
 test-system: install
-	$(RUN) pytest -m system
+	$(PYTEST) -m system
 
 airflow: install
 	$(RUN) python deploy/local_airflow.py

@@ -8,10 +8,11 @@ FOLDER keeps the inputs between calls. The names are those of the functions in B
 import json
 import os
 import shutil
+import sqlite3
 import subprocess
 import sys
 import time
-from contextlib import suppress
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from datetime import timedelta
 from importlib.resources import files
@@ -29,6 +30,9 @@ started = time.perf_counter()
 client = firstbite.Client(sys.argv[1])
 client.refresh()
 print(f"{time.perf_counter() - started:.2f} s, and holds {psutil.Process().memory_info().rss >> 20} MB")
+"""
+_TASKS_SPAN = """
+SELECT 86400 * (julianday(max(end_date)) - julianday(min(start_date))) FROM task_instance WHERE dag_id = ?
 """
 
 
@@ -227,7 +231,15 @@ def _defaults() -> Path:
 def dags() -> None:
     """`airflow dags test` runs one task at a time, and each figure includes Airflow's own start."""
     source, store = input_of(TENTH), fresh("store")
-    run("", source, store, EVE)
+    run("", source, store, EVE, "--config", _defaults())
+    run(
+        "A night from the command line",
+        source,
+        shutil.copytree(store, fresh("beside")),
+        LAST_DAY,
+        "--config",
+        _defaults(),
+    )
     variables = {"INPUT": source, "STORE": store, "CONFIG": _defaults()}
     os.environ.update({f"AIRFLOW_VAR_FIRSTBITE_{name}": str(path.absolute()) for name, path in variables.items()})
     os.environ.update(
@@ -239,14 +251,17 @@ def dags() -> None:
     cost("", "-m", "airflow", "db", "migrate")
     day, city = str(LAST_DAY), "City 1"
     forms = {
-        "weekly": {"date": day},
         "nightly": {"date": day},
+        "weekly": {"date": day},
         "backfill": {"city": city, "from": str(EVE), "to": day, "reason": "timing", "dry_run": False},
         "launch_check": {"city": city, "date": day},
         "housekeeping": {},
     }
     for name, form in forms.items():
         cost(f"firstbite_{name}", "-m", "airflow", "dags", "test", f"firstbite_{name}", "--conf", json.dumps(form))
+        with closing(sqlite3.connect("airflow-home/airflow.db")) as airflow:
+            (seconds,) = airflow.execute(_TASKS_SPAN, [f"firstbite_{name}"]).fetchone()
+        print(f"  {seconds:.1f} s from its first task's start to its last one's end", flush=True)
 
 
 BENCHMARKS = {

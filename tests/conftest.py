@@ -23,7 +23,8 @@ settings.load_profile("seeded")
 
 def pytest_collection_modifyitems(items):
     """The longest modules start first, or one core would run them alone at the end."""
-    items.sort(key=lambda item: item.path.stem not in ("test_spark", "test_dags", "test_packaging"))
+    longest = {"test_failures": -2, "test_spark": -1, "test_dags": -1, "test_packaging": -1}
+    items.sort(key=lambda item: longest.get(item.path.stem, 0))
 
 
 @pytest.fixture
