@@ -91,8 +91,8 @@ def firstbite(*words: str, using: tuple[str, ...], **options: object) -> Reply:
     except (FileNotFoundError, PermissionError) as error:
         raise AirflowFailException(f"Cannot start {command[0]}. Set the Variable firstbite_command.") from error
     note_pages(output + last_lines)
-    _, found, reason = last_lines.partition("Error: ")
-    return Reply(code, output, (reason if found else last_lines).strip())
+    _, marker, reason = last_lines.partition("Error: ")
+    return Reply(code, output, (reason if marker else last_lines).strip())
 
 
 READING = ("input", "config")

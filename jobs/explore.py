@@ -23,7 +23,9 @@ from firstbite.store.formats import Newcomers
 @job("Weigh the new restaurants", "city")
 def explore(context: RunContext, clean: CleanTables, sums: Sums, posteriors: Posteriors) -> ExplorationPlans:
     served = context.day + timedelta(1)
-    experiments = {name: one for name, one in context.settings.experiments.items() if one.end >= served}
+    experiments = {
+        name: experiment for name, experiment in context.settings.experiments.items() if experiment.end >= served
+    }
     for misspelt, message in unknown_cities(experiments, clean.cities):
         context.note(f"{misspelt}: {message}")
     put_arms(context.engine, experiments, posteriors.tables)
@@ -38,9 +40,11 @@ def explore(context: RunContext, clean: CleanTables, sums: Sums, posteriors: Pos
         guess = CityModel(model, posteriors.market(clean, name, context.day)).scorers.guess
         plan = plans[name] = plan_city(city, served, experiments, rows[sums.cities.index(name)], guess, cards)
 
-        for one in plan.experiments:
-            if one.first_day <= context.day and not any(recent["has_arms"].to_pylist()):
-                context.warn(name, f"The experiment {one.name} has begun, but no recent impression names an arm.")
+        for experiment in plan.experiments:
+            if experiment.first_day <= context.day and not any(recent["has_arms"].to_pylist()):
+                context.warn(
+                    name, f"The experiment {experiment.name} has begun, but no recent impression names an arm."
+                )
         for warning in _warnings(plan):
             context.record.cities[name].exploration_warnings.append(warning)
             context.note(f"{name}: {warning}")
@@ -52,8 +56,10 @@ def explore(context: RunContext, clean: CleanTables, sums: Sums, posteriors: Pos
 
 
 def _warnings(newcomers: Newcomers) -> Iterator[str]:
-    if paused := [f"{one.restaurant_id} ({one.paused_for})" for one in newcomers.restaurants if one.paused_for]:
+    if paused := [
+        f"{newcomer.restaurant_id} ({newcomer.paused_for})" for newcomer in newcomers.restaurants if newcomer.paused_for
+    ]:
         yield f"Exploration is paused for {', '.join(paused)}."
-    owed, slots = sum(one.views_owed for one in newcomers.restaurants), newcomers.daily_slots
+    owed, slots = sum(newcomer.views_owed for newcomer in newcomers.restaurants), newcomers.daily_slots
     if slots is not None and owed > slots:
         yield f"Traffic cannot pay for the view floor: {owed:,} views are due tomorrow, from about {slots:,.0f} slots."

@@ -58,7 +58,7 @@ def ingest(context: RunContext) -> CleanTables:
     for name in context.options.cities:  # Before the gates take their time.
         choose(name, [*cities, *unusable], "The calendar")
     if context.keeps_tables:
-        faulty = [table for table, count in counts.items() if any(one.reason != LATER for one in count.reasons)]
+        faulty = [table for table, count in counts.items() if any(finding.reason != LATER for finding in count.reasons)]
         context.store.write(f"{context.record.folder}/set_aside.parquet", set_aside_rows(context.engine, faulty))
         launches = {city_key(row["city"]): Launch.model_validate(row) for row in calendar}
         write_launches(context.store, (launches[key] for key in sorted(launches)))

@@ -13,18 +13,18 @@ _TASTES = dict.fromkeys(("cuisine_match", "favourite", "like_opened", "opened"),
 _TASTES |= {"searched": 4, "skipped": -4, "let_down": -3, "embedding_match": 1}
 
 
-def popular_scores(found: Columns) -> Array:
+def popular_scores(features: Columns) -> Array:
     """What sells near here at this hour, whoever is asking."""
-    return np.asarray(found["near_share"] + found["hour_lift"] - 0.4 * found["log_distance"])
+    return np.asarray(features["near_share"] + features["hour_lift"] - 0.4 * features["log_distance"])
 
 
-def sides(evidence: Evidence, found: Columns) -> tuple[Array, Array, Array]:
+def sides(evidence: Evidence, features: Columns) -> tuple[Array, Array, Array]:
     """The popular chances, the personal chances, and n: the evidence about the user, counted in orders."""
-    nearby = popular_scores(found)
-    taste = sum(weight * found[name] for name, weight in _TASTES.items() if name in found)
+    nearby = popular_scores(features)
+    taste = sum(weight * features[name] for name, weight in _TASTES.items() if name in features)
     orders = evidence.order_count[:, None]
     count = evidence.amount[:, None]
-    again = found.get("own_share", 0) * evidence.picks.is_real * 0.6 * orders / (count + 1e-9)
+    again = features.get("own_share", 0) * evidence.picks.is_real * 0.6 * orders / (count + 1e-9)
     personal = again + (1 - again.sum(1, keepdims=True)) * softmax(nearby + taste, evidence.picks.is_real)
     return softmax(nearby, evidence.picks.is_real), personal, count
 
@@ -38,5 +38,5 @@ class Scorer(BaseScorer):
     def __init__(self, weights: Weights, market: Market, earlier: Earlier) -> None:
         self._k = float(weights.facts["k"])
 
-    def columns(self, evidence: Evidence, found: Columns) -> Columns:
-        return {"blend": blended(*sides(evidence, found), self._k)}
+    def columns(self, evidence: Evidence, features: Columns) -> Columns:
+        return {"blend": blended(*sides(evidence, features), self._k)}

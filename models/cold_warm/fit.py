@@ -77,7 +77,7 @@ class Learner(BaseLearner):
     def _describe(self, market: Market) -> dict[str, Array]:
         catalogue, inputs = market.catalogue, NetInputs(market)
         classes = [stable_hash(cuisine) % _CUISINE_CLASSES for cuisine in catalogue.cuisines] or [0]
-        has_price = np.array([one.price is not None for one in catalogue.restaurants])
+        has_price = np.array([restaurant.price is not None for restaurant in catalogue.restaurants])
         edges: Array = (
             np.quantile(catalogue.price[has_price], np.arange(1, 10) / 10) if has_price.any() else np.zeros(0)
         )

@@ -39,7 +39,7 @@ class Scorer(BaseScorer):
         looked_up = weights.rows_for("lookup", "restaurants", market.catalogue.ids)
         self._items = cold_warm_items(np, weights.arrays, self._inputs.content, looked_up, self._inputs.trust)
 
-    def columns(self, evidence: Evidence, found: Columns) -> Columns:
+    def columns(self, evidence: Evidence, features: Columns) -> Columns:
         user = self._inputs.user(evidence)
         touched, offered = self._items[user["touched"]], self._items[evidence.picks.restaurant]
         return {

@@ -46,13 +46,13 @@ def _fit(markets: Sequence[Market], embeddings: Weights | None) -> Weights:
         tried = np.zeros((FOLDS, len(rows), len(penalties), targets.shape[1]), np.float32)
         errors = np.zeros((len(penalties), targets.shape[1]))
         for number in range(FOLDS):
-            rest, own = fold != number, fold == number
+            rest, held_out = fold != number, fold == number
             among = likeness[rest][:, rest]
             for place, penalty in enumerate(penalties):
                 ridge = KernelRidge(alpha=penalty, kernel="precomputed").fit(among.copy(), targets[rest], weight[rest])
                 tried[number, rest, place] = ridge.dual_coef_
-            misses = np.tensordot(likeness[own], tried[number], 1) - targets[own, None]
-            errors += np.tensordot(weight[own], misses**2, 1)
+            misses = np.tensordot(likeness[held_out], tried[number], 1) - targets[held_out, None]
+            errors += np.tensordot(weight[held_out], misses**2, 1)
         # Averaging the penalties by how well each did is steadier from week to week than picking the best.
         for output in (slice(RATE, RATE + 1), HOURS, EMBEDDING):
             belief = softmax(-weight.sum() / 2 * np.log(errors[:, output].sum(1) + 1e-9))
@@ -75,14 +75,17 @@ def _carry_over(likeness: Array, rates: Array, weight: Array, city: Array, penal
     """How much of a guess holds in another city: the slope of each one's rates on what the others would guess."""
     products, squares = _USUAL_CARRY_OVER * _CARRY_OVER_WORTH, _CARRY_OVER_WORTH
     for left_out in np.argsort(-np.bincount(city), kind="stable")[:_CITIES_LEFT_OUT]:
-        own, rest = city == left_out, city != left_out
-        if own.any() and rest.any():
+        held_out, rest = city == left_out, city != left_out
+        if held_out.any() and rest.any():
             ridge = KernelRidge(alpha=penalty, kernel="precomputed").fit(
                 likeness[rest][:, rest], rates[rest], weight[rest]
             )
-            guess = ridge.predict(likeness[own][:, rest])
-            guess -= np.average(guess, weights=weight[own])
-            products, squares = products + (weight[own] * guess) @ rates[own], squares + weight[own] @ guess**2
+            guess = ridge.predict(likeness[held_out][:, rest])
+            guess -= np.average(guess, weights=weight[held_out])
+            products, squares = (
+                products + (weight[held_out] * guess) @ rates[held_out],
+                squares + weight[held_out] @ guess**2,
+            )
     return float(np.clip(products / squares, 0, 1))
 
 

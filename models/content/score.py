@@ -55,6 +55,6 @@ class Scorer(BaseScorer):
         self.hour_shift = np.ascontiguousarray(self._rhythm.T, np.float32)  # (hours, restaurants)
         self.log_shift = (self._rate * market.youth).astype(np.float32)
 
-    def columns(self, evidence: Evidence, found: Columns) -> Columns:
+    def columns(self, evidence: Evidence, features: Columns) -> Columns:
         at = evidence.picks.restaurant
         return {"content_rate": self._rate[at], "content_hour": self._rhythm[at, evidence.hour[:, None]]}

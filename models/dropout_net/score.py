@@ -32,7 +32,7 @@ class Scorer(BaseScorer):
         self._weights, self._inputs, self._embedding = weights, NetInputs(market), embedding
         self._items = dropout_items(np, weights.arrays, self._inputs.content, embedding)
 
-    def columns(self, evidence: Evidence, found: Columns) -> Columns:
+    def columns(self, evidence: Evidence, features: Columns) -> Columns:
         user = self._inputs.user(evidence)
         touched, offered = self._embedding[user["touched"]], self._items[evidence.picks.restaurant]
         return {"dropout_net": dropout_net(np, self._weights.arrays, user, touched, offered)}

@@ -18,10 +18,10 @@ def context(evidence: Evidence) -> Array:
     return np.concatenate([evidence.tastes.declared, _HOUR_BLOCKS[evidence.hour]], 1)
 
 
-def usual_log_odds(market: Market, evidence: Evidence, found: Columns) -> Array:
+def usual_log_odds(market: Market, evidence: Evidence, features: Columns) -> Array:
     """(requests, cuisines): the odds of each cuisine for just anybody here, at no hour in particular."""
-    is_untried = evidence.picks.is_real & (found.get("ordered_before", 0) == 0)
-    chances = softmax(found["appeal"] + found["area_lift"] - found["log_distance"], is_untried)
+    is_untried = evidence.picks.is_real & (features.get("ordered_before", 0) == 0)
+    chances = softmax(features["appeal"] + features["area_lift"] - features["log_distance"], is_untried)
     shares = (chances[:, None] @ market.catalogue.serves[evidence.picks.restaurant])[:, 0]
     return np.asarray(scipy.special.logit(shares.clip(1e-3, 1 - 1e-3)), np.float32)
 
@@ -38,13 +38,13 @@ class Scorer(BaseScorer):
         self._overall = self._cuisine_weights @ weights.arrays["usual_context"]
         self._mix = market.catalogue.taste**2
 
-    def cuisine_chances(self, evidence: Evidence, found: Columns) -> Array:
+    def cuisine_chances(self, evidence: Evidence, features: Columns) -> Array:
         tilted = sum(tilts(evidence.tastes.signals, context(evidence), self._signal_weights, self._cuisine_weights))
-        return np.asarray(scipy.special.expit(usual_log_odds(self._market, evidence, found) + tilted))
+        return np.asarray(scipy.special.expit(usual_log_odds(self._market, evidence, features) + tilted))
 
-    def columns(self, evidence: Evidence, found: Columns) -> Columns:
+    def columns(self, evidence: Evidence, features: Columns) -> Columns:
         # It is about trying something: the history features already say who will order again.
-        mix = self._mix[evidence.picks.restaurant] * (1 - np.asarray(found.get("ordered_before", 0)))[..., None]
+        mix = self._mix[evidence.picks.restaurant] * (1 - np.asarray(features.get("ordered_before", 0)))[..., None]
         # Past orders are in the model so that taps are not credited with them. The ranker has its own view of them.
         by_signals, by_context = tilts(
             evidence.tastes.signals[..., :-1], context(evidence), self._signal_weights[:-1], self._cuisine_weights

@@ -31,8 +31,8 @@ class Scorer(BaseScorer):
         start = listed.predicted[:, content.EMBEDDING] if isinstance(listed, content.Scorer) else 0
         self.vectors = self.trust * self.learned + (1 - self.trust) * start
 
-    def columns(self, evidence: Evidence, found: Columns) -> Columns:
+    def columns(self, evidence: Evidence, features: Columns) -> Columns:
         user = unit_rows(fold_in(self.vectors, evidence.tastes.touched, evidence.tastes.touch_weight))
         match = (self.vectors[evidence.picks.restaurant] @ user[:, :, None])[..., 0]
         # A restaurant is trivially like itself, and the history features say that better.
-        return {"embedding_match": match * (1 - found.get("ordered_before", 0))}
+        return {"embedding_match": match * (1 - features.get("ordered_before", 0))}

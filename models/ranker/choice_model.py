@@ -34,9 +34,9 @@ class Groups:
     def blocks(self) -> Iterator[tuple[Groups, slice]]:
         """Runs of choices, each with its rows."""
         for first in range(0, len(self.sizes), _CHOICES_A_BLOCK):
-            own = slice(first, first + _CHOICES_A_BLOCK)
-            rows = slice(self.starts[first], self.starts[first] + self.sizes[own].sum())
-            yield Groups(self.sizes[own], self.is_chosen[rows], self.weight[own]), rows
+            block_choices = slice(first, first + _CHOICES_A_BLOCK)
+            rows = slice(self.starts[first], self.starts[first] + self.sizes[block_choices].sum())
+            yield Groups(self.sizes[block_choices], self.is_chosen[rows], self.weight[block_choices]), rows
 
     def chances(self, scores: Array) -> Array:
         starts = self.starts
@@ -62,8 +62,10 @@ def fit_linear(groups: Groups, features: Array, prior: Array, strength: Array) -
         gradient, hessian = strength * (weights - prior), np.diag(strength).astype(float)
         chances = groups.chances(weights.astype(np.float32) @ features)
         for block, rows in groups.blocks():
-            own = features[:, rows]
-            centred = own - block.by_row(np.add.reduceat(own * chances[rows], block.starts, axis=1))
+            block_features = features[:, rows]
+            centred = block_features - block.by_row(
+                np.add.reduceat(block_features * chances[rows], block.starts, axis=1)
+            )
             gradient -= centred[:, block.is_chosen] @ block.weight
             centred *= np.sqrt(block.by_row(block.weight.astype(np.float32)) * chances[rows])
             hessian += centred @ centred.T

@@ -92,8 +92,11 @@ def _fit_weights(
         return shared / units, shared[None] / units, (shared.astype(np.float32) @ features).astype(float)
     local, scores = np.zeros((city.max() + 1, len(shared))), np.zeros(features.shape[1])
     for number in range(len(local)):
-        own, rows = groups.subset(city == number), groups.by_row(city == number)
-        unweighted, own_features = Groups(own.sizes, own.is_chosen, np.ones(len(own.sizes))), features.compress(rows, 1)
+        city_groups, rows = groups.subset(city == number), groups.by_row(city == number)
+        unweighted, own_features = (
+            Groups(city_groups.sizes, city_groups.is_chosen, np.ones(len(city_groups.sizes))),
+            features.compress(rows, 1),
+        )
         local[number] = fit_linear(unweighted, own_features, shared, spec.local_strength + restraint)
         scores[rows] = local[number].astype(np.float32) @ own_features
     return shared / units, local / units, scores
@@ -101,11 +104,11 @@ def _fit_weights(
 
 def _features(batches: Sequence[Examples], kept: Sequence[Array], names: Sequence[str]) -> Array:
     """(features, rows), with a row for each place that is kept."""
-    features, start = np.empty((len(names), sum(own.sum() for own in kept)), np.float32), 0
-    for batch, own in zip(batches, kept, strict=True):
-        laid = layers(batch.columns | {"attention": batch.attention}, names, own.shape).reshape(len(names), -1)
-        features[:, start : start + own.sum()] = laid.compress(own.ravel(), axis=1)
-        start += own.sum()
+    features, start = np.empty((len(names), sum(is_kept.sum() for is_kept in kept)), np.float32), 0
+    for batch, is_kept in zip(batches, kept, strict=True):
+        laid = layers(batch.columns | {"attention": batch.attention}, names, is_kept.shape).reshape(len(names), -1)
+        features[:, start : start + is_kept.sum()] = laid.compress(is_kept.ravel(), axis=1)
+        start += is_kept.sum()
     return features
 
 

@@ -41,21 +41,21 @@ class Ranker:
         weights = self.file.city_weights.get(city, self.file.shared_weights)
         return dict(zip(self.file.linear_features, weights, strict=True))
 
-    def scores(self, city: str, found: Columns) -> Array:
+    def scores(self, city: str, by_name: Columns) -> Array:
         """(requests, places), on the scale of log odds."""
-        return self.scores_and_part(city, found, ())[0]
+        return self.scores_and_part(city, by_name, ())[0]
 
-    def scores_and_part(self, city: str, found: Columns, columns: Collection[str]) -> tuple[Array, Array]:
+    def scores_and_part(self, city: str, by_name: Columns, columns: Collection[str]) -> tuple[Array, Array]:
         """Returns the scores, and what the linear features that use any of these columns add to them."""
-        shape = found["log_distance"].shape
-        features = layers(found, self._features, shape).reshape(len(self._features), -1)
+        shape = by_name["log_distance"].shape
+        features = layers(by_name, self._features, shape).reshape(len(self._features), -1)
         weights = self._city_weights.get(city, self._shared_weights)
         # Not BLAS, whose rounding depends on a row's place in the batch.
         scores: Array = np.einsum("f,fr->r", weights, features).astype(float)
         if self._trees:
             correction = self._trees.predict(features[: len(self.file.tree_features)])
             if self.file.tree_scale:
-                correction *= found[self.file.tree_scale].ravel()
+                correction *= by_name[self.file.tree_scale].ravel()
             scores += self.file.tree_trust.get(city, UNSEEN_CITY_TRUST) * correction
         rows = _using(self._features, tuple(columns))
         return scores.reshape(shape), np.einsum("f,fr->r", weights[rows], features[rows]).reshape(shape)

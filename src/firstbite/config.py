@@ -286,17 +286,17 @@ class Settings(Section):
     def exploration_plans(self) -> list[Exploration]:
         """Returns the shared plan, and those of every city and arm."""
         shared = self.exploration.changed({}, "exploration")
-        own, arms = {city: self.exploration_in(city) for city in self.cities}, []
+        by_city, arms = {city: self.exploration_in(city) for city in self.cities}, []
         for name, experiment in self.experiments.items():
-            plans = [*map(self.exploration_in, experiment.cities)] or [shared, *own.values()]
+            plans = [*map(self.exploration_in, experiment.cities)] or [shared, *by_city.values()]
             for plan, (label, arm) in product(plans, experiment.arms.items()):
                 arms.append(plan.changed(arm.exploration, f"experiments.{name}.arms.{label}.exploration"))
-        return [shared, *own.values(), *arms]
+        return [shared, *by_city.values(), *arms]
 
     @validator(mode="after")
     def _one_experiment_at_a_time(self) -> Self:
-        for (name, one), (other_name, other) in combinations(self.experiments.items(), 2):
-            if one.overlaps(other):
+        for (name, experiment), (other_name, other) in combinations(self.experiments.items(), 2):
+            if experiment.overlaps(other):
                 raise ValueError(
                     f"the experiments {name} and {other_name} overlap, and a city runs one at a time; "
                     "give them other days or cities"
@@ -304,7 +304,7 @@ class Settings(Section):
         return self
 
     def city(self, name: str) -> City:
-        return next((own for city, own in self.cities.items() if city.lower() == name.lower()), City())
+        return next((settings for city, settings in self.cities.items() if city.lower() == name.lower()), City())
 
     def exploration_in(self, city: str) -> Exploration:
         return self.exploration.changed(self.city(city).exploration, f"cities.{city}.exploration")

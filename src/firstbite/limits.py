@@ -37,8 +37,8 @@ def _control_groups(root: Path, controller: str) -> Iterator[Path]:
         for line in (root / "proc/self/cgroup").read_text().splitlines():
             _, controllers, name = line.split(":", 2)
             if not controllers or controller in controllers.split(","):
-                mount, own = root / "sys/fs/cgroup" / (controllers and controller), Path(name.lstrip("/"))
-                yield from (mount / group for group in (own, *own.parents))
+                mount, lowest = root / "sys/fs/cgroup" / (controllers and controller), Path(name.lstrip("/"))
+                yield from (mount / group for group in (lowest, *lowest.parents))
 
 
 def _numbers(*files: Path) -> list[int]:

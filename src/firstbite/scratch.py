@@ -24,11 +24,11 @@ def scratch_folder(parent: Path | None = None) -> Iterator[Path]:
         TemporaryDirectory(prefix=_PREFIX, dir=parent) as folder,
         FileLock(Path(folder, "lock"), thread_local=False),  # Another thread may be the one to leave it.
     ):
-        (own := Path(folder, "files")).mkdir()
+        (contents := Path(folder, "files")).mkdir()
         try:
-            yield own
+            yield contents
         finally:
-            shutil.rmtree(own, ignore_errors=True)  # While the lock still keeps other runs from doing the same.
+            shutil.rmtree(contents, ignore_errors=True)  # While the lock still keeps other runs from doing the same.
 
 
 def delete_abandoned(parent: Path) -> None:

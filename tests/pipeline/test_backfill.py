@@ -57,7 +57,10 @@ def test_days_that_share_an_engine_give_the_releases_of_separate_runs(shop, tmp_
     for back in (2, 1, 0):
         apart.publish(day=DAY - timedelta(back))
         wanted.append(apart.status()["release_id"])
-    assert [day["release_id"] for day in shop.write().backfill(2, 0, "--json").json()["days"]] == wanted
+    result = shop.write().backfill(2, 0, "--json")
+    assert [day["release_id"] for day in result.json()["days"]] == wanted
+    # Later days are read ahead, and still say their lines under their own heading.
+    assert [said.count("Read the input") for said in result.err.split("\nPuri, 2027")[1:]] == [1, 1, 1]
 
 
 def test_it_goes_on_where_it_stopped_and_a_repeat_changes_nothing(live):

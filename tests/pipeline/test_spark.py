@@ -85,6 +85,7 @@ def write_input(folder, day):
     tables["users"] = pd.concat([tables["users"], tables["users"][:1].assign(user_id="loud", diet=None)])
     tables["orders"] = pd.concat([tables["orders"], orders[:1].assign(order_id="uuid", user_id="AB" * 16)])
     tables["users"] = pd.concat([tables["users"], tables["users"][:1].assign(user_id="ab" * 16, diet="veg")])
+    tables["orders"] = pd.concat([tables["orders"], orders[:1].assign(order_id="lost", restaurant_id="nowhere")])
     tables["restaurants"] = pd.concat([tables["restaurants"], tables["restaurants"][:1].assign(menu_text="Tea")])
     is_closed = tables["restaurants"].restaurant_id == orders.restaurant_id.iloc[-1]
     tables["restaurants"]["closed_at"] = is_closed.map({True: str(LAUNCH - timedelta(2)), False: None})
@@ -123,7 +124,7 @@ def test_every_sql_file_and_query_gives_equal_rows_on_both_engines(tmp_path):
         logs.load_impressions(past.first_day)
         assert check_log(engine, clean.cities, settings.experiments)
         assert analyse(engine, "e", settings.experiments["e"], clean.cities, day).users
-        engine.build("experiments/replay_events", "experiments/daily_customers")
+        engine.build("experiments/replay_events", "experiments/replay_counts", "experiments/daily_customers")
         engine.view("log_index", "SELECT * FROM index_of_orders")
         engine.build("plan/exported_days")
         engine.register("restaurant_clocks", engine.fetch("SELECT * FROM restaurant_clocks LIMIT 0"))

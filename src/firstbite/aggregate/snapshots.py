@@ -36,11 +36,16 @@ def build_markets(
     engine.put(
         "snapshots",
         {"snapshot": int, "city": str, "first_day": date, "last_day": date, "listed_by": date},
-        [(n, one.city, one.first_day, one.last_day, one.listed_by) for n, one in enumerate(snapshots)],
+        [
+            (n, snapshot.city, snapshot.first_day, snapshot.last_day, snapshot.listed_by)
+            for n, snapshot in enumerate(snapshots)
+        ],
     )
-    hidden = [(n, restaurant) for n, one in enumerate(snapshots) for restaurant in one.hidden]
+    hidden = [(n, restaurant) for n, snapshot in enumerate(snapshots) for restaurant in snapshot.hidden]
     engine.put("hidden_restaurants", {"snapshot": int, "restaurant_id": str}, hidden)
-    engine.put("absent_restaurants", {"restaurant_id": str}, zip({r for one in snapshots for r in one.absent}))
+    engine.put(
+        "absent_restaurants", {"restaurant_id": str}, zip({r for snapshot in snapshots for r in snapshot.absent})
+    )
     engine.put("skipped_days", {"city": str, "day": date}, skipped_days)
 
     engine.build("market/horizons", "market/city_horizons")
@@ -66,4 +71,4 @@ def build_people(engine: Engine, askers: str) -> None:
 def fetch_sums(engine: Engine, count: int) -> list[dict[str, pa.Table]]:
     """Each snapshot's sums, and its people."""
     parts = {name: engine.split(name) for name in (*SUMS, *USER_TABLES)}
-    return [{name: own[n] for name, own in parts.items()} for n in range(count)]
+    return [{name: by_snapshot[n] for name, by_snapshot in parts.items()} for n in range(count)]

@@ -20,8 +20,8 @@ _LATELY, _SOON = timedelta(days=7), timedelta(days=30)
 
 def closures(files: Files, entry: LogEntry | None, restaurants: Sequence[Restaurant]) -> dict[str, datetime]:
     """Those with a closing time, and those that have left the catalogue since the live release."""
-    listed = {one.restaurant_id for one in restaurants}
-    closed = {one.restaurant_id: one.closed_at for one in restaurants if one.closed_at}
+    listed = {restaurant.restaurant_id for restaurant in restaurants}
+    closed = {restaurant.restaurant_id: restaurant.closed_at for restaurant in restaurants if restaurant.closed_at}
     if entry is None:
         return closed
     gone = {restaurant: at for restaurant, at in entry.closures.items() if restaurant not in listed}

@@ -38,8 +38,8 @@ def build_lists(draft: Draft, depth: int) -> ReadyLists:
                 meal=meal_name,
                 diet=diet,
                 no_supply=not best,
-                restaurant_ids=[catalogue.ids[one] for one in best],
-                starters=[catalogue.ids[one] for one in best if lifts[one] > STARTER_FROM],
+                restaurant_ids=[catalogue.ids[place] for place in best],
+                starters=[catalogue.ids[place] for place in best if lifts[place] > STARTER_FROM],
             )
         )
     return ReadyLists(lists=lists)

@@ -64,9 +64,7 @@ def step(
         str,
         typer.Argument(
             metavar="STEP",
-            help="For all cities: ingest, validate. Then a night, for those named: wait, popularity, starters, "
-            "posterior, explore, stage, gate, publish, archive, report. "
-            "Or training: wait, train, portability, promote; catch-up.",
+            help="A job, such as ingest, train or publish. An unknown name lists them. catch-up trains if overdue.",
         ),
     ],
     run: Annotated[str, typer.Option(help="Any text that the steps of one run share, and no other run has.")],

@@ -66,4 +66,4 @@ def simulate(
     ]
     claim(folder)
     outcomes = [simulate_launch(run, folder / str(run), settings) for run in runs]
-    print(json.dumps([one.model_dump() for one in outcomes], indent=2) if as_json else compare(outcomes))
+    print(json.dumps([outcome.model_dump() for outcome in outcomes], indent=2) if as_json else compare(outcomes))

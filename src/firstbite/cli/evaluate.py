@@ -54,6 +54,6 @@ def _print_rankings(rows: list[dict[str, Any]]) -> None:
         if heading != (heading := f"{ndcg['city']}, {ndcg['group']} ({ndcg['count']:,} orders)"):
             print(f"\n{heading:50}{'NDCG@10 (95% interval)':26}recall@10")
         figures = "".join(
-            f"{one['value']:.3f} ({one['low']:.3f}-{one['high']:.3f})".ljust(26) for one in (ndcg, recall)
+            f"{figure['value']:.3f} ({figure['low']:.3f}-{figure['high']:.3f})".ljust(26) for figure in (ndcg, recall)
         )
         print(f"  {ndcg['ranking']:48}{figures.rstrip()}")

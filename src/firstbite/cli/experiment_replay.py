@@ -64,14 +64,16 @@ def _print_analysis(analysis: Analysis) -> None:
     for line in (*(f"WARNING: {flag}" for flag in analysis.flags), *analysis.notes):
         print(line)
     heading = None
-    for one in analysis.comparisons:
-        if heading != (heading := (one.arm, one.group)):
-            title = f"{one.group} users ({one.control_users + one.users:,})"
-            print(f"\n{title:26}{analysis.control:>12} {one.arm:>12}   difference (95% interval)")
-        bounds = "too few users" if one.low is None else f"{one.low:+.4f} to {one.high:+.4f}"
-        mark = " up" if one.is_up else " down" if one.is_down else ""
-        figures = f"{one.control_value:12.4f} {one.value:12.4f}   {one.difference:+.4f} ({bounds}){mark}"
-        print(f"  {one.metric.replace('_', ' '):24}{figures}")
+    for comparison in analysis.comparisons:
+        if heading != (heading := (comparison.arm, comparison.group)):
+            title = f"{comparison.group} users ({comparison.control_users + comparison.users:,})"
+            print(f"\n{title:26}{analysis.control:>12} {comparison.arm:>12}   difference (95% interval)")
+        bounds = "too few users" if comparison.low is None else f"{comparison.low:+.4f} to {comparison.high:+.4f}"
+        mark = " up" if comparison.is_up else " down" if comparison.is_down else ""
+        figures = (
+            f"{comparison.control_value:12.4f} {comparison.value:12.4f}   {comparison.difference:+.4f} ({bounds}){mark}"
+        )
+        print(f"  {comparison.metric.replace('_', ' '):24}{figures}")
 
 
 @commands.command()
@@ -108,41 +110,46 @@ def replay(
     with dry_run(folder, day, settings, run_options) as run, progress.step("Replay the slots"):
         policies, since = policy or ["uniform", "popular"], first_day or dt.date(1900, 1, 1)
         result = replay(run.context.engine, policies, slots, run.context.record.cities, since, day)
-    rows = [_policy_row(name, one) for name, one in result.policies.items()]
+    rows = [_policy_row(name, judgement) for name, judgement in result.policies.items()]
     if as_json:
         print(json.dumps(asdict(result) | {"policies": rows}, indent=2))
     else:
         _print_replay(result, slots, rows)
-    if thin := [name for name, one in result.policies.items() if not one.is_enough]:
+    if thin := [name for name, judgement in result.policies.items() if not judgement.is_enough]:
         raise RejectedError(
             f"There is too little data to judge {', '.join(thin)}: the effective sample size must reach "
             f"{MIN_EFFECTIVE}. Use more days or cities, or raise random_share under [exploration]."
         )
 
 
-def _policy_row(name: str, one: Judgement) -> dict[str, Any]:
+def _policy_row(name: str, judgement: Judgement) -> dict[str, Any]:
     cautions = []
-    if one.is_enough and one.orders < _FEW_ORDERS:
-        cautions.append(f"This rests on {one.orders} order(s): too few to choose between policies.")
-    if one.is_enough and not 0.8 <= one.mean_weight <= 1.25:
+    if judgement.is_enough and judgement.orders < _FEW_ORDERS:
+        cautions.append(f"This rests on {judgement.orders} order(s): too few to choose between policies.")
+    if judgement.is_enough and not 0.8 <= judgement.mean_weight <= 1.25:
         cautions.append(
-            f"The weights average {one.mean_weight:.2f}, not 1: the log seldom showed what this policy would, "
+            f"The weights average {judgement.mean_weight:.2f}, not 1: the log seldom showed what this policy would, "
             "or its propensities are wrong."
         )
-    return {"policy": name, **asdict(one), **({} if one.is_enough else {"estimates": {}}), "cautions": cautions}
+    return {
+        "policy": name,
+        **asdict(judgement),
+        **({} if judgement.is_enough else {"estimates": {}}),
+        "cautions": cautions,
+    }
 
 
 def _print_replay(result: Replay, source: str, rows: list[dict[str, Any]]) -> None:
-    def figure(one: dict[str, float], sign: str = "") -> str:
-        return f"{one['value']:{sign}.5f} ({one['low']:{sign}.5f} to {one['high']:{sign}.5f})"
+    def figure(interval: dict[str, float], sign: str = "") -> str:
+        return f"{interval['value']:{sign}.5f} ({interval['low']:{sign}.5f} to {interval['high']:{sign}.5f})"
 
     print(f"Orders a slot, with 95% intervals, from {result.slots:,} of {result.logged:,} {source} slots.")
     print(f"{'as logged':24}{figure(asdict(result.observed))}")
     for row in rows:
         print(f"\n{row['policy']}: effective sample size {row['effective_sample_size']:,.1f}, {row['orders']:,} orders")
-        for method, one in row["estimates"].items():
+        for method, estimate in row["estimates"].items():
             kept = f", keeping {row['kept']:,} slots" if method == "replay" else ""
-            print(f"  {_METHODS[method]:22}{figure(one)}{kept}")
+            print(f"  {_METHODS[method]:22}{figure(estimate)}{kept}")
         if row["gain"]:
             print(f"  {'gain':22}{figure(row['gain'], '+')} over {rows[0]['policy']}")
         for line in row["cautions"] if row["estimates"] else ["Too little data."]:

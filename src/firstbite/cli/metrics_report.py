@@ -114,8 +114,8 @@ def report(
     run_options = RunOptions(city or (), spark_master=options.master(engine, spark_master))
     with dry_run(folder, day, settings, run_options, forgotten=forgotten(files)) as run:
         outcomes = past_outcomes(files, run.context.record.cities, day)
-        for one in gather(run.context.engine, files, settings, run.clean.cities, day, outcomes):
-            stem = f"{folder_name(one.name)}-{day}"
-            for suffix, data in documents(one, is_simulated=is_simulated(folder)).items():
+        for city_report in gather(run.context.engine, files, settings, run.clean.cities, day, outcomes):
+            stem = f"{folder_name(city_report.name)}-{day}"
+            for suffix, data in documents(city_report, is_simulated=is_simulated(folder)).items():
                 target.write(f"{stem}.{suffix}", data)
             print(out / f"{stem}.html")

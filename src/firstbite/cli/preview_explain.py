@@ -49,10 +49,15 @@ def preview(
     if "arm" in feed:
         print(f"This user is in the arm {feed['arm']} of the experiment {feed['experiment']}.")
     for position, item in enumerate(items, start=1):
-        one = catalogue.restaurants[catalogue.index[item["restaurant_id"]]]
-        facts = [", ".join(one.cuisines), one.area, one.diet or "diet unknown", one.price and f"{one.price:g}"]
+        restaurant = catalogue.restaurants[catalogue.index[item["restaurant_id"]]]
+        facts = [
+            ", ".join(restaurant.cuisines),
+            restaurant.area,
+            restaurant.diet or "diet unknown",
+            restaurant.price and f"{restaurant.price:g}",
+        ]
         described = "; ".join(str(fact) for fact in facts if fact)
-        print(f"{position:3}. {item['source']:9}{one.name or one.restaurant_id} ({described})")
+        print(f"{position:3}. {item['source']:9}{restaurant.name or restaurant.restaurant_id} ({described})")
     if not items:
         print("Nothing is open, in range and suitable. `firstbite explain` says why for any restaurant.")
 
@@ -84,7 +89,7 @@ def _request(
     market = release.market
     for cuisine in cuisines or []:
         if plain(cuisine) not in market.catalogue.cuisines:
-            known = {name for one in market.catalogue.restaurants for name in one.cuisines}
+            known = {name for restaurant in market.catalogue.restaurants for name in restaurant.cuisines}
             progress.say(f"No restaurant lists the cuisine {cuisine}.{did_you_mean(cuisine, sorted(known))}")
     try:
         moment = dt.datetime.fromisoformat(at if "-" in at else f"{market.day_served}T{at.zfill(5)}")

@@ -45,11 +45,11 @@ def block(
     """Take a restaurant out of all feeds now."""
     files = open_files(store)
     log = CityLog.find(files, city)
-    found = _live_id(files, log, restaurant)
+    restaurant_id = _live_id(files, log, restaurant)
     # An id that the release lacks is blocked all the same, since it may be in tomorrow's.
-    log.block(found or restaurant.strip())
-    print(f"{log.city}: {found or restaurant} is blocked")
-    if not found:
+    log.block(restaurant_id or restaurant.strip())
+    print(f"{log.city}: {restaurant_id or restaurant} is blocked")
+    if not restaurant_id:
         progress.say(f"Warning: the live release shows no restaurant with the id or name {restaurant!r}. Check it.")
 
 
@@ -60,11 +60,11 @@ def unblock(
     """Let a blocked restaurant back into feeds."""
     files = open_files(store)
     log = CityLog.find(files, city)
-    blocked, found = log.current().blocked, restaurant.strip()
-    if found not in blocked:
-        found = _live_id(files, log, restaurant) or found
-    log.unblock(found)
-    print(f"{log.city}: {found} {'is no longer' if found in blocked else 'was not'} blocked")
+    blocked, restaurant_id = log.current().blocked, restaurant.strip()
+    if restaurant_id not in blocked:
+        restaurant_id = _live_id(files, log, restaurant) or restaurant_id
+    log.unblock(restaurant_id)
+    print(f"{log.city}: {restaurant_id} {'is no longer' if restaurant_id in blocked else 'was not'} blocked")
 
 
 def _live_id(files: Files, log: CityLog, written: str) -> str | None:
@@ -91,7 +91,7 @@ def forget(
     files = open_files(store)
     if not files.names("public") and not files.names("private"):
         require_cities(files)
-    if not all(one.strip() for one in user):
+    if not all(user_id.strip() for user_id in user):
         raise UsageError("--user is empty. Give the person's user_id.")
     events = EventLog(open_files(log)) if log else None
     if events and not events.exists():

@@ -56,25 +56,25 @@ def status(
     if cities:
         _print_status(cities, as_json=as_json)
     require_cities(files)
-    if alarms := [f"{city}: {alarm}" for city, one in cities.items() for alarm in one["alarms"]]:
+    if alarms := [f"{city}: {alarm}" for city, state in cities.items() for alarm in state["alarms"]]:
         raise RejectedError(" ".join([*alarms[:5], "The runbook in docs/operating.md says what to do."]))
 
 
 def _print_status(cities: dict[str, dict[str, Any]], *, as_json: bool) -> None:
     if as_json:
         # Scripts take every city under "cities" to be servable.
-        live = {city: one for city, one in cities.items() if one["release_id"]}
-        waiting = {city: one["problems"] for city, one in cities.items() if city not in live}
+        live = {city: state for city, state in cities.items() if state["release_id"]}
+        waiting = {city: state["problems"] for city, state in cities.items() if city not in live}
         print(json.dumps({"cities": live, "unpublished": waiting}, indent=2))
         return
-    for city, one in cities.items():
-        facts = [one["release_id"] or "no release"]
-        if one["exploration_share"] is not None:
-            facts += [f"{one['days_behind']} days behind", f"exploration {one['exploration_share']:.0%}"]
-            facts.append(f"model {one['model_id']}")
-        facts += ["HELD until `firstbite resume`"] * one["held"]
-        facts += [f"blocked: {', '.join(blocked)}"] if (blocked := one.get("blocked_restaurants")) else []
-        print(f"{city}: {', '.join(facts)}", *(f"  ! {problem}" for problem in one["problems"]), sep="\n")
+    for city, state in cities.items():
+        facts = [state["release_id"] or "no release"]
+        if state["exploration_share"] is not None:
+            facts += [f"{state['days_behind']} days behind", f"exploration {state['exploration_share']:.0%}"]
+            facts.append(f"model {state['model_id']}")
+        facts += ["HELD until `firstbite resume`"] * state["held"]
+        facts += [f"blocked: {', '.join(blocked)}"] if (blocked := state.get("blocked_restaurants")) else []
+        print(f"{city}: {', '.join(facts)}", *(f"  ! {problem}" for problem in state["problems"]), sep="\n")
 
 
 @commands.command()
@@ -93,22 +93,25 @@ def diff(
     entry = CityLog.find(files, city).current()
     if old is None and not fallbacks(entry):
         raise UsageError(f"{entry.city} has no release before the live one to compare it with.")
-    found = diff_releases(
+    difference = diff_releases(
         files, _named(entry, old) if old else fallbacks(entry)[0], _named(entry, new) if new else entry.live
     )
     if as_json:
-        print(json.dumps(found, indent=2))
+        print(json.dumps(difference, indent=2))
         return
-    print(f"{entry.city}: {found['from']} -> {found['to']}")
-    for name, change in found["changes"].items():
+    print(f"{entry.city}: {difference['from']} -> {difference['to']}")
+    for name, change in difference["changes"].items():
         print(f"{name}: {change['from']} -> {change['to']}")
     for kind in ("added", "removed", "edited"):
-        if ids := found[f"restaurants_{kind}"]:
+        if ids := difference[f"restaurants_{kind}"]:
             print(f"{len(ids)} restaurants {kind}: {', '.join(ids[:_DIFF_LINES])}{' ...' * (len(ids) > _DIFF_LINES)}")
-    print(f"The top ten changed in {len(found['lists_changed'])} of {found['lists']} lists")
-    for one in found["lists_changed"][:_DIFF_LINES]:
-        moves = [f"+{restaurant}" for restaurant in one["entered"]] + [f"-{restaurant}" for restaurant in one["left"]]
-        print(f"  {one['area'] or 'whole city'}, {one['meal']}, {one['diet']}: {' '.join(moves) or 'reordered'}")
+    print(f"The top ten changed in {len(difference['lists_changed'])} of {difference['lists']} lists")
+    for changed in difference["lists_changed"][:_DIFF_LINES]:
+        moves = [f"+{restaurant}" for restaurant in changed["entered"]] + [
+            f"-{restaurant}" for restaurant in changed["left"]
+        ]
+        which = f"{changed['area'] or 'whole city'}, {changed['meal']}, {changed['diet']}"
+        print(f"  {which}: {' '.join(moves) or 'reordered'}")
 
 
 def _named(entry: LogEntry, name: str) -> ReleaseRef:

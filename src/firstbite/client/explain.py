@@ -25,16 +25,16 @@ _SHELF_HOLDS = {
 
 def explain(serving: Serving, request: Request, wanted: str, top: int) -> list[str]:
     release, market, catalogue = serving.release, serving.release.market, serving.release.market.catalogue
-    found = identify(wanted, catalogue.restaurants)
-    if found is None:
-        hint = did_you_mean(wanted, [one.name for one in catalogue.restaurants if one.name])
+    restaurant_id = identify(wanted, catalogue.restaurants)
+    if restaurant_id is None:
+        hint = did_you_mean(wanted, [restaurant.name for restaurant in catalogue.restaurants if restaurant.name])
         return [
             f"{wanted} is not in the live release.{hint} It may have closed, or been missing from that night's input."
         ]
-    place = catalogue.index[found]
+    place = catalogue.index[restaurant_id]
     screen = Screen(release, request, serving.removals)
-    one, batch = catalogue.restaurants[place], screen.batch
-    name = f"{one.name} ({one.restaurant_id})" if one.name else one.restaurant_id
+    listing, batch = catalogue.restaurants[place], screen.batch
+    name = f"{listing.name} ({listing.restaurant_id})" if listing.name else listing.restaurant_id
     km = kilometres(batch.point, catalogue.point)[0]
     met = rules(market, batch)
     met |= {name: is_met[None] for name, is_met in release.filters.rules(request.filters).items()}
@@ -44,14 +44,16 @@ def explain(serving: Serving, request: Request, wanted: str, top: int) -> list[s
         return f"{moment.astimezone(catalogue.zone):%d %B %Y, %H:%M}" if moment else ""
 
     reasons = {
-        "listed": f"It is not listed until {local(one.listed_at)}.",
-        "trading": f"It closed on {local(one.closed_at)}.",
+        "listed": f"It is not listed until {local(listing.listed_at)}.",
+        "trading": f"It closed on {local(listing.closed_at)}.",
         "open": f"It is shut on {batch.local_times[0]:%A at %H:%M}.",
         "in_range": f"It is {km[place]:.1f} km away, and delivers only {catalogue.range_km[place]:g} km.",
         "diet": "It is non_veg, and this user is veg.",
         "candidate": "It is not among the request's candidates.",
         "cuisines": "It serves none of the filter's cuisines.",
-        "max_price": "Its price is unknown." if one.price is None else f"Its price, {one.price:g}, is over max_price.",
+        "max_price": "Its price is unknown."
+        if listing.price is None
+        else f"Its price, {listing.price:g}, is over max_price.",
         "pure_veg": "The filter is pure_veg, and its diet is not veg.",
         "exclude": "The filter excludes it.",
         "unseen": "This visit has shown it already.",
@@ -77,9 +79,9 @@ def explain(serving: Serving, request: Request, wanted: str, top: int) -> list[s
         return [f"{name} is shown: it ranks {shown.index(place) + 1} on merit."]
     standing = f"{deep.index(place) + 1}" if place in deep else f"below {_DEPTH}"
     lines = [f"{name} may be shown, but ranks {standing} of {ranking.allowed.sum()}, and the feed holds {top}."]
-    if batch.is_veg[0] and one.diet is None:
+    if batch.is_veg[0] and listing.diet is None:
         return [*lines, "Its diet is unknown, so for a veg user it comes after all the others. Fill in its diet."]
-    if one.has_unreadable_hours:
+    if listing.has_unreadable_hours:
         return [*lines, "Its opening hours could not be read, so it comes after all that are known to be open."]
     if place in islice(ranking, top):
         return [*lines, "Its score would put it in, but a feed has at most two branches of a chain in ten cards."]
@@ -91,7 +93,7 @@ def explain(serving: Serving, request: Request, wanted: str, top: int) -> list[s
     )
     if request.shelf != "feed":
         return lines
-    newcomer = screen.treatment.explorer.newcomers.get(one.restaurant_id)
+    newcomer = screen.treatment.explorer.newcomers.get(listing.restaurant_id)
     if newcomer is None:
         return [*lines, "It is no longer new, so it gets no exploration slots."]
     if newcomer.state == "paused":

@@ -15,7 +15,7 @@ def upgraded(old: Mapping[str, pa.Table]) -> dict[str, pa.Table]:
     stats, hours = old["restaurant_stats"], old["hour_lifts"]
     ids, uncertainty = stats["restaurant_id"], 3 / (3 + numbers(stats, "expected_orders"))
     at = (
-        places(hours, "restaurant_id", {one: n for n, one in enumerate(ids.to_pylist())}),
+        places(hours, "restaurant_id", {restaurant_id: n for n, restaurant_id in enumerate(ids.to_pylist())}),
         numbers(hours, "hour").astype(int),
     )
     tables = {

@@ -85,7 +85,9 @@ class Backend:
 
     def today(self, city: City | None) -> date:
         """Returns the city's date, or the day that the store serves where its data is ahead of the clock."""
-        served = [date.fromisoformat(one["date"]) + timedelta(1) for one in self.statuses().values() if one["date"]]
+        served = [
+            date.fromisoformat(status["date"]) + timedelta(1) for status in self.statuses().values() if status["date"]
+        ]
         now = datetime.now(ZoneInfo(city.timezone if city else "UTC")).date()
         return latest if (latest := max(served, default=now)) > now + timedelta(1) else now
 

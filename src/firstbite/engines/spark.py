@@ -117,8 +117,8 @@ class SparkEngine(Engine):
             return pa.table({"result": [pickle.dumps(_attempt(work, _as_on_duckdb(rows)))]})
 
         with executors_required(self._context):
-            found = self._sql(query).groupBy(*keys).applyInArrow(apply, "result binary").collect()
-        return _results([pickle.loads(row.result) for row in found])
+            attempts = self._sql(query).groupBy(*keys).applyInArrow(apply, "result binary").collect()
+        return _results([pickle.loads(row.result) for row in attempts])
 
     def _sql(self, query: str, **parameters: object) -> DataFrame:
         self._make_offered(query)

@@ -90,10 +90,10 @@ def shared_folder(context: SparkContext) -> Iterator[str | None]:
         with scratch_folder(parent) as folder:
             yield f"file:{folder}"
     elif url := _checkpoint_url(context):
-        own = f"{url}/firstbite-{uuid.uuid4().hex}"
-        file_system, path = _hadoop_path(context, own)
+        own_folder = f"{url}/firstbite-{uuid.uuid4().hex}"
+        file_system, path = _hadoop_path(context, own_folder)
         try:
-            yield own
+            yield own_folder
         finally:
             file_system.delete(path, True)
     else:

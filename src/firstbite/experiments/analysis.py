@@ -112,9 +112,15 @@ def judge(name: str, experiment: Experiment, subjects: pd.DataFrame) -> Analysis
         limits = f"{caps['orders']:,} orders and {caps['visits']:,} visits"
         analysis.notes.append(f"{heavy:,} account(s) did far more than the others, and count for at most {limits}.")
     for arm in () if analysis.faults else others:
-        own = {one.group: one for one in analysis.comparisons if (one.arm, one.metric) == (arm, DECIDING)}
-        analysis.verdicts[arm] = _verdict(own.get("all"))
-        analysis.flags += _harm_to_new_users(arm, [one for one in analysis.comparisons if one.arm == arm])
+        by_group = {
+            comparison.group: comparison
+            for comparison in analysis.comparisons
+            if (comparison.arm, comparison.metric) == (arm, DECIDING)
+        }
+        analysis.verdicts[arm] = _verdict(by_group.get("all"))
+        analysis.flags += _harm_to_new_users(
+            arm, [comparison for comparison in analysis.comparisons if comparison.arm == arm]
+        )
     return analysis
 
 
@@ -155,12 +161,14 @@ def _faults(experiment: Experiment, groups: dict[str, pd.DataFrame]) -> Iterator
             return
 
 
-def _compare(arm: str, group: str, own: pd.DataFrame, control: pd.DataFrame, widening: float) -> Iterator[Comparison]:
-    if own.empty or control.empty:
+def _compare(
+    arm: str, group: str, treated: pd.DataFrame, control: pd.DataFrame, widening: float
+) -> Iterator[Comparison]:
+    if treated.empty or control.empty:
         return
-    users, control_users = int(own.users.sum()), int(control.users.sum())
+    users, control_users = int(treated.users.sum()), int(control.users.sum())
     for metric in METRICS:
-        (value, below, above), (base, base_below, base_above) = _measure(own, metric), _measure(control, metric)
+        (value, below, above), (base, base_below, base_above) = _measure(treated, metric), _measure(control, metric)
         low = high = None
         if min(users, control_users) >= MIN_USERS:
             # Newcombe's way to join two lopsided intervals. It holds up where orders are rare.
@@ -184,9 +192,9 @@ def _verdict(deciding: Comparison | None) -> str:
 
 
 def _harm_to_new_users(arm: str, comparisons: list[Comparison]) -> list[str]:
-    of_orders = [one for one in comparisons if one.metric in (DECIDING, "share_who_ordered")]
-    if not any(one.is_down for one in of_orders if one.group == "new"):
+    of_orders = [comparison for comparison in comparisons if comparison.metric in (DECIDING, "share_who_ordered")]
+    if not any(comparison.is_down for comparison in of_orders if comparison.group == "new"):
         return []
-    if any(one.is_up for one in of_orders if one.group == "returning"):
+    if any(comparison.is_up for comparison in of_orders if comparison.group == "returning"):
         return [f"{arm} helps returning users, but hurts new ones. The figure for all users hides that."]
     return [f"{arm} hurts new users."]

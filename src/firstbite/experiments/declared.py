@@ -31,10 +31,10 @@ def unknown_cities(experiments: Mapping[str, Experiment], calendar: Collection[s
 def put_arms(engine: Engine, experiments: Mapping[str, Experiment], cities: Iterable[str]) -> None:
     """Makes `arms`, with a row for each arm in each of these cities where its experiment runs."""
     rows = [
-        (city, name, arm, one.first_day, one.last_day or _NEVER, f"{hashes[0]:08x}", f"{hashes[-1]:08x}")
+        (city, name, arm, experiment.first_day, experiment.last_day or _NEVER, f"{hashes[0]:08x}", f"{hashes[-1]:08x}")
         for city in cities
-        for name, one in experiments.items()
-        if one.runs_in(city)
-        for arm, hashes in arm_hashes(one).items()
+        for name, experiment in experiments.items()
+        if experiment.runs_in(city)
+        for arm, hashes in arm_hashes(experiment).items()
     ]
     engine.put("arms", _COLUMNS, rows)

@@ -53,22 +53,22 @@ def estimate(trial: Trial, *, is_uniform: bool) -> Judgement:
     weight, reward, every = trial.weight, trial.reward, np.ones(len(trial.weight))
     if not weight.any():
         return Judgement(0, 0, 0, None, {})
-    found, kept = {}, None
+    estimates, kept = {}, None
     if is_uniform:
         # Slots with few candidates match more often. Thinning them to the same odds keeps the mix of slots true.
         is_kept = np.random.default_rng(0).random(len(weight)) * trial.most_weight.max() < weight
         if kept := int(is_kept.sum()):
-            found["replay"] = rate(trial.person, is_kept * reward, is_kept)
-    found["ips"] = rate(trial.person, weight * reward, every)
-    found["snips"] = normalised = rate(trial.person, weight * reward, weight)
-    found["doubly_robust"] = rate(trial.person, trial.robust, every)
+            estimates["replay"] = rate(trial.person, is_kept * reward, is_kept)
+    estimates["ips"] = rate(trial.person, weight * reward, every)
+    estimates["snips"] = normalised = rate(trial.person, weight * reward, weight)
+    estimates["doubly_robust"] = rate(trial.person, trial.robust, every)
     orders = int(reward[weight > 0].sum())
     if not orders:  # Then the two that divide by all the slots see no spread, and would be far too sure.
-        found |= {
-            name: Estimate(found[name].value, 0, max(found[name].high, normalised.high))
+        estimates |= {
+            name: Estimate(estimates[name].value, 0, max(estimates[name].high, normalised.high))
             for name in ("ips", "doubly_robust")
         }
-    return Judgement(float(weight.sum() ** 2 / (weight @ weight)), float(weight.mean()), orders, kept, found)
+    return Judgement(float(weight.sum() ** 2 / (weight @ weight)), float(weight.mean()), orders, kept, estimates)
 
 
 def rate(person: Array, totals: Array, sizes: Array) -> Estimate:

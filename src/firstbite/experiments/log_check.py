@@ -85,21 +85,21 @@ def _feeds(end: Row, row: Row) -> Verdicts:
 
 
 def _joins(row: Row, feeds: Row) -> Verdicts:
-    orders, named, found = row["orders"], row["with_request"], row["request_found"]
+    orders, named, matched = row["orders"], row["with_request"], row["request_found"]
     yield False, f"{_part(row['attributed'], orders)} orders ({row['attributed'] / orders:.0%}) follow a view."
     if named:
-        is_broken = _is_over(named - found, named, 0.1)
+        is_broken = _is_over(named - matched, named, 0.1)
         remedy = " Give an order the request_id of the feed that it came from, and log every feed." * is_broken
         yield (
             is_broken,
-            f"{_part(found, named)} orders with a request_id ({found / named:.0%}) find their card.{remedy}",
+            f"{_part(matched, named)} orders with a request_id ({matched / named:.0%}) find their card.{remedy}",
         )
-    if _is_over(row["early"], found, 0.05):
+    if _is_over(row["early"], matched, 0.05):
         remedy = "Check that both tables' clocks and time zones agree."
-        yield True, f"{_part(row['early'], found)} orders come before the view that they name. {remedy}"
-    if _is_over(row["late"], found, 0.25):
+        yield True, f"{_part(row['early'], matched)} orders come before the view that they name. {remedy}"
+    if _is_over(row["late"], matched, 0.25):
         remedy = "Check both tables' time zones, or raise attribution_minutes under [input]."
-        yield True, f"{_part(row['late'], found)} orders come too long after the view that they name. {remedy}"
+        yield True, f"{_part(row['late'], matched)} orders come too long after the view that they name. {remedy}"
     if feeds["feeds"] < _ENOUGH or orders < _ENOUGH:
         return
     if feeds["with_user"] >= _ENOUGH and row["with_user"] >= _ENOUGH and not row["user_found"]:
@@ -113,8 +113,8 @@ def _shares(city: City, experiments: Mapping[str, Experiment], rows: list[Row], 
     days_served = {row["day"] for row in rows if row["slots"] or row["with_release"]}
     totals = np.zeros(6)
     for row in rows:
-        if row["day"] in days_served and (own := _as_served(city, experiments, row)):
-            planned = row["cards"] * _planned(own, row["day"])[:, row["position"] - 1]
+        if row["day"] in days_served and (served := _as_served(city, experiments, row)):
+            planned = row["cards"] * _planned(served, row["day"])[:, row["position"] - 1]
             totals += row["cards"], row["slots"], row["random_slots"], row["without_propensity"], *planned
     cards, slots, random_slots, without_propensity, slots_due, random_due = totals
     if not cards:

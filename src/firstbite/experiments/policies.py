@@ -94,10 +94,10 @@ def _read_scores(path: str) -> pd.DataFrame:
 def _by_release(files: Files, offers: Offers) -> Array:
     """What the real client ranks first, from the newest release built before the slot's day and not rolled back."""
     releases = CityLog.find(files, offers.city).current().releases
-    earlier = [one for one in releases if one.date < offers.day and not one.rolled_back]
+    earlier = [listed for listed in releases if listed.date < offers.day and not listed.rolled_back]
     if not earlier:
         return np.full(len(offers.pairs), np.nan)
-    release = ReleaseLoader(files).load(max(reversed(earlier), key=lambda one: one.date))
+    release = ReleaseLoader(files).load(max(reversed(earlier), key=lambda listed: listed.date))
     rows = offers.slots.astype(object).where(offers.slots.notna(), None).to_dict("records")
     firsts = pd.Series([_first(release, row) for row in rows], offers.slots.index)
     is_first = offers.pairs.restaurant_id.to_numpy() == firsts[offers.pairs.index].to_numpy()

@@ -33,11 +33,8 @@ def replay(
 ) -> Replay:
     logged = _sound_slots(engine, source, [(city, first_day, last_day) for city in cities])
     policies = {policy: read_policy(policy, engine) for policy in written}
-    engine.build("experiments/replay_events")
-    counts = engine.frame("""
-        SELECT fold, restaurant_id, count(*) AS slots, sum(reward)::BIGINT AS orders
-        FROM replay_events GROUP BY fold, restaurant_id
-    """)
+    engine.build("experiments/replay_events", "experiments/replay_counts")
+    counts = engine.frame("SELECT * FROM replay_counts")
     parts = engine.map_groups(partial(_try_day, policies, counts), "SELECT * FROM replay_events", ["city", "day"])
     if not parts:
         raise RejectedError(f"None of the {logged:,} {source} slots has a result yet. Give a later --date.")
@@ -53,15 +50,17 @@ def replay(
 
     person, reward = pd.factorize(tried.index.get_level_values("person"))[0], tried.index.get_level_values("reward")
     trials = {
-        policy: Trial(person, reward.to_numpy(float), **{name: own.to_numpy() for name, own in tried[policy].items()})
+        policy: Trial(
+            person, reward.to_numpy(float), **{name: column.to_numpy() for name, column in tried[policy].items()}
+        )
         for policy in policies
     }
-    found = {policy: estimate(trial, is_uniform=source == "random") for policy, trial in trials.items()}
+    judgements = {policy: estimate(trial, is_uniform=source == "random") for policy, trial in trials.items()}
     first, *others = policies
     for policy in others:
-        if found[policy].is_enough and found[first].is_enough:
-            found[policy] = replace(found[policy], gain=gain(trials[policy], trials[first]))
-    return Replay(logged, len(tried), rate(person, trials[first].reward, np.ones(len(tried))), found)
+        if judgements[policy].is_enough and judgements[first].is_enough:
+            judgements[policy] = replace(judgements[policy], gain=gain(trials[policy], trials[first]))
+    return Replay(logged, len(tried), rate(person, trials[first].reward, np.ones(len(tried))), judgements)
 
 
 def _sound_slots(engine: Engine, source: str, spans: list[tuple[str, date, date]]) -> int:

@@ -24,8 +24,8 @@ def arm_hashes(experiment: Experiment) -> dict[str, range]:
 
 def assign(experiments: Sequence[ExperimentPlan], user_id: str | None, day: date) -> tuple[str, str] | None:
     """The test that runs on that day, and the user's arm in it. A guest is in none."""
-    for one in experiments:
-        if user_id and one.first_day <= day <= (one.last_day or day):
-            hashed = user_hash(one.name, user_id)
-            return one.name, next(arm.name for arm in one.arms if hashed < arm.below)
+    for experiment in experiments:
+        if user_id and experiment.first_day <= day <= (experiment.last_day or day):
+            hashed = user_hash(experiment.name, user_id)
+            return experiment.name, next(arm.name for arm in experiment.arms if hashed < arm.below)
     return None

@@ -33,12 +33,15 @@ class Explorer:
     def __init__(self, city: City, newcomers: Sequence[Newcomer], market: Market) -> None:
         self._city, self._market = city, market
         catalogue = market.catalogue
-        self.newcomers = {one.restaurant_id: one for one in newcomers}
+        self.newcomers = {newcomer.restaurant_id: newcomer for newcomer in newcomers}
         self._weight, self._owed = np.zeros((2, len(catalogue)))
-        at = [catalogue.index[one] for one in self.newcomers]
-        self._weight[at], self._owed[at] = [one.weight for one in newcomers], [one.floor_weight for one in newcomers]
+        at = [catalogue.index[restaurant_id] for restaurant_id in self.newcomers]
+        self._weight[at], self._owed[at] = (
+            [newcomer.weight for newcomer in newcomers],
+            [newcomer.floor_weight for newcomer in newcomers],
+        )
         self._floor_share = float(self._owed.sum())
-        self.is_paused = catalogue.mask(one.restaurant_id for one in newcomers if one.state == "paused")
+        self.is_paused = catalogue.mask(newcomer.restaurant_id for newcomer in newcomers if newcomer.state == "paused")
         self._worth = _FIRST_ORDER_WORTH * (market.stats["customers"] == 0)
         self._spread = market.stats["spread"] / np.sqrt(city.exploration.sharpness)
 

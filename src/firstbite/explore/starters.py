@@ -22,7 +22,8 @@ class Starters:
         self.lists, self._market = lists, market
         index, meals = market.catalogue.index, list(market.catalogue.meals)
         self._restaurants = [
-            np.array([index[one] for one in row.restaurant_ids if one in index], int) for row in lists.rows
+            np.array([index[restaurant_id] for restaurant_id in row.restaurant_ids if restaurant_id in index], int)
+            for row in lists.rows
         ]
         self._local_orders = np.zeros((len(market.area_names), len(meals)))
         for cell in lists.local_orders:
@@ -63,9 +64,9 @@ class Starters:
         A row says that its restaurant is among the best here. While little is known of it, it is believed, and the
         restaurant closes the gap to the top. Whatever its own views and orders have cost it is not made up.
         """
-        own, appeal = named[restaurants], self._market.logs["appeal"][area, meal, restaurants]
+        weights, appeal = named[restaurants], self._market.logs["appeal"][area, meal, restaurants]
         unknown, strength = self._market.stats["uncertainty"][restaurants], self.strength(area, meal)
-        lifts, closed = strength * _LIFT * own, strength * unknown**2 * (own > 0.5)
+        lifts, closed = strength * _LIFT * weights, strength * unknown**2 * (weights > 0.5)
         if closed.max() > _FADED:
             scores = general()
             lifts += closed * (scores.max() - scores + np.minimum(appeal, 0) * (1 - unknown)).clip(0)
@@ -77,7 +78,11 @@ def hearsay(rows: Sequence[StarterRow], catalogue: Catalogue, day: date) -> Arra
     times = np.zeros(len(catalogue))
     for row in rows:
         if _is_due(row, day):
-            at = [catalogue.index[one] for one in row.restaurant_ids if one in catalogue.index]
+            at = [
+                catalogue.index[restaurant_id]
+                for restaurant_id in row.restaurant_ids
+                if restaurant_id in catalogue.index
+            ]
             times[at] += 1 / len(row.restaurant_ids)
     return np.log1p(times)
 

@@ -22,7 +22,7 @@ def points(lat: ArrayLike, lon: ArrayLike) -> Array:
 
 def side_by_side(arrays: Sequence[Array], dtype: DTypeLike | None = None) -> Array:
     """np.stack on a last axis. NumPy's Python-level helpers cost more than a single feed's arithmetic."""
-    return np.concatenate([one[..., None] for one in arrays], axis=-1, dtype=dtype)
+    return np.concatenate([array[..., None] for array in arrays], axis=-1, dtype=dtype)
 
 
 def along(rows: Array, places: Array) -> Array:
@@ -63,8 +63,8 @@ def numbers(table: pa.Table, column: str) -> Array:
 def places(table: pa.Table, column: str, index: Mapping[Any, int]) -> Array:
     """Where each value of a column stands in the index, or -1."""
     coded = pc.dictionary_encode(table[column].combine_chunks(), null_encoding="encode")
-    found = np.array([index.get(value, -1) for value in coded.dictionary.to_pylist()], dtype=np.int64)
-    return np.asarray(found[coded.indices.to_numpy()])
+    by_code = np.array([index.get(value, -1) for value in coded.dictionary.to_pylist()], dtype=np.int64)
+    return np.asarray(by_code[coded.indices.to_numpy()])
 
 
 def scatter(shape: tuple[int, ...], at: tuple[Array, ...], values: Array, default: float = 0) -> Array:

@@ -28,27 +28,29 @@ class Catalogue:
         self.zone = ZoneInfo(city.timezone)
         self.meals = {meal: place for place, meal in enumerate(city.meals)}
         self.meal_of_hour = np.array([self.meals[meal] for meal in meal_by_hour(city.meals)])
-        self.ids = [one.restaurant_id for one in restaurants]
+        self.ids = [restaurant.restaurant_id for restaurant in restaurants]
         self.index = {restaurant_id: place for place, restaurant_id in enumerate(self.ids)}
 
         self.point = points(self._numbers("lat"), self._numbers("lon"))
         self.range_km = filled(self._numbers("delivery_km"), np.inf)
-        self.listed_at = np.array([one.listed_at.timestamp() for one in restaurants])
-        self.closed_at = np.array([one.closed_at.timestamp() if one.closed_at else np.inf for one in restaurants])
+        self.listed_at = np.array([restaurant.listed_at.timestamp() for restaurant in restaurants])
+        self.closed_at = np.array(
+            [restaurant.closed_at.timestamp() if restaurant.closed_at else np.inf for restaurant in restaurants]
+        )
         self.is_veg, self.is_non_veg, self.has_unknown_diet = (
-            np.array([one.diet == diet for one in restaurants], bool) for diet in ("veg", "non_veg", None)
+            np.array([restaurant.diet == diet for restaurant in restaurants], bool) for diet in ("veg", "non_veg", None)
         )
         self._schedule, self._is_open = self._schedules()
         self._open_by_hour = self._is_open.reshape(7, 24, 60, -1).mean((0, 2))
-        self.has_unreadable_hours = np.array([one.has_unreadable_hours for one in restaurants], bool)
-        self.area_names, self.area = _numbered(one.area for one in restaurants)
+        self.has_unreadable_hours = np.array([restaurant.has_unreadable_hours for restaurant in restaurants], bool)
+        self.area_names, self.area = _numbered(restaurant.area for restaurant in restaurants)
 
-        chains = [plain(one.chain or one.name or "") for one in restaurants]
+        chains = [plain(restaurant.chain or restaurant.name or "") for restaurant in restaurants]
         self.chain_names, chain = _numbered(chains)
         self.chain = np.where(np.array(chains, bool) & (np.bincount(chain)[chain] > MOST_BRANCHES), chain, NO_CHAIN)
         # With no names, an exact list of cuisines is the best sign of a chain. Its branches tend to sell alike.
         self.brand = _numbered(
-            name or tuple(sorted(one.cuisines)) for name, one in zip(chains, restaurants, strict=True)
+            name or tuple(sorted(restaurant.cuisines)) for name, restaurant in zip(chains, restaurants, strict=True)
         )[1]
 
         # Relative to the city, so that a model carries over to another currency and pace.
@@ -60,12 +62,12 @@ class Catalogue:
         self.public_rating = _standardised(rating, 0.2) * filled(votes / (votes + 10), 0.5)
         self.fame = _standardised(np.log1p(votes), 0.5)
 
-        tags = [{plain(cuisine) for cuisine in one.cuisines} for one in restaurants]
-        counts = Counter(sorted(cuisine for own in tags for cuisine in own)).most_common(_MAX_CUISINES)
+        tags = [{plain(cuisine) for cuisine in restaurant.cuisines} for restaurant in restaurants]
+        counts = Counter(sorted(cuisine for served in tags for cuisine in served)).most_common(_MAX_CUISINES)
         self.cuisines = {cuisine: place for place, (cuisine, _) in enumerate(counts)}
         self.serves = np.zeros((len(self), max(1, len(counts))), np.float32)
-        for place, own in enumerate(tags):
-            self.serves[place, [self.cuisines[cuisine] for cuisine in own if cuisine in self.cuisines]] = 1
+        for place, served in enumerate(tags):
+            self.serves[place, [self.cuisines[cuisine] for cuisine in served if cuisine in self.cuisines]] = 1
         self.breadth = _relative(self.serves.sum(1))
         self.cuisine_sizes = self.serves.sum(0)
         # A tag that nearly everyone has says little about taste.
@@ -84,7 +86,7 @@ class Catalogue:
 
     def mask(self, restaurant_ids: Iterable[str]) -> Array:
         chosen = np.zeros(len(self), bool)
-        chosen[[self.index[one] for one in restaurant_ids if one in self.index]] = True
+        chosen[[self.index[key] for key in restaurant_ids if key in self.index]] = True
         return chosen
 
     def end_of(self, day: date) -> float:
@@ -117,12 +119,15 @@ class Catalogue:
         return [chain for chain in np.unique(self.chain).tolist() if chain != NO_CHAIN]
 
     def _numbers(self, field: str) -> Array:
-        return np.array([getattr(one, field) for one in self.restaurants], float)
+        return np.array([getattr(restaurant, field) for restaurant in self.restaurants], float)
 
     def _schedules(self) -> tuple[Array, Array]:
         """Many restaurants keep the same hours, so each distinct week is laid out once."""
         always = ((0, _WEEK_MINUTES),)
-        weeks = [always if one.open_minutes is None else tuple(one.open_minutes) for one in self.restaurants]
+        weeks = [
+            always if restaurant.open_minutes is None else tuple(restaurant.open_minutes)
+            for restaurant in self.restaurants
+        ]
         distinct = {week: place for place, week in enumerate(dict.fromkeys(weeks))}
         is_open = np.zeros((_WEEK_MINUTES, len(distinct)), bool)
         for week, place in distinct.items():
@@ -142,7 +147,7 @@ class Catalogue:
 
 def _turns(restaurants: Sequence[Restaurant]) -> Array:
     """Each one's turn, from 0, among those of its area and main cuisine. A hash sets the order, not the alphabet."""
-    hashes = [stable_hash(one.restaurant_id) / 2**32 for one in restaurants]
+    hashes = [stable_hash(restaurant.restaurant_id) / 2**32 for restaurant in restaurants]
     turns, taken = np.array(hashes), Counter[tuple[object, ...]]()
     for place in np.argsort(hashes, kind="stable").tolist():
         kind = restaurants[place].area, *restaurants[place].cuisines[:1]
@@ -153,9 +158,9 @@ def _turns(restaurants: Sequence[Restaurant]) -> Array:
 
 def _numbered[T](values: Iterable[T]) -> tuple[list[T], Array]:
     """The distinct values, and where each value stands among them."""
-    found: dict[T, int] = {}
-    numbers = np.array([found.setdefault(value, len(found)) for value in values], int)
-    return list(found), numbers
+    by_value: dict[T, int] = {}
+    numbers = np.array([by_value.setdefault(value, len(by_value)) for value in values], int)
+    return list(by_value), numbers
 
 
 def _standardised(values: Array, least_spread: float) -> Array:

@@ -34,9 +34,12 @@ def spread(
     shown = deque[int](earlier, maxlen=IN_CARDS - 1)
 
     def fits(restaurant: int, place: int) -> bool:
-        if (own := chain_of(restaurant)) == NO_CHAIN:
+        if (its_chain := chain_of(restaurant)) == NO_CHAIN:
             return True
-        return shown.count(own) + sum(at > place and chain_of(one) == own for at, one in fixed.items()) < MOST_BRANCHES
+        return (
+            shown.count(its_chain) + sum(at > place and chain_of(other) == its_chain for at, other in fixed.items())
+            < MOST_BRANCHES
+        )
 
     def next_for(place: int) -> int | None:
         for restaurant in waiting:

@@ -22,22 +22,22 @@ def softmax(scores: Array, is_real: Array) -> Array:
     return np.asarray(odds / (odds.sum(1, keepdims=True) + 1e-30))
 
 
-def layers(found: Columns, names: Sequence[str], shape: tuple[int, ...]) -> Array:
+def layers(features: Columns, names: Sequence[str], shape: tuple[int, ...]) -> Array:
     """(features, requests, places). A name such as "a * b" is the product of two columns.
 
     A column that is not there is 0: most requests have no taps, and many no history.
     """
     stacked = np.zeros((len(names), *shape), np.float32)
-    plain, products = _plan(tuple(names), tuple(found))
+    plain, products = _plan(tuple(names), tuple(features))
     for place, name in plain:
-        stacked[place] = found[name]
-    for place, one, other in products:
-        np.multiply(found[one], found[other], out=stacked[place], casting="unsafe")
+        stacked[place] = features[name]
+    for place, first, other in products:
+        np.multiply(features[first], features[other], out=stacked[place], casting="unsafe")
     return stacked
 
 
 @lru_cache(maxsize=256)
-def _plan(names: tuple[str, ...], found: tuple[str, ...]) -> tuple[list[tuple[int, str]], list[tuple[int, str, str]]]:
-    factors = [(place, name.split(" * ")) for place, name in enumerate(names) if set(name.split(" * ")) <= set(found)]
-    plain = [(place, own[0]) for place, own in factors if len(own) == 1]
-    return plain, [(place, own[0], own[1]) for place, own in factors if len(own) == 2]
+def _plan(names: tuple[str, ...], present: tuple[str, ...]) -> tuple[list[tuple[int, str]], list[tuple[int, str, str]]]:
+    factors = [(place, name.split(" * ")) for place, name in enumerate(names) if set(name.split(" * ")) <= set(present)]
+    plain = [(place, parts[0]) for place, parts in factors if len(parts) == 1]
+    return plain, [(place, parts[0], parts[1]) for place, parts in factors if len(parts) == 2]

@@ -60,7 +60,7 @@ def _tastes(market: Market, batch: RequestBatch) -> Tastes:
         signals[..., 2], signals[..., 3] = _by_cuisine(batch.searched, market), _by_cuisine(batch.skipped, market)
         past = np.concatenate([batch.opens, past], 1)
         recency = np.concatenate([batch.open_weight / 2, recency], 1)
-    declared = np.array([[cohort in own for cohort in DECLARED] for own in batch.cohorts], np.float32)
+    declared = np.array([[cohort in cohorts for cohort in DECLARED] for cohorts in batch.cohorts], np.float32)
     return Tastes(declared, np.log1p(signals), past, recency)
 
 

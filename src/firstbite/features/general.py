@@ -15,11 +15,11 @@ _PRIOR_ORDERS = 8  # How many nearby orders it takes to outweigh the area's list
 
 
 def general_columns(market: Market, batch: RequestBatch, picks: Shortlist) -> Columns:
-    found = _distance(market, batch, picks) | _restaurant(market, batch, picks)
-    found["wide_share"] = found["near_share"] = np.log(np.exp(found["share"]) + 1e-5)
+    features = _distance(market, batch, picks) | _restaurant(market, batch, picks)
+    features["wide_share"] = features["near_share"] = np.log(np.exp(features["share"]) + 1e-5)
     if len(market.cell_point) and batch.is_located.any():
-        found |= _nearby(market, batch, picks, found)
-    return found
+        features |= _nearby(market, batch, picks, features)
+    return features
 
 
 def _distance(market: Market, batch: RequestBatch, picks: Shortlist) -> Columns:
@@ -48,9 +48,9 @@ def _distance(market: Market, batch: RequestBatch, picks: Shortlist) -> Columns:
 def _restaurant(market: Market, batch: RequestBatch, picks: Shortlist) -> Columns:
     catalogue, at, hour = market.catalogue, picks.restaurant, batch.hour[:, None]
     cell = (batch.area * len(catalogue.meals) + batch.meal)[:, None] * len(catalogue) + at
-    found = {name: grid.take(cell) for name, grid in market.logs.items()}
-    found |= {name: market.stats[name][at] for name in _STATS}
-    return found | {
+    features = {name: grid.take(cell) for name, grid in market.logs.items()}
+    features |= {name: market.stats[name][at] for name in _STATS}
+    return features | {
         "price": catalogue.price[at],
         "price_extreme": np.abs(catalogue.price[at]),
         "delivery_time": catalogue.delivery_time[at],
@@ -59,17 +59,17 @@ def _restaurant(market: Market, batch: RequestBatch, picks: Shortlist) -> Column
         "hour_lift": market.rhythm[hour, at],
         "day_lift": market.rhythm[24 + batch.minute_of_week[:, None] // (24 * 60), at],
         "no_area_lift": market.logs["area_lift"][NO_AREA, 0][at] * (batch.area != NO_AREA)[:, None],
-        "certainty": 1 - found["uncertainty"],
+        "certainty": 1 - features["uncertainty"],
         "coldness": market.coldness[at],
         "warmth": 1 - market.coldness[at],
-        "is_unordered": 1.0 * (found["customers"] == 0),
+        "is_unordered": 1.0 * (features["customers"] == 0),
         "area_customers": np.log1p(market.area_customers[batch.area, None]),
         "youth": np.full((len(at), 1), market.youth),
         "newness": 1 / (1 + batch.order_count[:, None]),
     }
 
 
-def _nearby(market: Market, batch: RequestBatch, picks: Shortlist, found: Columns) -> Columns:
+def _nearby(market: Market, batch: RequestBatch, picks: Shortlist, features: Columns) -> Columns:
     """What sells in the map's squares around the user, at three scales."""
     at, spots = picks.restaurant, market.point[picks.restaurant]
     km = np.fmin(kilometres(batch.point, market.cell_point), 1e3)  # With no location, nothing is near.
@@ -89,7 +89,7 @@ def _nearby(market: Market, batch: RequestBatch, picks: Shortlist, found: Column
     middle = (sold[:, 1] + 2) / (due[:, 1] * lifts[:, 0] + 2)
     near = (sold[:, 2] + 2) / (due[:, 2] * lifts[:, 0] * middle + 2)
     possible = totals * market.stats["listed_share"][at][:, None] + _PRIOR_ORDERS
-    wide_share = (sold[:, 0] + _PRIOR_ORDERS * np.exp(found["wide_share"])) / possible[:, 0]
+    wide_share = (sold[:, 0] + _PRIOR_ORDERS * np.exp(features["wide_share"])) / possible[:, 0]
 
     # Whether the restaurants next door sell here, which is most of what can be known about a newcomer's reach.
     next_door = nearness(kilometres(spots, spots))

@@ -50,9 +50,11 @@ class Listings:
         tags = scipy.sparse.csr_array(
             (catalogue.taste[rows, cuisines], (rows, np.array(column_of)[cuisines])), (len(catalogue), CUISINE_COLUMNS)
         )
-        menus = menu_columns([one.menu_text or "" for one in catalogue.restaurants])
+        menus = menu_columns([restaurant.menu_text or "" for restaurant in catalogue.restaurants])
         # Branches of a chain share a name or an exact list of cuisines, and tend to sell alike.
-        names = (one.chain or one.name or sorted(one.cuisines) for one in catalogue.restaurants)
+        names = (
+            restaurant.chain or restaurant.name or sorted(restaurant.cuisines) for restaurant in catalogue.restaurants
+        )
         brands = [stable_hash(plain(name)) % _BRAND_COLUMNS for name in names]
         is_chain = 0.7 * (np.bincount(brands)[brands] > 1)
         chains = scipy.sparse.csr_array((is_chain, (range(len(catalogue)), brands)), (len(catalogue), _BRAND_COLUMNS))
@@ -89,9 +91,9 @@ def _numbers(catalogue: Catalogue) -> Array:
         centre = np.median(located, axis=0, keepdims=True)
         km = np.linalg.norm(catalogue.point - centre, axis=1)
         remoteness = filled(np.log((km + 1) / (np.nanmedian(km) + 1)).clip(-2, 2), 0)
-    sizes = Counter(one.area for one in catalogue.restaurants)
-    area_size = np.log([sizes[one.area] * len(sizes) / len(catalogue) for one in catalogue.restaurants])
-    has_hours = np.array([one.open_minutes is not None for one in catalogue.restaurants])
+    sizes = Counter(restaurant.area for restaurant in catalogue.restaurants)
+    area_size = np.log([sizes[restaurant.area] * len(sizes) / len(catalogue) for restaurant in catalogue.restaurants])
+    has_hours = np.array([restaurant.open_minutes is not None for restaurant in catalogue.restaurants])
     open_by_block = catalogue.open_share(np.arange(24) // 4) - 0.5
     tag_count = np.log1p(catalogue.serves.sum(1))
     columns = [

@@ -56,7 +56,7 @@ class Market(Geography):
 
         lists = tables["popularity"]
         indexes = {"area_key": self.area_keys, "meal": catalogue.meals, "restaurant_id": index}
-        at = tuple(places(lists, name, own) for name, own in indexes.items())
+        at = tuple(places(lists, name, lookup) for name, lookup in indexes.items())
         shape = len(self.area_keys), len(catalogue.meals), size
         self.logs = {name: scatter(shape, at, np.log(numbers(lists, name)), -30) for name in lists.column_names[3:]}
         self.rhythm = np.ascontiguousarray(_rows_of(tables["rhythms"], catalogue).T)  # (hours and days, restaurants)
@@ -84,13 +84,13 @@ class _Pairs(SparseGrid):
 
     def __init__(self, pairs: pa.Table, kind: str, catalogue: Catalogue) -> None:
         pairs, size = pairs.filter(pc.field("kind") == kind), len(catalogue)
-        one, other = (places(pairs, name, catalogue.index) for name in ("restaurant_id", "other_id"))
+        first, other = (places(pairs, name, catalogue.index) for name in ("restaurant_id", "other_id"))
         share = numbers(pairs, "share")
-        super().__init__(one, other, share, (size, size))
-        order = np.lexsort((other, -share, one))
-        rank = np.arange(len(order)) - one[order].searchsorted(one[order])
+        super().__init__(first, other, share, (size, size))
+        order = np.lexsort((other, -share, first))
+        rank = np.arange(len(order)) - first[order].searchsorted(first[order])
         best, shape = order[rank < _COMPANIONS], (size, min(_COMPANIONS, int(rank.max(initial=-1)) + 1))
-        at = one[best], rank[rank < _COMPANIONS]
+        at = first[best], rank[rank < _COMPANIONS]
         self.closest, self.closeness = scatter(shape, at, other[best]).astype(int), scatter(shape, at, share[best])
 
 

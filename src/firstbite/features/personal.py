@@ -12,34 +12,36 @@ _USUAL_LIKENESS = {"same_meal": 0.5, "same_hour": 0.35, "same_place": 0.7}
 
 
 def personal_columns(market: Market, batch: RequestBatch, picks: Shortlist) -> Columns:
-    found = _declared(market, batch, picks)
+    features = _declared(market, batch, picks)
     if batch.any_orders:
-        found |= _history(market, batch, picks)
+        features |= _history(market, batch, picks)
     if batch.any_signals:
-        found |= _searches(market, batch, picks)
+        features |= _searches(market, batch, picks)
     if batch.any_opens:
-        found |= _opens(market, batch, picks, 1.0 * (found["let_down"] == 0) if batch.any_orders else 1)
+        features |= _opens(market, batch, picks, 1.0 * (features["let_down"] == 0) if batch.any_orders else 1)
     if batch.any_orders or batch.any_opens:
         # What others do says less about a place that this person already knows.
-        found["familiar"] = np.maximum(found.get("ordered_before", 0), found.get("opened", 0) > 0).astype(np.float32)
-    return found
+        features["familiar"] = np.maximum(features.get("ordered_before", 0), features.get("opened", 0) > 0).astype(
+            np.float32
+        )
+    return features
 
 
 def _declared(market: Market, batch: RequestBatch, picks: Shortlist) -> Columns:
-    found, at = {}, picks.restaurant
+    features, at = {}, picks.restaurant
     if batch.is_veg.any():
-        found["veg_match"] = 1.0 * (market.catalogue.is_veg[at] & batch.is_veg[:, None])
+        features["veg_match"] = 1.0 * (market.catalogue.is_veg[at] & batch.is_veg[:, None])
     if batch.any_favourites:
         favourite = picks.of(batch.favourite)
-        found["favourite"] = favourite
+        features["favourite"] = favourite
         # What someone said at sign-up matters less with each order that they place.
-        found["early_favourite"] = favourite * 5 / (5 + batch.order_count[:, None])
+        features["early_favourite"] = favourite * 5 / (5 + batch.order_count[:, None])
         # A place that serves little else is more their kind than one that serves everything.
-        found["favourite_part"] = (market.catalogue.specialty[at] @ batch.favourite_cuisines[..., None])[..., 0]
+        features["favourite_part"] = (market.catalogue.specialty[at] @ batch.favourite_cuisines[..., None])[..., 0]
     if market.cohorts:
-        cohorts = np.array([[market.cohorts.get(name, 0) for name in own] for own in batch.cohorts])
-        found["cohort_lift"] = market.cohort_lift[cohorts[:, :, None], at[:, None]].sum(1)
-    return found
+        cohorts = np.array([[market.cohorts.get(name, 0) for name in names] for names in batch.cohorts])
+        features["cohort_lift"] = market.cohort_lift[cohorts[:, :, None], at[:, None]].sum(1)
+    return features
 
 
 def _history(market: Market, batch: RequestBatch, picks: Shortlist) -> Columns:

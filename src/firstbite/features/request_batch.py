@@ -45,8 +45,8 @@ class RequestBatch:
         self.hour = self.minute_of_week // 60 % 24
         self.meal = catalogue.meal_of_hour[self.hour]
 
-        self.is_veg = np.array([one.diet == "veg" for one in declared], bool)
-        self.cohorts = [one.cohorts(market.day.year) for one in declared]
+        self.is_veg = np.array([answers.diet == "veg" for answers in declared], bool)
+        self.cohorts = [answers.cohorts(market.day.year) for answers in declared]
 
         # A release that is some days old knows that its orders are that much older too.
         days_late = [0 if replayed else max(0, (time.date() - market.day).days - 1) for time in self.local_times]
@@ -61,8 +61,8 @@ class RequestBatch:
         self.opens, self.open_weight = np.zeros((count, _MAX_SIGNALS), int), np.zeros((count, _MAX_SIGNALS), np.float32)
         self.is_just_opened = np.zeros((count, _MAX_SIGNALS), bool)
         self.signal_count, self.favourite_cuisines = np.zeros(count), np.zeros((count, catalogue.serves.shape[1]), "f")
-        for row, (request, one) in enumerate(zip(requests, declared, strict=True)):
-            for cuisine in one.favourites[:_MAX_FAVOURITES]:
+        for row, (request, answers) in enumerate(zip(requests, declared, strict=True)):
+            for cuisine in answers.favourites[:_MAX_FAVOURITES]:
                 np.maximum(self.favourite[row], catalogue.about(cuisine), out=self.favourite[row])
                 if (tag := catalogue.cuisines.get(plain(cuisine))) is not None:
                     self.favourite_cuisines[row, tag] = 1
@@ -80,7 +80,7 @@ class RequestBatch:
     def _read_histories(self, market: Market, user_store: UserStore, days_late: Array) -> None:
         """(requests, orders), newest first. Orders since the release come with no meal or place."""
         index = market.catalogue.index
-        recent = [[index[one] for one in r.recent_orders[::-1] if one in index][:MAX_HISTORY] for r in self.requests]
+        recent = [[index[key] for key in r.recent_orders[::-1] if key in index][:MAX_HISTORY] for r in self.requests]
         stored = [
             user_store.histories.span(r.user_id)[: MAX_HISTORY - len(n)]
             for r, n in zip(self.requests, recent, strict=True)
@@ -135,7 +135,9 @@ class RequestBatch:
         }
         for kind, (strength, session) in sessions.items():
             signals = [(subject, seconds, 1.0) for subject, seconds in reversed(session)]
-            signals += [(one["subject"], one["seconds"], _STORED_SIGNAL) for one in stored if one["kind"] == kind]
+            signals += [
+                (signal["subject"], signal["seconds"], _STORED_SIGNAL) for signal in stored if signal["kind"] == kind
+            ]
             for age, (subject, seconds, freshness) in enumerate(signals[:_MAX_SIGNALS]):
                 weight = freshness * _FADE**age
                 if kind != "search" and subject in catalogue.index:

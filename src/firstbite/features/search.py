@@ -30,15 +30,18 @@ def words(text: str) -> list[str]:
 class Search:
     def __init__(self, restaurants: Sequence[Restaurant]) -> None:
         self._size = len(restaurants)
-        found: dict[str, dict[int, float]] = defaultdict(dict)
+        postings: dict[str, dict[int, float]] = defaultdict(dict)
         self._foods: set[str] = set()
-        for place, one in enumerate(restaurants):
-            dishes, cuisines = words(one.menu_text or ""), words(" ".join(one.cuisines))
+        for place, restaurant in enumerate(restaurants):
+            dishes, cuisines = words(restaurant.menu_text or ""), words(" ".join(restaurant.cuisines))
             self._foods.update(dishes, cuisines)
-            for own, weight in (dishes, _MENU_WEIGHT), (cuisines + words(f"{one.name or ''} {one.chain or ''}"), 1.0):
-                for word in own:
-                    found[word][place] = weight
-        self._postings, self._words = dict(found), sorted(found)
+            for terms, weight in (
+                (dishes, _MENU_WEIGHT),
+                (cuisines + words(f"{restaurant.name or ''} {restaurant.chain or ''}"), 1.0),
+            ):
+                for word in terms:
+                    postings[word][place] = weight
+        self._postings, self._words = dict(postings), sorted(postings)
         self._look_up = lru_cache(maxsize=512)(self._look_up_afresh)
 
     def matches(self, text: str) -> Array:
@@ -55,13 +58,13 @@ class Search:
     def _look_up_afresh(self, text: str) -> tuple[Array, Array]:
         (total, covered), possible = np.zeros((2, self._size), np.float32), 1e-9
         for word in words(text)[:_MAX_WORDS]:
-            found = np.zeros(self._size, np.float32)
+            fit = np.zeros(self._size, np.float32)
             for postings in map(self._postings.__getitem__, self._spellings(word)):
                 at = np.fromiter(postings, int, len(postings))
-                found[at] = np.maximum(found[at], np.fromiter(postings.values(), np.float32, len(postings)))
-            rarity = float(np.log1p(self._size / max(1, int(np.count_nonzero(found)))))
-            total += rarity * found
-            covered += rarity * (found > 0)
+                fit[at] = np.maximum(fit[at], np.fromiter(postings.values(), np.float32, len(postings)))
+            rarity = float(np.log1p(self._size / max(1, int(np.count_nonzero(fit)))))
+            total += rarity * fit
+            covered += rarity * (fit > 0)
             possible += rarity
         return total / possible, covered > _NEARLY_AS_WELL * covered.max()
 

@@ -91,8 +91,8 @@ def with_personal(rough: Array, market: Market, batch: RequestBatch) -> Array:
         np.add.at(rough, (rows, market.co_opens.closest[batch.opens]), 0.7 * np.log1p(100 * together))
     if batch.any_orders:
         # The padding of a history writes to the first restaurant, and must not undo a real order there.
-        own, places = (batch.past >= 0).nonzero()
-        rough[own, batch.past[own, places]] += np.where(batch.has_past[own, places], 6, 0)
+        users, places = (batch.past >= 0).nonzero()
+        rough[users, batch.past[users, places]] += np.where(batch.has_past[users, places], 6, 0)
     return rough
 
 

@@ -15,7 +15,7 @@ _BASELINE_WEEKS = 4
 _MOST_SURPRISE = 99.0
 
 
-class _EarlierRows(pd.api.indexers.BaseIndexer):
+class _EarlierRows(pd.api.indexers.BaseIndexer):  # type: ignore[misc]
     """Windows that end before each row and stay in its group. A grouped `rolling` takes several times as long."""
 
     groups: Array  # In order.

@@ -13,9 +13,9 @@ def uses_backslash_escapes(block: str, separator: str, width: int) -> bool:
     if "\\" not in block:
         return False
     gain = 0
-    for found in islice(re.finditer(rf'\\["\n{re.escape(separator)}]', block), _SAMPLE):
-        start = block.rfind("\n", 0, found.start()) + 1
-        lines = [f"{line}\n" for line in block[start : found.end() + 20_000].split("\n")[:_LONGEST_ROW]]
+    for escape in islice(re.finditer(rf'\\["\n{re.escape(separator)}]', block), _SAMPLE):
+        start = block.rfind("\n", 0, escape.start()) + 1
+        lines = [f"{line}\n" for line in block[start : escape.end() + 20_000].split("\n")[:_LONGEST_ROW]]
         gain += _is_row(lines, separator, width, "\\") - _is_row(lines, separator, width, None)
     return gain > 0
 
@@ -29,4 +29,4 @@ def _is_row(lines: list[str], separator: str, width: int, escape: str | None) ->
 
 def with_plain_backslashes_doubled(block: str, separator: str) -> str:
     r"""So that a parser keeps those that escape nothing, as in \N for null."""
-    return re.sub(r"\\(.)", lambda found: found[0] if found[1] in f'\\"{separator}' else f"\\{found[0]}", block)
+    return re.sub(r"\\(.)", lambda escape: escape[0] if escape[1] in f'\\"{separator}' else f"\\{escape[0]}", block)

@@ -36,11 +36,11 @@ def data_files(source: Files, table: Table, mapping: TableMapping) -> dict[str, 
         pattern = PurePosixPath(mapping.file.replace("\\", "/"))
         if pattern.is_absolute():
             raise UsageError(f"[tables.{table.name}] file is {pattern}. Give its path from the input folder.")
-        found = _matching(source, pattern.parts, mapping)
+        matches = _matching(source, pattern.parts, mapping)
     else:
         names = [name for name in source.names("") if _is_named(name, table)]
-        found = {path: file for name in names for path, file in _matching(source, [name], mapping).items()}
-    return dict(sorted(found.items()))
+        matches = {path: file for name in names for path, file in _matching(source, [name], mapping).items()}
+    return dict(sorted(matches.items()))
 
 
 def _is_named(name: str, table: Table) -> bool:

@@ -43,10 +43,10 @@ class Guess:
     def unknown_words(self, name: str) -> dict[str, str | None]:
         """The column's words that are not ours, each with what it most likely means."""
         column, known = self.table[name], _SYNONYMS["words"]
-        found = sorted({word.lower(): word for word in self.export.columns[self.columns[name]]}.values())
+        spellings = sorted({word.lower(): word for word in self.export.columns[self.columns[name]]}.values())
         return {
             word: next((ours for ours in known if plain(word) in known[ours] and ours in column.words), None)
-            for word in found[:_MOST_WORDS]
+            for word in spellings[:_MOST_WORDS]
             if column.meaning(word) is None
         }
 
@@ -56,7 +56,7 @@ def guess_tables(exports: Sequence[Export]) -> list[Guess]:
     guesses = [guess for export in exports for table in _TABLES if (guess := _guess(export, table))]
     chosen: list[Guess] = []
     for guess in sorted(guesses, key=lambda guess: -guess.score):
-        if not any(guess.table is one.table or guess.export is one.export for one in chosen):
+        if not any(guess.table is taken.table or guess.export is taken.export for taken in chosen):
             chosen.append(guess)
     by_name = {guess.table.name: guess for guess in chosen}
     for guess in guesses:  # A month's file may have gained or lost a column.
@@ -205,7 +205,7 @@ def _fit(values: Sequence[str], table: Table, column: Column, rows: int) -> floa
             fitting = max(_readable(times.read_dates(texts, order)) for order in ("day-first", "month-first"))
         case "number" | "whole":
             low, high = column.bounds
-            fitting = sum(low <= one <= high for one in numbers.read_numbers(texts).drop_null().to_pylist())
+            fitting = sum(low <= number <= high for number in numbers.read_numbers(texts).drop_null().to_pylist())
         case "score":
             fitting = _readable(numbers.read_scores(texts))
         case "count":

@@ -72,10 +72,14 @@ def _by_day(rules: list[Rule]) -> dict[int, list[Span]]:
     by_day: dict[int, list[Span]] = {}
     for days, spans in by_days.items():
         for day in days:
-            others = [(own, theirs) for own, theirs in by_days.items() if day in own and own != days]
+            others = [
+                (their_days, theirs)
+                for their_days, theirs in by_days.items()
+                if day in their_days and their_days != days
+            ]
             is_replaced = any(
-                _replaces(theirs, spans) if own < days and theirs else not theirs and not own > days
-                for own, theirs in others
+                _replaces(theirs, spans) if their_days < days and theirs else not theirs and not their_days > days
+                for their_days, theirs in others
             )
             by_day.setdefault(day, []).extend([] if is_replaced else spans)
     return by_day
@@ -120,8 +124,8 @@ def _rules(text: str, cell: str) -> list[Rule]:
         return [(list(range(7)), [])]
     if len(runs) % 2:
         raise UnreadableHoursError(text)
-    for one, other in zip(runs[::2], runs[1::2], strict=True):
-        days, hours = (one, other) if one[0] == "days" else (other, one)
+    for first, other in zip(runs[::2], runs[1::2], strict=True):
+        days, hours = (first, other) if first[0] == "days" else (other, first)
         if days[0] != "days" or hours[0] == "days":
             raise UnreadableHoursError(text)
         rules.append(([day for token in days[1] for day in _days(token)], _spans(hours[1], is_24_hour)))

@@ -7,32 +7,21 @@ from firstbite.errors import RejectedError
 from firstbite.ingest.tables import USERS
 
 _FEW = 0.05  # Of a file's ids. A tenth of random numbers start with a zero.
-_SOURCES = {
-    "user_id": """
-        SELECT file, line, user_id AS id, true AS is_listed, coalesce(diet = 'veg', false) AS is_veg FROM raw_users
-        UNION ALL SELECT file, line, user_id, false, false FROM ids_of_orders
-        UNION ALL SELECT file, line, user_id, false, false FROM ids_of_actions
-    """,
-    "restaurant_id": """
-        SELECT file, line, restaurant_id AS id, true AS is_listed, false AS is_veg FROM raw_restaurants
-        UNION ALL SELECT file, line, restaurant_id, false, false FROM ids_of_orders
-        UNION ALL SELECT file, line, restaurant_id, false, false FROM ids_of_actions
-    """,
-}
 
 
 def respelt_ids(engine: Engine, settings: Settings) -> list[RejectedError]:
     """Which spelling the requests use cannot be known here, so neither is chosen."""
     faults = []
-    for column, ids in _SOURCES.items():
+    for column in "user_id", "restaurant_id":
         if settings.input.spelling(column) is not None:
             continue
-        engine.view("written_ids", ids)
+        engine.build(f"clean/written_{column}s", as_view=True)
+        engine.view("written_ids", f"SELECT * FROM written_{column}s")
         engine.build("clean/similar_ids")
         if not engine.rows("SELECT id FROM similar_ids ORDER BY id LIMIT 1"):
             continue
         if column == "user_id" and _list_both_cases(engine):
-            engine.view("written_ids", f"SELECT w.* FROM ({ids}) AS w ANTI JOIN respelt_uuids ON id = other_id")
+            engine.view("written_ids", "SELECT w.* FROM written_user_ids AS w ANTI JOIN respelt_uuids ON id = other_id")
             engine.build("clean/similar_ids")
         engine.build("clean/respelt_ids")
         query = f"SELECT * FROM respelt_ids WHERE share >= {_FEW} OR hides_a_diet ORDER BY file LIMIT 1"

@@ -69,7 +69,7 @@ def load_input(
         logs = clean_changes(engine, store, raw, settings, day, forgotten)
     elif ORDERS in tables:
         clean_whole(engine, raw, settings)
-    counts = {str(table.name): count_rows(engine, table) for table in tables}
+    counts = count_rows(engine, tables)
     faults = [unusable(engine, table, counts[table.name]) for table in tables]
     for table in tables:
         counts[table.name].warnings += raw.warnings[table.name]
@@ -86,7 +86,7 @@ def count_readable(engine: Engine, source: Files, settings: Settings, day: date)
     raw = RawInput(engine, source, settings, day, TABLES)
     _clean_reference_tables(engine, raw, settings, TABLES, None)
     clean_whole(engine, raw, settings)
-    counts = {str(table.name): count_rows(engine, table) for table in TABLES}
+    counts = count_rows(engine, TABLES)
     if raw.faults.keys() & {"cities", "restaurants"} or not counts["cities"].kept:
         # Rows may refer to what could not be read.
         for count in counts.values():

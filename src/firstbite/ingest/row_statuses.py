@@ -15,17 +15,25 @@ from firstbite.store.runs import Counts, Finding
 
 LATER = "after the date of the run"  # The SQL files use these words too.
 STORED = "store:"  # Starts the `file` of a row that came from the lake. The SQL files use it too.
-FROM_INPUT = f"file NOT LIKE '{STORED}%'"
 _MOST_UNREADABLE = 0.2
-_MOST_SET_ASIDE = 100_000
+_SET_ASIDE = pa.schema({"table": pa.string(), "file": pa.string(), "row": pa.int64(), "reason": pa.string()})
 
 
-def count_rows(engine: Engine, table: Table) -> Counts:
-    groups = engine.rows(f"""
-        SELECT row_status, warning, file, min(line) AS line, sum(n)::BIGINT AS n FROM all_row_statuses_of_{table.name}
-        WHERE {FROM_INPUT}
-        GROUP BY row_status, warning, file
-    """)
+def count_rows(engine: Engine, tables: Sequence[Table]) -> dict[str, Counts]:
+    """Also makes the table `status_counts`, which `count_stored` and `unusable` read."""
+    _unite(engine, [table.name for table in tables])
+    engine.build("clean/status_counts")
+    groups = engine.rows("SELECT * FROM status_counts WHERE NOT is_stored")
+    return {table.name: _counts([row for row in groups if row["table_name"] == table.name]) for table in tables}
+
+
+def _unite(engine: Engine, tables: Sequence[str]) -> None:
+    columns = "file, line, row_status, warning, is_undated, n"
+    selects = (f"SELECT '{table}' AS table_name, {columns} FROM all_row_statuses_of_{table}" for table in tables)
+    engine.view("all_row_statuses", " UNION ALL ".join(selects))
+
+
+def _counts(groups: list[dict[str, Any]]) -> Counts:
     row_statuses = {finding.reason: finding for finding in _findings(groups, "row_status")}
     kept, duplicates = (
         row_statuses.pop(row_status).rows if row_status in row_statuses else 0 for row_status in ("kept", "duplicate")
@@ -43,10 +51,11 @@ def count_rows(engine: Engine, table: Table) -> Counts:
 
 
 def count_stored(engine: Engine, table: str) -> int:
-    query = (
-        f"SELECT sum(n)::BIGINT AS n FROM all_row_statuses_of_{table} WHERE row_status = 'kept' AND NOT ({FROM_INPUT})"
-    )
-    return engine.rows(query)[0]["n"] or 0
+    return sum(row["n"] for row in _status_counts(engine, table) if row["is_stored"] and row["row_status"] == "kept")
+
+
+def _status_counts(engine: Engine, table: str) -> list[dict[str, Any]]:
+    return engine.rows("SELECT * FROM status_counts WHERE table_name = $name", name=table)
 
 
 def _findings(groups: list[dict[str, Any]], column: str) -> list[Finding]:
@@ -62,10 +71,7 @@ def _findings(groups: list[dict[str, Any]], column: str) -> list[Finding]:
 def unusable(engine: Engine, table: Table, count: Counts) -> RejectedError | None:
     """The gates judge rows by city and day. This catches faults that leave rows with neither."""
     if table.event_time and count.set_aside:
-        lost = (
-            engine.rows(f"SELECT sum(n)::BIGINT AS n FROM all_row_statuses_of_{table.name} WHERE is_undated")[0]["n"]
-            or 0
-        )
+        lost = sum(row["undated"] for row in _status_counts(engine, table.name))
     else:  # A lost user may be a vegetarian. Lost restaurants and cities are judged city by city.
         lost = count.set_aside if table.name == "users" or (table.required and not count.kept) else 0
     # One lost row, such as a line of totals, says nothing about the others.
@@ -78,17 +84,10 @@ def unusable(engine: Engine, table: Table, count: Counts) -> RejectedError | Non
 
 
 def set_aside_rows(engine: Engine, tables: Sequence[str]) -> bytes:
-    """Where each row that was set aside is, and why. Its values stay in the input: they may be anything."""
-    found = [
-        pa.schema({"table": pa.string(), "file": pa.string(), "row": pa.int64(), "reason": pa.string()}).empty_table()
-    ]
-    for table in tables:
-        found.append(
-            engine.fetch(f"""
-                SELECT '{table}' AS "table", file, line::BIGINT AS "row", row_status AS reason
-                FROM all_row_statuses_of_{table}
-                WHERE row_status NOT IN ('kept', 'duplicate', '{LATER}') AND {FROM_INPUT}
-                ORDER BY file, line LIMIT {_MOST_SET_ASIDE}
-            """)
-        )
-    return to_parquet(pa.concat_tables(found))
+    """Returns, as Parquet, where each row of these tables that was set aside is, and why."""
+    if not tables:
+        return to_parquet(_SET_ASIDE.empty_table())
+    _unite(engine, tables)
+    engine.build("clean/set_aside_rows")
+    rows = engine.fetch("SELECT * FROM set_aside_rows ORDER BY ALL")
+    return to_parquet(rows.rename_columns(_SET_ASIDE.names).cast(_SET_ASIDE))

@@ -18,19 +18,19 @@ _FILLED_CELL = re.compile(rb"""<(?:\w+:)?c\s[^<>]*?\br=["']([A-Za-z]{1,7})(\d{1,
 
 
 def read_sheets(stream: IO[bytes], header: Header) -> Iterator[Cells]:
-    found = []
+    candidates = []
     for sheet, rows in sheet_rows(stream, header.where).items():
         matches = [header.matches(row) for row in rows[:TITLE_ROWS]]
-        found.append((max(matches), matches.index(max(matches)), sheet, rows))
-    if not found:
+        candidates.append((max(matches), matches.index(max(matches)), sheet, rows))
+    if not candidates:
         raise header.empty_file()
     # A workbook may hold notes beside the data, or the data on several sheets, such as one a city.
-    needed = min(max(matches for matches, *_ in found), 3)
-    found = [one for one in found if one[0] >= needed]
-    for _, titles, sheet, rows in found:
+    needed = min(max(matches for matches, *_ in candidates), 3)
+    candidates = [candidate for candidate in candidates if candidate[0] >= needed]
+    for _, titles, sheet, rows in candidates:
         body, places = rows[titles + 1 :], header.places(rows[titles])
         columns = {name: written([row[at] for row in body], header.wanted[name]) for name, at in places.items()}
-        yield Cells(np.arange(len(body)) + titles + 2, columns, sheet=f", sheet {sheet}" if len(found) > 1 else "")
+        yield Cells(np.arange(len(body)) + titles + 2, columns, sheet=f", sheet {sheet}" if len(candidates) > 1 else "")
 
 
 def sheet_rows(stream: IO[bytes], where: str) -> dict[str, list[list[Any]]]:

@@ -24,9 +24,9 @@ def stray_files(
         return
     for name in source.names(""):
         if re.search(_NAMES.get(table.name, table.name.removesuffix("s")), name.lower()):
-            found = {} if any(path.partition("/")[0] == name for path in taken) else source.walk(name)
-            path = next((path for path in found if is_data(path.split("/"))), None)
-            if path and _fits(source, path, found[path], table):
+            in_folder = {} if any(path.partition("/")[0] == name for path in taken) else source.walk(name)
+            path = next((path for path in in_folder if is_data(path.split("/"))), None)
+            if path and _fits(source, path, in_folder[path], table):
                 yield RejectedError(
                     f"{source.where(path)} looks like the {table.name} table, but is not read. Move it into a folder "
                     f"{table.name}/ or out of the input, or say which `file` to read under [tables.{table.name}] in "

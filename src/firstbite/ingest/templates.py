@@ -42,7 +42,7 @@ def write_draft(source: Files, target: Files) -> tuple[list[str], list[str]]:
     if listing and "city" in listing.columns:
         listed = _distinct(listing.export.values(listing.columns["city"]))
     only_city = next(
-        (city for one in nearby if one.table is CITIES for city in _cities(one)), source.root.split("/")[-1]
+        (city for guess in nearby if guess.table is CITIES for city in _cities(guess)), source.root.split("/")[-1]
     )
     lines = ["# Drafted from the exports' column names and values. Read it through, then run `firstbite check`."]
     for guess in guesses.values():

@@ -82,21 +82,21 @@ def _with_named_zones(texts: pa.Array, date_order: str, source_zone: str | None)
     moments, is_utc = read_times(bare, date_order, source_zone)
     for zone in zones.unique().drop_null().to_pylist():
         is_own = pc.equal(zones, zone).fill_null(False)
-        own = read_times(pc.if_else(is_own, bare, None), date_order, zone)[0] if is_zone(zone) else None
-        moments, is_utc = pc.if_else(is_own, own, moments), pc.or_kleene(is_own, is_utc)
+        zoned = read_times(pc.if_else(is_own, bare, None), date_order, zone)[0] if is_zone(zone) else None
+        moments, is_utc = pc.if_else(is_own, zoned, moments), pc.or_kleene(is_own, is_utc)
     return moments, is_utc
 
 
 def placeholders(cells: pa.Array, moments: pa.Array, name: str) -> pa.Array:
     """Which cells are a database's way to write "none", such as 1970-01-01, 0001-01-01 and 0."""
-    found = pc.less(moments, _FIRST_CLOSURE if name == "closed_at" else _AFTER_EPOCH)
+    is_far_off = pc.less(moments, _FIRST_CLOSURE if name == "closed_at" else _AFTER_EPOCH)
     if name in ("updated_at", "signed_up_at"):  # A closure or a listing in the far future means what it says.
-        found = pc.or_(found, pc.greater(moments, _FAR_FUTURE))
+        is_far_off = pc.or_(is_far_off, pc.greater(moments, _FAR_FUTURE))
     if cells.type == pa.string():
         too_early = pc.match_substring_regex(cells, _TOO_EARLY)
     else:
         too_early = pc.and_(cells.is_valid(), moments.is_null())
-    return pc.or_(found.fill_null(False), too_early.fill_null(False))
+    return pc.or_(is_far_off.fill_null(False), too_early.fill_null(False))
 
 
 def read_dates(texts: pa.Array, date_order: str) -> pa.Array:
@@ -107,10 +107,13 @@ def read_dates(texts: pa.Array, date_order: str) -> pa.Array:
 def order_signs(texts: pa.Array) -> tuple[dict[str, pa.Array], pa.Array]:
     """Which dates show whether the day or the month comes first, and the dates that leave it open."""
     parts = pc.extract_regex(texts, _NUMERIC_DATE)
-    one, two = (pc.struct_field(parts, name).cast(pa.int32()) for name in ("one", "two"))
-    one_is_day, two_is_day = pc.greater(one, 12), pc.greater(two, 12)
-    is_open = pc.and_not(pc.not_equal(one, two), pc.or_(one_is_day, two_is_day))
-    signs = {"day-first": pc.and_not(one_is_day, two_is_day), "month-first": pc.and_not(two_is_day, one_is_day)}
+    first, second = (pc.struct_field(parts, name).cast(pa.int32()) for name in ("one", "two"))
+    first_is_day, second_is_day = pc.greater(first, 12), pc.greater(second, 12)
+    is_open = pc.and_not(pc.not_equal(first, second), pc.or_(first_is_day, second_is_day))
+    signs = {
+        "day-first": pc.and_not(first_is_day, second_is_day),
+        "month-first": pc.and_not(second_is_day, first_is_day),
+    }
     return signs, pc.if_else(is_open, pc.struct_field(parts, "text"), None)
 
 

@@ -42,10 +42,10 @@ def plan_city(
     """
 
     def weigh(plan: Exploration, experiment: str = "", arm: str = "") -> Newcomers:
-        own = rows.filter((pc.field("experiment") == experiment) & (pc.field("arm") == arm))
+        arm_rows = rows.filter((pc.field("experiment") == experiment) & (pc.field("arm") == arm))
         chances = slot_chances(city.exploring(plan).exploration_share(served), plan.first_slot)
         slots = None if daily_cards is None else float(daily_cards @ chances)
-        return plan_exploration(plan, own.drop_columns(["experiment", "arm"]), guess, slots)
+        return plan_exploration(plan, arm_rows.drop_columns(["experiment", "arm"]), guess, slots)
 
     def arms(name: str, experiment: Experiment) -> Iterator[ArmPlan]:
         for (label, arm), hashes in zip(experiment.arms.items(), arm_hashes(experiment).values(), strict=True):
@@ -60,22 +60,24 @@ def plan_city(
             )
 
     plans = [
-        ExperimentPlan(name=name, first_day=one.first_day, last_day=one.last_day, arms=list(arms(name, one)))
-        for name, one in experiments.items()
-        if one.runs_in(city.name)
+        ExperimentPlan(
+            name=name, first_day=experiment.first_day, last_day=experiment.last_day, arms=list(arms(name, experiment))
+        )
+        for name, experiment in experiments.items()
+        if experiment.runs_in(city.name)
     ]
     return weigh(city.exploration).model_copy(update={"experiments": plans})
 
 
 def plan_exploration(plan: Exploration, rows: pa.Table, guess: RateGuess, daily_slots: float | None) -> Newcomers:
     """`rows` are one bandit's, in the catalogue's order. `daily_slots` needs impressions."""
-    own = {name: numbers(rows, name) for name in rows.column_names[1:]}
-    has_had_floor = (own["views"] >= plan.floor_views) | (daily_slots is None)
-    is_proven = has_had_floor & (own["customers"] >= plan.graduation_customers)
-    is_known = (own["views"] >= plan.graduation_views) & (own["age_days"] >= plan.floor_days)
-    is_new = ~(is_proven | is_known) & (own["age_days"] < plan.graduation_days)
+    counted = {name: numbers(rows, name) for name in rows.column_names[1:]}
+    has_had_floor = (counted["views"] >= plan.floor_views) | (daily_slots is None)
+    is_proven = has_had_floor & (counted["customers"] >= plan.graduation_customers)
+    is_known = (counted["views"] >= plan.graduation_views) & (counted["age_days"] >= plan.floor_days)
+    is_new = ~(is_proven | is_known) & (counted["age_days"] < plan.graduation_days)
     paused_for = np.select(
-        [is_clearly_bad(own["cancelled"], own["tried"]), is_clearly_bad(own["unhappy"], own["raters"])],
+        [is_clearly_bad(counted["cancelled"], counted["tried"]), is_clearly_bad(counted["unhappy"], counted["raters"])],
         ["cancellations", "low ratings"],
         "",
     )
@@ -84,16 +86,16 @@ def plan_exploration(plan: Exploration, rows: pa.Table, guess: RateGuess, daily_
     weight, floor, owed = np.zeros((3, len(rows)))
     if pool.any() and daily_slots is None:
         # With no views there is no rate to learn. Slots go to the promising that the fewest people have tried.
-        weight[pool] = guess.ratio[pool] / (1 + own["tried"][pool] / 5)
+        weight[pool] = guess.ratio[pool] / (1 + counted["tried"][pool] / 5)
     elif pool.any() and daily_slots is not None:
-        base_rate = (own["conversions"].sum() + _USUAL_RATE * _USUAL_RATE_VIEWS) / (
-            own["attention"].sum() + _USUAL_RATE_VIEWS
+        base_rate = (counted["conversions"].sum() + _USUAL_RATE * _USUAL_RATE_VIEWS) / (
+            counted["attention"].sum() + _USUAL_RATE_VIEWS
         )
         merit = merit_weights(
-            plan, own["conversions"][pool], own["attention"][pool], base_rate * guess.ratio[pool], guess.worth
+            plan, counted["conversions"][pool], counted["attention"][pool], base_rate * guess.ratio[pool], guess.worth
         )
-        owed[pool] = views_owed(plan, own["views"][pool], own["age_days"][pool])
-        floor[pool] = floor_weights(owed[pool], daily_slots, own["age_days"][pool] >= plan.floor_days)
+        owed[pool] = views_owed(plan, counted["views"][pool], counted["age_days"][pool])
+        floor[pool] = floor_weights(owed[pool], daily_slots, counted["age_days"][pool] >= plan.floor_days)
         weight[pool] = slot_weights(merit, floor[pool])
     weight /= weight.sum() or 1
 
@@ -107,8 +109,8 @@ def plan_exploration(plan: Exploration, rows: pa.Table, guess: RateGuess, daily_
                 paused_for=str(paused_for[n]) or None,
                 weight=float(f"{weight[n]:.4g}"),
                 floor_weight=float(f"{floor[n]:.4g}"),
-                age_days=int(own["age_days"][n]),
-                views=round(own["views"][n]),
+                age_days=int(counted["age_days"][n]),
+                views=round(counted["views"][n]),
                 views_owed=round(owed[n]),
             )
             for n in np.flatnonzero(is_new)

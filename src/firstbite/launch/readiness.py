@@ -42,7 +42,9 @@ class Reach(NamedTuple):
 def buildable(outcome: CityOutcome, restaurants: Counts) -> Check:
     title = "Can a release be built?"
     if outcome.blocking:
-        return Check(title, "fail", "No. The nightly run would be blocked:", [one.message for one in outcome.blocking])
+        return Check(
+            title, "fail", "No. The nightly run would be blocked:", [failure.message for failure in outcome.blocking]
+        )
     if faults := [str(finding) for finding in (*restaurants.reasons, *restaurants.warnings)]:
         return Check(title, "warn", "Yes, but some restaurants' rows have faults:", faults)
     return Check(title, "pass", "Yes.")
@@ -92,7 +94,7 @@ def supply(release: Release, reach: Reach) -> Check:
     counts = np.stack([reaches @ is_open, (reaches & is_for_veg) @ is_open], axis=2).reshape(len(reaches), -1)
     thin = counts < _THIN
     header = ["Area", *(f"{meal}, {diet}" for meal, diet in product(catalogue.meals, ("all", "veg")))]
-    rows = [[name or "Whole city", *own] for name, own in zip(market.area_names, counts.tolist(), strict=True)]
+    rows = [[name or "Whole city", *by_meal] for name, by_meal in zip(market.area_names, counts.tolist(), strict=True)]
     verdict: Verdict = "fail" if thin.mean() >= _MOST_THIN_CELLS else "warn" if thin.any() else "pass"
     summary = f"Yes. Every area has at least {_THIN} restaurants for each meal and diet."
     if thin.any():

@@ -46,9 +46,16 @@ def as_csv(catalogue: Catalogue, current: Sequence[Mapping[str, str]] = (), note
 def as_workbook(catalogue: Catalogue, current: Sequence[Mapping[str, str]] = (), note: str = "") -> bytes:
     """Returns the same as `as_csv`, with a second tab that lists the restaurants."""
     listing: Rows = [
-        [one.restaurant_id, one.name, one.area, ", ".join(one.cuisines), one.price, one.diet]
-        for one in catalogue.restaurants
-        if one.closed_at is None
+        [
+            restaurant.restaurant_id,
+            restaurant.name,
+            restaurant.area,
+            ", ".join(restaurant.cuisines),
+            restaurant.price,
+            restaurant.diet,
+        ]
+        for restaurant in catalogue.restaurants
+        if restaurant.closed_at is None
     ]
     sheets: dict[str, Rows] = {
         "Starter lists": _rows(catalogue, current, note),

@@ -113,8 +113,8 @@ def replay(
         snapshot = window.snapshot
         catalogue = catalogues[snapshot.city]
         tables, market = fitter.fit(catalogue, sums[n], snapshot.last_day, window.pretended_launch)
-        own = profiles[n].drop_columns("user_id").rename_columns({"asker": "user_id"})
-        user_store = UserStore(market, RowsByUser(own), tables)
+        declared = profiles[n].drop_columns("user_id").rename_columns({"asker": "user_id"})
+        user_store = UserStore(market, RowsByUser(declared), tables)
         return Scene(window, market, _orders(market, regulars[n])), _batches(
             market, user_store, _choices(choices[n], events[n], closed[n])
         )
@@ -132,7 +132,7 @@ def _orders(market: Market, regulars: pa.Table) -> scipy.sparse.csr_array:
 def _batches(market: Market, user_store: UserStore, choices: Iterator[Choice]) -> Batches:
     # Users with histories of a length share a batch, which saves padding.
     for batch in in_batches(
-        sorted(choices, key=lambda one: len(user_store.histories.span(one.request.user_id))), market
+        sorted(choices, key=lambda choice: len(user_store.histories.span(choice.request.user_id))), market
     ):
         yield RequestBatch(market, user_store, [choice.request for choice in batch], replayed=True), batch
 
@@ -145,13 +145,13 @@ def _choices(choices: pa.Table, events: pa.Table, closed: pa.Table) -> Iterator[
     by_day = closed.group_by("day").aggregate([("restaurant_id", "list")]).to_pylist()
     closed_on = {row["day"]: frozenset(row["restaurant_id_list"]) for row in by_day}
     for row in choices.to_pylist():
-        own = by_asker[row["asker"]]
+        asked = by_asker[row["asker"]]
         fields = {name: row[name] for name in ("city", "area", "lat", "lon")}
         fields |= {"request_id": row["asker"], "user_id": row["asker"], "at": row["asked_at"].replace(tzinfo=UTC)}
-        if own:
-            fields |= {field: [event["subject"] for event in own[kind]] for kind, field in _FIELDS.items()}
-            fields["recent_open_seconds"] = [event["amount"] for event in own["open"]]
-        cards = {event["subject"]: event["amount"] for event in own["card"]}
+        if asked:
+            fields |= {field: [event["subject"] for event in asked[kind]] for kind, field in _FIELDS.items()}
+            fields["recent_open_seconds"] = [event["amount"] for event in asked["open"]]
+        cards = {event["subject"]: event["amount"] for event in asked["card"]}
         request, customer = _BLANK.model_copy(update=fields), row["user_id"] or row["asker"]
         yield Choice(request, row["restaurant_id"], customer, cards, closed_on.get(row["day"], frozenset()))
 
@@ -167,9 +167,9 @@ def offer(
     allowed = allowed & ~np.stack([is_closed[choice.closed] for choice in choices])
     attention = np.zeros(allowed.shape, np.float32)
     for row, choice in enumerate(choices):
-        for card, own in choice.cards.items():
+        for card, shown in choice.cards.items():
             if card in market.catalogue.index:
-                attention[row, market.catalogue.index[card]] = own
+                attention[row, market.catalogue.index[card]] = shown
     is_card = attention > 0
     on_offer = allowed & (is_card | ~is_card.any(1, keepdims=True))
     picks = shortlist(market, request_batch, allowed, rough_scores(market, request_batch), is_card)
@@ -187,13 +187,20 @@ def make_examples(
     # order says which of the places just opened wins, or which of the others, and nothing about one against the other.
     is_opened = picks.of(request_batch.just_opened) > 0
     is_rival &= (is_opened == (is_opened & is_chosen).any(1, keepdims=True)) | np.array(
-        [[bool(one.cards)] for one in choices]
+        [[bool(choice.cards)] for choice in choices]
     )
-    found = {name: values.astype(np.float32) for name, values in columns(market, request_batch, picks).items()}
-    found |= declared.columns(scene.window.snapshot.city, request_batch, picks)
+    features = {name: values.astype(np.float32) for name, values in columns(market, request_batch, picks).items()}
+    features |= declared.columns(scene.window.snapshot.city, request_batch, picks)
     evidence = gather_evidence(market, request_batch, picks).kept()
     return Examples(
-        scene.window, market, evidence, found, is_rival, is_chosen, attention, [one.customer for one in choices]
+        scene.window,
+        market,
+        evidence,
+        features,
+        is_rival,
+        is_chosen,
+        attention,
+        [choice.customer for choice in choices],
     )
 
 

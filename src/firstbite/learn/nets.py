@@ -48,7 +48,7 @@ class Net:
         """`describe` gives a market's per-restaurant inputs. The loss finds them as offered_NAME and touched_NAME."""
         markets = list(dict.fromkeys(batch.market for batch in batches))
         described = [describe(market) for market in markets]
-        items = {name: np.concatenate([one[name] for one in described]) for name in described[0]}
+        items = {name: np.concatenate([arrays[name] for arrays in described]) for name in described[0]}
         starts = dict(zip(markets, np.cumsum([0] + [len(market.catalogue) for market in markets]), strict=False))
         inputs = {market: NetInputs(market) for market in markets}
         parts = [_rows(batch, inputs[batch.market], int(starts[batch.market])) for batch in batches]
@@ -66,9 +66,9 @@ class Net:
 
 
 def _rows(batch: Examples, inputs: NetInputs, start: int) -> dict[str, Array]:
-    found, user = batch.columns, inputs.user(batch.evidence)
+    features, user = batch.columns, inputs.user(batch.evidence)
     # The nets learn taste. Popularity, distance and position are given, so that they need not learn those too.
-    given = softmax(found["near_share"] - 0.4 * found["log_distance"] + batch.attention, batch.is_rival).clip(
+    given = softmax(features["near_share"] - 0.4 * features["log_distance"] + batch.attention, batch.is_rival).clip(
         1e-5, 0.99
     )
     places = {

@@ -27,10 +27,10 @@ def fit_parts(
     scored: list[Examples] = []
     for number, batches in groupby(sorted(train, key=lambda batch: batch.window.round), lambda b: b.window.round):
         parts = _current(parts, learners, [s for s in scenes if s.window.round == number and not s.window.is_cold])
-        own = add_scores(parts, list(batches))
-        scored += own
+        with_scores = add_scores(parts, list(batches))
+        scored += with_scores
         for learner in learners.values():
-            learner.learn(own, parts)
+            learner.learn(with_scores, parts)
     # Each city's latest snapshot is the one before its held-out days.
     latest = {s.window.snapshot.city: s for s in sorted(scenes, key=lambda s: s.market.day) if not s.window.is_cold}
     return _current(parts, learners, [latest[city] for city in sorted(latest)]), scored

@@ -110,5 +110,7 @@ def plan_city(
 def draw_restaurants(restaurants: Sequence[str], salt: str) -> tuple[str, ...]:
     """About a third of them, the same on every run."""
     return tuple(
-        one for one in restaurants if hashlib.sha256(f"{salt} {one}".encode()).digest()[0] < 256 * _HIDDEN_SHARE
+        restaurant_id
+        for restaurant_id in restaurants
+        if hashlib.sha256(f"{salt} {restaurant_id}".encode()).digest()[0] < 256 * _HIDDEN_SHARE
     )

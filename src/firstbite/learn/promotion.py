@@ -85,5 +85,10 @@ def compare(
 
 def goes_live(comparisons: Sequence[Comparison]) -> bool:
     """It must hold up everywhere. But where having no model would beat it, it may still replace a worse one."""
-    improved = {one.group for one in comparisons if one.against != "no model" and one.low > 0}
-    return all(one.holds_up or (one.against == "no model" and one.group in improved) for one in comparisons)
+    improved = {
+        comparison.group for comparison in comparisons if comparison.against != "no model" and comparison.low > 0
+    }
+    return all(
+        comparison.holds_up or (comparison.against == "no model" and comparison.group in improved)
+        for comparison in comparisons
+    )

@@ -55,7 +55,11 @@ class RankerSpec(Section):
 def ranker_spec(models: Models) -> RankerSpec:
     """Without the features of the models that are off."""
     spec = RankerSpec.model_validate(read_spec("ranker"))
-    features = {name: one for name, one in spec.features.items() if one.model is None or getattr(models, one.model)}
+    features = {
+        name: feature
+        for name, feature in spec.features.items()
+        if feature.model is None or getattr(models, feature.model)
+    }
     return spec.model_copy(update={"features": features})
 
 

@@ -93,12 +93,12 @@ class Logs:
             )
         ]
         declared = self.declared(max((day for days in daily.values() for day in days), default=date.min))
-        found = TrainingSet([], [], [], weights, declared.parts())
+        gathered = TrainingSet([], [], [], weights, declared.parts())
         with threadpool_limits(1, "blas"), ThreadPoolExecutor(_THREADS) as threads:
             for scene, examples in threads.map(partial(_examples_of, declared), self.replay(windows)):
-                found.scenes.append(scene)
-                (found.held_out if scene.window.is_held_out else found.train).extend(examples)
-        return found
+                gathered.scenes.append(scene)
+                (gathered.held_out if scene.window.is_held_out else gathered.train).extend(examples)
+        return gathered
 
     def train(self, daily: Daily, absent: tuple[str, ...] = ()) -> Model:
         examples = self.gather(daily, absent)

@@ -51,7 +51,9 @@ def hold_out(logs: Logs, split: Split, days: int, cities: list[str]) -> pd.DataF
     if split == "time":
         return rank_orders(logs, {OURS: logs.train(before)}, windows)
     if split == "restaurant":
-        hidden = draw_restaurants([one for city in cities for one in logs.catalogues[city].ids], "held out")
+        hidden = draw_restaurants(
+            [restaurant_id for city in cities for restaurant_id in logs.catalogues[city].ids], "held out"
+        )
         windows = [window.hiding(hidden) for window in windows]
         return rank_orders(logs, {OURS: logs.train(before, hidden)}, windows)
     if len(before) < 2:

@@ -21,8 +21,11 @@ def rankings(orders: pd.DataFrame) -> list[str]:
 def summarise(orders: pd.DataFrame) -> list[dict[str, Any]]:
     """One row for each city, group, ranking and metric, with a 95% interval."""
     rows = []
-    for city, own in orders.groupby("city"):
-        for group, members in [("all", own), *(pair for grouping in GROUPINGS for pair in own.groupby(grouping))]:
+    for city, city_orders in orders.groupby("city"):
+        for group, members in [
+            ("all", city_orders),
+            *(pair for grouping in GROUPINGS for pair in city_orders.groupby(grouping)),
+        ]:
             for ranking in rankings(orders):
                 places = members[ranking]
                 for metric, values in ("ndcg@10", ndcg(places.to_numpy())), ("recall@10", places < 10):

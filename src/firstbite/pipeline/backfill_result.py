@@ -51,7 +51,7 @@ class Backfill(BaseModel):
         for day in (*self.days, self.live_day):
             if day and day.failures:
                 name = f"The live date, {day.date}," if day is self.live_day else str(day.date)
-                lines.append(f"{name} could not be rebuilt: {' '.join(one.message for one in day.failures)}")
+                lines.append(f"{name} could not be rebuilt: {' '.join(failure.message for failure in day.failures)}")
         if self.live_changed:
             change = "would change" if self.is_dry_run else "changed"
             lines.append(f"The live release {change}: from {self.live_before or 'none'} to {self.live_after}.")

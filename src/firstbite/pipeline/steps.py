@@ -29,25 +29,25 @@ def run_step(name: str, run_id: str, context: RunContext) -> RunRecord:
     context.record.kind = "night" if context.options.cities else "training"
     target = JOBS["promote" if name == CATCH_UP else name]
     jobs = upstream(target, without=[Promotion] if target.scope == "city" else [])
-    shared, own = [job for job in jobs if job.scope == "input"], [job for job in jobs if job.scope != "input"]
+    shared, per_run = [job for job in jobs if job.scope == "input"], [job for job in jobs if job.scope != "input"]
     identity = repr([run_id, context.day, sorted(context.options.cities)])
     folder = f"{FOLDER}/{hashlib.sha256(identity.encode()).hexdigest()[:20]}"
 
-    for done in range(len(own) - 1, 0, -1) if name != CATCH_UP else ():
-        if receipt := Receipt.read(context.store, f"{folder}/{own[done - 1].name}.json"):
+    for done in range(len(per_run) - 1, 0, -1) if name != CATCH_UP else ():
+        if receipt := Receipt.read(context.store, f"{folder}/{per_run[done - 1].name}.json"):
             if not receipt.record.is_blocked:
-                return _run_own(own[done:], receipt, folder, context)
+                return _run_own(per_run[done:], receipt, folder, context)
             break
     receipt = _run_shared(shared, context)
-    if not own:
+    if not per_run:
         return receipt.record
     record = receipt.record.model_copy(update={"kind": context.record.kind, "run_id": context.record.run_id})
     record.read_in = receipt.record.folder
-    if earlier := Receipt.read(context.store, f"{folder}/{own[0].name}.json"):
+    if earlier := Receipt.read(context.store, f"{folder}/{per_run[0].name}.json"):
         if earlier.record.read_in == record.read_in and earlier.record.is_blocked and not context.options.overrides:
             return earlier.record  # It is still waiting, and nothing has come.
         record.run_id = earlier.record.run_id  # However long it waits, a run leaves one record.
-    return _run_own(own, receipt.model_copy(update={"record": record}), folder, context)
+    return _run_own(per_run, receipt.model_copy(update={"record": record}), folder, context)
 
 
 def _run_shared(jobs: Sequence[Job], context: RunContext) -> Receipt:

@@ -84,16 +84,18 @@ def fit_appeal(streams: Sequence[Stream], traits: Traits, log_closeness: Array) 
         firm_both = firm[0] + of_opens
         weights, level = _regress(traits, said_both, 1 / (variance + 1 / firm_both))
         prior = traits.columns @ weights
-        own = (said_both - level - prior) * variance / (variance + 1 / firm_both)
-        mean = prior + own
+        departure = (said_both - level - prior) * variance / (variance + 1 / firm_both)
+        mean = prior + departure
         lure = (said[1] - level - mean) * of_opens * _LURE_SPREAD**2
         precision = due[0] + 1 / (1 / (due[1] + 1e-9) + _LURE_SPREAD**2)
         if number >= _ROUNDS // 3:
             known = precision * variance / (1 + precision * variance)
-            variance = (own @ own + _USUAL_SPREAD_WORTH * _USUAL_SPREAD**2) / (known.sum() + _USUAL_SPREAD_WORTH)
+            variance = (departure @ departure + _USUAL_SPREAD_WORTH * _USUAL_SPREAD**2) / (
+                known.sum() + _USUAL_SPREAD_WORTH
+            )
 
     uncertainty = 1 / (1 + precision * variance)
-    expected = [stream.chances * one[:, None] for stream, one in zip(streams, factors, strict=True)]
+    expected = [stream.chances * factor[:, None] for stream, factor in zip(streams, factors, strict=True)]
     totals = np.array(
         [[events.sum(), events.sum() * stream.is_viewed] for stream, events, _ in sums] + [[1e-9, 0]]
     ).sum(0)

@@ -108,8 +108,8 @@ def _hour_lifts(
         counts[:24] += 0.3 * (np.roll(counts[:24], 1, 0) + np.roll(counts[:24], -1, 0))
     shared = pooled(seen, due, kinds.at_times * 0.7)
     shared[24:] /= 2
-    own = shrunk(seen, due * np.exp(shared), prior_orders * np.repeat([[2 / 3], [4]], [24, 7], 0))
-    return np.asarray(shared + own * is_told)
+    own_lift = shrunk(seen, due * np.exp(shared), prior_orders * np.repeat([[2 / 3], [4]], [24, 7], 0))
+    return np.asarray(shared + own_lift * is_told)
 
 
 def _popularity(geography: Geography, present: Array, logs: Mapping[str, Array], trend: Array) -> pa.Table:

@@ -64,8 +64,8 @@ def fit_gravity(geography: Geography, trips: pa.Table, listed: Array, is_told: A
     # A reach is a shape. How much a restaurant sells where distances are known belongs to its mass.
     level = (seen[:, :BANDS].sum(1) + 1.5) / (due[:, :BANDS].sum(1) + 1.5)
     mass, due = mass * level, due * level[:, None]
-    own = _own_reach(geography, *((one * is_told[:, None] @ _SMOOTHING)[:, :BANDS] for one in (seen, due)))
-    return Gravity(closeness, mass, own + lift[:BANDS])
+    own_reach = _own_reach(geography, *((counts * is_told[:, None] @ _SMOOTHING)[:, :BANDS] for counts in (seen, due)))
+    return Gravity(closeness, mass, own_reach + lift[:BANDS])
 
 
 def _from_centres(geography: Geography, closeness: Array) -> Array:
@@ -86,7 +86,9 @@ def _places(geography: Geography, trips: pa.Table, orders: Array) -> tuple[Array
         _, first, place = np.unique((area << 40) + (north << 20) + east, return_index=True, return_inverse=True)
         if len(first) * len(geography.point) <= _MOST_PAIRS:
             break
-    lat, lon = (np.bincount(place, (orders + 1e-9) * one) / np.bincount(place, orders + 1e-9) for one in squares.T)
+    lat, lon = (
+        np.bincount(place, (orders + 1e-9) * degrees) / np.bincount(place, orders + 1e-9) for degrees in squares.T
+    )
     is_located, area = is_located[first, None], area[first]
     spots = np.where(is_located, points((lat + 0.5) / 200, (lon + 0.5) / 200), geography.area_point[area])
     return place, area, _bands(geography, spots, area, np.where(is_located, 0.2, AREA_KM))

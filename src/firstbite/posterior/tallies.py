@@ -28,9 +28,9 @@ class Tallies:
         amounts, fresh = numbers(rows, "amount"), numbers(rows, "fresh")
 
         def tally(name: str) -> tuple[Array, Array]:
-            own = kind == _KINDS[name]
-            grid = scatter(self.shape, tuple(one[own] for one in at), amounts[own])
-            return grid, np.bincount(at[2][own], fresh[own], len(catalogue))
+            is_kind = kind == _KINDS[name]
+            grid = scatter(self.shape, tuple(axis[is_kind] for axis in at), amounts[is_kind])
+            return grid, np.bincount(at[2][is_kind], fresh[is_kind], len(catalogue))
 
         self.streams: list[Stream] = []
         self._fresh: list[tuple[Array, Array]] = []  # Each stream's fresh events, and the fresh part of its chances.

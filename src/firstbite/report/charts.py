@@ -11,9 +11,9 @@ from markupsafe import Markup
 _STEPS = (0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.25)
 
 
-def shares_by_day(days: Sequence[date], own: Sequence[float | None], other: Sequence[float | None] = ()) -> Markup:
+def shares_by_day(days: Sequence[date], shares: Sequence[float | None], other: Sequence[float | None] = ()) -> Markup:
     """The scale starts at zero, so that a small change looks small."""
-    highest = max((value for value in (*own, *other) if value), default=0.01)
+    highest = max((value for value in (*shares, *other) if value), default=0.01)
     step = next(step for step in _STEPS if highest <= 5 * step)
     marks = [step * n for n in range(int(highest / step - 1e-9) + 2)]
     labels = [f"{day.day} {day:%b}" for day in days]
@@ -24,7 +24,7 @@ def shares_by_day(days: Sequence[date], own: Sequence[float | None], other: Sequ
         x_labels=labels, x_labels_major=labels[:: -max(1, (len(days) + 4) // 5)],
         y_labels=[{"value": mark, "label": f"{round(100 * mark, 1):g}%"} for mark in marks],
     )  # fmt: skip
-    for values in other, own:
+    for values in other, shares:
         chart.add("", list(values), show_dots=_has_a_lone_day(values), dots_size=3)
     chart.add_xml_filter(_drawing_only)
     return Markup(chart.render())

@@ -17,5 +17,5 @@ class BaseScorer(ABC):
         """Makes the part ready for one market. `earlier` are the parts before it that are switched on."""
 
     @abstractmethod
-    def columns(self, evidence: Evidence, found: Columns) -> Columns:
+    def columns(self, evidence: Evidence, features: Columns) -> Columns:
         """Returns the features that this part adds to those found so far."""

@@ -18,9 +18,9 @@ class DeclaredScorer(BaseScorer):
         in_appeal = (usual * (1 - market.stats["uncertainty"])).astype(np.float32)
         self.in_appeal: dict[str, Array] = dict(zip(weights.facts["spreads"], in_appeal, strict=True))
 
-    def columns(self, evidence: Evidence, found: Columns) -> Columns:
+    def columns(self, evidence: Evidence, features: Columns) -> Columns:
         return {
-            PREFIX + name: found[PREFIX + name] - in_appeal[evidence.picks.restaurant]
+            PREFIX + name: features[PREFIX + name] - in_appeal[evidence.picks.restaurant]
             for name, in_appeal in self.in_appeal.items()
-            if PREFIX + name in found
+            if PREFIX + name in features
         }

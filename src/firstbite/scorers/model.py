@@ -79,10 +79,10 @@ class Scorers:
             shift += self._weights[name] * (column.replaced(live.get(name)) - self._in_appeal.get(name, 0))
         return np.asarray(self._content_shift + shift.clip(-_MOST_ROUGH_SHIFT, _MOST_ROUGH_SHIFT))
 
-    def extend(self, evidence: Evidence, found: Columns) -> Columns:
+    def extend(self, evidence: Evidence, features: Columns) -> Columns:
         for scorer in self.all.values():
-            found = found | scorer.columns(evidence, found)
-        return found
+            features = features | scorer.columns(evidence, features)
+        return features
 
 
 @dataclass(frozen=True)
@@ -117,8 +117,8 @@ class CityModel:
         return general
 
     def columns(self, batch: RequestBatch, picks: Shortlist) -> Columns:
-        found = self._general_columns(batch, picks) | personal_columns(self.market, batch, picks)
-        return self.scorers.extend(gather_evidence(self.market, batch, picks), found)
+        features = self._general_columns(batch, picks) | personal_columns(self.market, batch, picks)
+        return self.scorers.extend(gather_evidence(self.market, batch, picks), features)
 
     def score(
         self, batch: RequestBatch, picks: Shortlist, by: RankBy = "model", declared: Columns | None = None
@@ -127,19 +127,19 @@ class CityModel:
         evidence, general = gather_evidence(self.market, batch, picks), self._general_columns(batch, picks)
         general |= declared or {}
         personal, variety = personal_columns(self.market, batch, picks), self.market.variety[picks.restaurant]
-        found, city = self.scorers.extend(evidence, general | personal), self.market.catalogue.city.name
-        scores, personal_part = self.model.ranker.scores_and_part(city, found, personal)
+        features, city = self.scorers.extend(evidence, general | personal), self.market.catalogue.city.name
+        scores, personal_part = self.model.ranker.scores_and_part(city, features, personal)
         if by == "blend":
-            scores = found["blend"] if "blend" in found else blended(*sides(evidence, found), _PLAIN_K)
+            scores = features["blend"] if "blend" in features else blended(*sides(evidence, features), _PLAIN_K)
         elif by != "model":
-            scores = popular_scores(found)
+            scores = popular_scores(features)
 
         def for_anybody() -> Array:
             if not batch.amount.any():
                 return np.asarray(scores + variety)
             if by != "model" or self.model.ranker.file.linear_features == ["blend"]:
-                return np.asarray(popular_scores(found) + variety)
-            shared = general | {name: found[name] for name in found if name.startswith(("content_", PREFIX))}
+                return np.asarray(popular_scores(features) + variety)
+            shared = general | {name: features[name] for name in features if name.startswith(("content_", PREFIX))}
             return np.asarray(self.model.ranker.scores(city, shared) + variety)
 
         return Scored(scores + variety, personal_part, for_anybody)

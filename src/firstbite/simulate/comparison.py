@@ -28,15 +28,15 @@ def compare(outcomes: Sequence[Outcome]) -> str:
     """A Markdown table, and firstbite's lead over the plain recipe and the rival where they ran too."""
     percent = pd.DataFrame(
         {
-            (one.run.policy, one.run.seed): {
-                name: 100 * rate.hits / rate.count if rate.count else np.nan for name, rate in one.rates.items()
+            (outcome.run.policy, outcome.run.seed): {
+                name: 100 * rate.hits / rate.count if rate.count else np.nan for name, rate in outcome.rates.items()
             }
-            for one in outcomes
+            for outcome in outcomes
         }
     ).T
     ran = {policy: percent.loc[policy] for policy in POLICIES if policy in percent.index}
     rows = [["simulated", *(POLICIES[policy] for policy in ran)], ["---"] * (len(ran) + 1)]
-    rows += [[title, *(_estimate(own[name]) for own in ran.values())] for name, title in _RATES.items()]
+    rows += [[title, *(_estimate(by_rate[name]) for by_rate in ran.values())] for name, title in _RATES.items()]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     lines = [f"| {' | '.join(map(str.ljust, row, widths, strict=False))} |" for row in rows]
 
@@ -52,7 +52,7 @@ def compare(outcomes: Sequence[Outcome]) -> str:
     if {"rival", "firstbite"} <= set(ran):
         ratio = 100 * ran["firstbite"].orders_per_visit / ran["rival"].orders_per_visit.where(lambda rate: rate > 0)
         lines += ["", f"firstbite's orders per visit are {_estimate(ratio)}% of the nightly rival's."]
-    if (seeds := len({one.run.seed for one in outcomes})) > 1:
+    if (seeds := len({outcome.run.seed for outcome in outcomes})) > 1:
         lines += ["", f"Means of {seeds} seeds, with 95% intervals."]
     return "\n".join(lines)
 

@@ -36,8 +36,9 @@ def run_demo(folder: Path, settings: Settings) -> None:
             print(f"\n{NEW_TOWN.name}, day {(served - LAUNCH).days + 1}: {title} (simulated)")
             request = {"request_id": title, "city": NEW_TOWN.name, "at": f"{served}T{hour:02d}:00:00", **fields}
             for position, item in enumerate(client.feed(request, top=6)["items"], start=1):
-                one = restaurants.loc[item["restaurant_id"]]
-                print(f"  {position}. {one['name']:34}{one.cuisines:27}{one.area:18}{one.diet:9}{item['source']}")
+                restaurant = restaurants.loc[item["restaurant_id"]]
+                listing = f"{restaurant['name']:34}{restaurant.cuisines:27}{restaurant.area:18}{restaurant.diet:9}"
+                print(f"  {position}. {listing}{item['source']}")
     print(
         f"\nIn {_RUN.days} days, {orders.hits:,} of {orders.count:,} simulated visits ended in an order from the feed."
     )

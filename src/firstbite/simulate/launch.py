@@ -68,7 +68,7 @@ def _policy(run: Run, world: World, folder: Path, settings: Settings) -> Policy:
     older = [World(town, world.first_day, world.last_day, _OLDER_SCALE, run.seed) for town in towns]
     if run.policy == "rival":
         return Rival(world, older, run.seed)
-    loops = [ClosedLoop(one, OldFeed(one)) for one in older]
+    loops = [ClosedLoop(older_world, OldFeed(older_world)) for older_world in older]
     return Service(world, loops, folder, PLAIN_RECIPE if run.policy == "plain" else settings, run.last_day)
 
 

@@ -20,13 +20,13 @@ class Rival:
 
     def __init__(self, world: World, older: Sequence[World], seed: int) -> None:
         cities = [
-            CityRecord(one.restaurants, one.profiles(one.last_day), [*CUISINES], STARTER_LISTS)
-            for one in (world, *older)
+            CityRecord(each_world.restaurants, each_world.profiles(each_world.last_day), [*CUISINES], STARTER_LISTS)
+            for each_world in (world, *older)
         ]
         self._city, self._model = cities[0], RivalModel(cities, seed)
         self._older = [
-            ClosedLoop(one, _WatchedOldFeed(one, city, self._model))
-            for one, city in zip(older, cities[1:], strict=True)
+            ClosedLoop(older_world, _WatchedOldFeed(older_world, city, self._model))
+            for older_world, city in zip(older, cities[1:], strict=True)
         ]
         for day in pd.date_range(world.first_day, LAUNCH - timedelta(1)):
             for loop in self._older:

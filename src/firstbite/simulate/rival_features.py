@@ -76,8 +76,10 @@ class CityRecord:
         if kind == "skip":
             return np.asarray(taps.text.to_numpy()[:, None] == self._cuisines.to_numpy(), float)
         which, dishes = pd.factorize(taps.text)
-        found = np.reshape([self._has_dish(dish) @ self._serves for dish in dishes], (-1, len(self._cuisines))) ** 2
-        return np.asarray((found / found.sum(1, keepdims=True).clip(1e-9))[which])
+        by_cuisine = (
+            np.reshape([self._has_dish(dish) @ self._serves for dish in dishes], (-1, len(self._cuisines))) ** 2
+        )
+        return np.asarray((by_cuisine / by_cuisine.sum(1, keepdims=True).clip(1e-9))[which])
 
     def remember(self, orders: pd.DataFrame, actions: pd.DataFrame) -> None:
         """Adds a day's export. A later copy of an order replaces the earlier."""
@@ -86,7 +88,7 @@ class CityRecord:
             np.add.at(self._tastes[kind], who := self._users.get_indexer(taps.user_id), self._meanings(kind, taps))
             if kind == "open":
                 self._touched[kind][who, where := self.ids.get_indexer(taps.restaurant_id)] = True
-                self._spent += [np.bincount(who, one, len(self._users)) for one in (None, self._price[where])]
+                self._spent += [np.bincount(who, weights, len(self._users)) for weights in (None, self._price[where])]
 
         orders = pd.concat([self._orders, orders]).sort_values(["ordered_at", "updated_at"])
         self._orders = orders = orders.drop_duplicates("order_id", keep="last")
@@ -97,8 +99,10 @@ class CityRecord:
         self._tastes["order"][:] = 0
         np.add.at(self._tastes["order"], who, self._meanings("order", orders))
         for column, (marks, worth) in enumerate([(orders.rating, _RATINGS_WORTH), (10 * is_cancelled, _ORDERS_WORTH)]):
-            own = (marks - marks.mean()).groupby(where)
-            self.reputation[:, column] = (own.sum() / (own.count() + worth)).reindex(range(len(self.ids)), fill_value=0)
+            departures = (marks - marks.mean()).groupby(where)
+            self.reputation[:, column] = (departures.sum() / (departures.count() + worth)).reindex(
+                range(len(self.ids)), fill_value=0
+            )
 
     def describe(self, requests: Requests, row: Array, place: Array) -> tuple[dict[str, Array], dict[str, Effect]]:
         """The features and effects of the cards that put restaurant `place` before request `row`."""
@@ -140,8 +144,8 @@ class CityRecord:
             **{f"{kind}_here": grid[who, place] for kind, grid in self._touched.items()},
         }
         for kind, counts in self._tastes.items():
-            own = counts[users]
-            features[f"{kind}_before"] = match(own / (own.sum(1, keepdims=True) + 2))
+            user_counts = counts[users]
+            features[f"{kind}_before"] = match(user_counts / (user_counts.sum(1, keepdims=True) + 2))
 
         kinds, main = len(self._cuisines), np.argsort(-self._serves, axis=1)[:, :2]
         cuisine, share = main[place], np.take_along_axis(self._serves, main, 1)[place]
@@ -161,8 +165,8 @@ class CityRecord:
         for row in self._starters:
             if row.get("from", today) <= today <= row.get("until", today):
                 asks = np.ones(len(meals), bool)
-                for name, own in ("area", requests.rows.area.to_numpy()), ("meal", np.array([*MEALS])[meals]):
-                    asks &= own == row.get(name, own)
+                for name, labels in ("area", requests.rows.area.to_numpy()), ("meal", np.array([*MEALS])[meals]):
+                    asks &= labels == row.get(name, labels)
                 fits = self._has_dish(row.get("dish", "")) & (listings.price <= row.get("max_price", np.inf))
                 named |= np.outer(asks, fits & listings.cuisines.str.contains(row.get("cuisine", ""), regex=False))
         return named

@@ -40,7 +40,7 @@ class Service:
         self._store.mkdir(parents=True)
         self._client = Client(self._store)
 
-        calendar = pd.concat(one.calendar_row() for one in self._worlds)
+        calendar = pd.concat(world.calendar_row() for world in self._worlds)
         write_tables({"cities": calendar, "starter_lists": pd.DataFrame(STARTER_LISTS)}, self._input)
         eve = LAUNCH - timedelta(1)
         self._export(eve, [loop.live(day.date()) for day in pd.date_range(world.first_day, eve) for loop in older])
@@ -67,13 +67,13 @@ class Service:
     def _export(self, day: date, logs: Sequence[Logs]) -> None:
         """One more part of each log, and the tables as they stand. A listing is known a day before it goes live."""
         reference = {
-            "restaurants": [one.listings(day + timedelta(1)) for one in self._worlds],
-            "users": [one.profiles(day) for one in self._worlds],
+            "restaurants": [world.listings(day + timedelta(1)) for world in self._worlds],
+            "users": [world.profiles(day) for world in self._worlds],
         }
         write_tables({name: pd.concat(parts) for name, parts in reference.items()}, self._input)
         for name in logs[0]:
             (self._input / name).mkdir(exist_ok=True)
-            pd.concat(one[name] for one in logs).to_parquet(self._input / name / f"{day}.parquet", index=False)
+            pd.concat(tables[name] for tables in logs).to_parquet(self._input / name / f"{day}.parquet", index=False)
 
     def _run_night(self, day: date) -> None:
         city = self._world.town.name
@@ -88,19 +88,19 @@ class Service:
                     Run(context, given=[Verdicts(), GatedReleases()]).get(Published)
                 record = context.record
         if blocking := record.cities[city].blocking:
-            raise RejectedError(f"{city}, the night of {day}: {' '.join(one.message for one in blocking)}")
+            raise RejectedError(f"{city}, the night of {day}: {' '.join(failure.message for failure in blocking)}")
 
 
 def requests(visits: Visits) -> list[dict[str, Any]]:
     """What the app knows at each visit: the place, the answers at sign-up, and the taps just before the feed."""
     users = visits.world.users.iloc[visits.people]
-    found: list[dict[str, Any]] = users.drop(columns="signed_up_at").to_dict("records")
-    for request, request_id, at in zip(found, visits.rows.request_id, visits.at.to_pydatetime(), strict=True):
+    records: list[dict[str, Any]] = users.drop(columns="signed_up_at").to_dict("records")
+    for request, request_id, at in zip(records, visits.rows.request_id, visits.at.to_pydatetime(), strict=True):
         favourites = request["favourite_cuisines"].split(",") if request["favourite_cuisines"] else []
         request.update(request_id=request_id, at=at.isoformat(), favourite_cuisines=favourites)
     for action in visits.actions.itertuples():
-        request = found[action.Index]
+        request = records[action.Index]
         request[_RECENT[action.kind]] = [action.restaurant_id if action.kind == "open" else action.text]
         if action.kind == "open":
             request["recent_open_seconds"] = [action.seconds]
-    return found
+    return records

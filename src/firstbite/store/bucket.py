@@ -37,7 +37,7 @@ class Bucket(Files):
         def first_key(s3: Any) -> str | None:
             # A page may be empty with more to come, as it is after many deletes.
             pages = self._pages(s3, self._key(path), MaxKeys=1)
-            return next((one["Key"] for page in pages for one in page.get("Contents", [])), None)
+            return next((listed["Key"] for page in pages for listed in page.get("Contents", [])), None)
 
         return self._send("list", path, first_key) == self._key(path)
 
@@ -51,19 +51,21 @@ class Bucket(Files):
     def names(self, folder: str) -> list[str]:
         prefix, keys = self._inside(folder), []
         for page in self._send("list", folder, lambda s3: list(self._pages(s3, prefix, Delimiter="/"))):
-            keys += [one["Key"] for one in page.get("Contents", [])]
-            keys += [one["Prefix"] for one in page.get("CommonPrefixes", [])]
+            keys += [listed["Key"] for listed in page.get("Contents", [])]
+            keys += [listed["Prefix"] for listed in page.get("CommonPrefixes", [])]
         names = {key.removeprefix(prefix).rstrip("/") for key in keys}
         return sorted(name for name in names if name and not name.startswith("."))
 
     def walk(self, path: str) -> dict[str, Stamp]:
         key, inside = self._key(path), self._inside(path)
         return {
-            one["Key"].removeprefix(self._inside("")): Stamp(one["Size"], one["ETag"], one["LastModified"].timestamp())
+            listed["Key"].removeprefix(self._inside("")): Stamp(
+                listed["Size"], listed["ETag"], listed["LastModified"].timestamp()
+            )
             for page in self._send("list", path, lambda s3: list(self._pages(s3, key if path else inside)))
-            for one in page.get("Contents", [])
+            for listed in page.get("Contents", [])
             # A console marks a folder with an empty object whose key ends in a slash.
-            if (one["Key"] == key or one["Key"].startswith(inside)) and not one["Key"].endswith("/")
+            if (listed["Key"] == key or listed["Key"].startswith(inside)) and not listed["Key"].endswith("/")
         }
 
     def write(self, path: str, data: bytes) -> None:
@@ -84,15 +86,15 @@ class Bucket(Files):
             raise UnreachableError(f"{error} The write may yet arrive; `firstbite status` shows if it did.") from error
 
     def delete(self, path: str) -> None:
-        keys = [{"Key": self._key(found)} for found in self.walk(path)]
+        keys = [{"Key": self._key(held)} for held in self.walk(path)]
         for start in range(0, len(keys), _DELETE_BATCH):
             self._send("delete", path, partial(self._delete_keys, keys[start : start + _DELETE_BATCH]))
 
     def _delete_keys(self, keys: list[dict[str, str]], s3: Any) -> None:
         reply = s3.delete_objects(Bucket=self._bucket, Delete={"Objects": keys, "Quiet": True})
         # The request as a whole succeeds even so.
-        if failed := [one for one in reply.get("Errors", []) if one["Code"] != "NoSuchKey"]:
-            keys[:] = [{"Key": one["Key"]} for one in failed]  # For the next try.
+        if failed := [error for error in reply.get("Errors", []) if error["Code"] != "NoSuchKey"]:
+            keys[:] = [{"Key": error["Key"]} for error in failed]  # For the next try.
             raise failed_keys_error(failed)
 
     def _key(self, path: str) -> str:

@@ -77,7 +77,7 @@ class CityLog(_Spelling):
         head = super().read()
         if apart := [other.entry for other in others if other.entry and other.entry.note != _COPY]:
             head = head._replace(entry=merged([head.entry, *apart] if head.entry else apart), is_stored=False)
-        return head._replace(damage=next((one.damage for one in (head, *others) if one.damage), None))
+        return head._replace(damage=next((candidate.damage for candidate in (head, *others) if candidate.damage), None))
 
     def commit(self, decide: Callable[[LogEntry | None], LogEntry]) -> LogEntry:
         damage = self.read().damage

@@ -21,12 +21,12 @@ def diff_releases(files: Files, old: ReleaseRef, new: ReleaseRef) -> dict[str, A
             lists.append({"area": key[0], "meal": key[1], "diet": key[2], "entered": entered, "left": left})
     settings = {"model": (before.model.model_id, after.model.model_id)}
     for part in ("city", "totals"):
-        one, other = (getattr(manifest, part).model_dump(mode="json") for manifest in (before, after))
-        settings |= {name: (one[name], other[name]) for name in one}
+        earlier, other = (getattr(manifest, part).model_dump(mode="json") for manifest in (before, after))
+        settings |= {name: (earlier[name], other[name]) for name in earlier}
     return {
         "from": old.release_id,
         "to": new.release_id,
-        "changes": {name: {"from": one, "to": other} for name, (one, other) in settings.items() if one != other},
+        "changes": {name: {"from": pair[0], "to": pair[1]} for name, pair in settings.items() if pair[0] != pair[1]},
         "restaurants_added": sorted(now.keys() - was.keys()),
         "restaurants_removed": sorted(was.keys() - now.keys()),
         "restaurants_edited": sorted(key for key in was.keys() & now.keys() if was[key] != now[key]),
@@ -37,4 +37,4 @@ def diff_releases(files: Files, old: ReleaseRef, new: ReleaseRef) -> dict[str, A
 
 def _tops(files: Files, manifest: Manifest) -> dict[tuple[str | None, str, str], list[str]]:
     lists = read_document(files, manifest, "lists.json", ReadyLists).lists
-    return {(one.area, one.meal, one.diet): one.restaurant_ids[:_TOP] for one in lists}
+    return {(ready.area, ready.meal, ready.diet): ready.restaurant_ids[:_TOP] for ready in lists}

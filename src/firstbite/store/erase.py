@@ -132,7 +132,11 @@ class _Eraser:
         """With them goes every other personal file that holds the forgotten, such as those of a blocked release."""
         stored = set(filter(self._may_hold, self._files.walk("personal")))
         # Read afresh: a run may have published an original meanwhile. It needs the files, to erase them itself.
-        kept = [one for city in published_cities(self._files) for one in CityLog(self._files, city).current().releases]
+        kept = [
+            release
+            for city in published_cities(self._files)
+            for release in CityLog(self._files, city).current().releases
+        ]
         for release in kept:
             if release.release_id not in self.erased.damaged:
                 stored -= {file.path for file in all_files(self._files, read_manifest(self._files, release))}

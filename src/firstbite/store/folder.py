@@ -43,8 +43,8 @@ class Folder(Files):
     def walk(self, path: str) -> dict[str, Stamp]:
         top, stamps = self.path / path, {}
         with self._explained("list", path):
-            found = os.walk(top, onerror=_unless_gone, followlinks=True)
-            beneath = [Path(folder, name) for folder, _, names in found for name in names]
+            folders = os.walk(top, onerror=_unless_gone, followlinks=True)
+            beneath = [Path(folder, name) for folder, _, names in folders for name in names]
         for file in [top] if top.is_file() else beneath:
             with self._explained("list", path), suppress(FileNotFoundError):  # Another run may be pruning it.
                 stat = file.stat()

@@ -69,8 +69,8 @@ def _add_marks(files: Files, digests: Iterable[str], folder: str = _FOLDER) -> N
     if not (keyed := list(filter(_KEYED.fullmatch, files.names(_FOLDER)))):
         files.create(_KEY, secrets.token_hex(32).encode())
     key = _read_key(files, keyed)
-    for one in digests:
-        files.write(path := f"{folder}/{_mark(key, one)}", b"")
+    for digest in digests:
+        files.write(path := f"{folder}/{_mark(key, digest)}", b"")
         if not files.exists(path):
             raise StoreError(f"{files.where(path)} was written, but is not there. Check the store, and try again.")
 

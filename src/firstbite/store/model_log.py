@@ -64,9 +64,11 @@ class ModelLog(Log[Attempts]):
         def decide(entry: Attempts | None) -> Attempts:
             if entry and entry.attempts[-1] == attempt:  # A retry.
                 return entry
-            attempts = sorted([*(entry.attempts if entry else []), attempt], key=lambda one: one.trained_through)
+            attempts = sorted(
+                [*(entry.attempts if entry else []), attempt], key=lambda earlier: earlier.trained_through
+            )
             # However long challengers keep losing, the live model stays in the log.
-            spared = [attempt, *attempts[-_KEPT:], *[one for one in attempts if one.model][-_KEPT:]]
-            return Attempts(attempts=[one for one in attempts if one in spared])
+            spared = [attempt, *attempts[-_KEPT:], *[earlier for earlier in attempts if earlier.model][-_KEPT:]]
+            return Attempts(attempts=[earlier for earlier in attempts if earlier in spared])
 
         self.commit(decide)

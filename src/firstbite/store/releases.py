@@ -77,7 +77,8 @@ def read_document[D: Document](files: Files, manifest: Manifest, name: str, kind
 
 def read_restaurants(files: Files, manifest: Manifest) -> dict[str, Restaurant]:
     return {
-        one.restaurant_id: one for one in read_document(files, manifest, "restaurants.json", Restaurants).restaurants
+        restaurant.restaurant_id: restaurant
+        for restaurant in read_document(files, manifest, "restaurants.json", Restaurants).restaurants
     }
 
 

@@ -50,7 +50,7 @@ class Requests:
 
 def failed_keys_error(failed: Sequence[dict[str, str]]) -> Exception:
     """For the keys that a batch of deletes left. One that cannot pass speaks for all."""
-    worst = min(failed, key=lambda one: one["Code"] in _BUSY)
+    worst = min(failed, key=lambda error: error["Code"] in _BUSY)
     error: Exception = aws.ClientError({"Error": worst, "ResponseMetadata": {"HTTPStatusCode": 200}}, "DeleteObjects")
     return error
 

@@ -53,17 +53,17 @@ class Probe:
 
 def last_nights(runs: Iterable[RunRecord], published: Iterable[str]) -> dict[str, RunRecord]:
     """The newest nightly run for each `city_key`. It sees all of the last night, and no further back than it must."""
-    found: dict[str, RunRecord] = {}
+    by_city: dict[str, RunRecord] = {}
     wanted, newest = set(map(city_key, published)), None
     for run in (run for run in runs if run.kind == "night"):
         newest = newest or run.date
-        if run.date != newest and wanted <= found.keys():
+        if run.date != newest and wanted <= by_city.keys():
             break
         # A run that failed before it read the calendar failed for every city.
         for city in map(city_key, run.cities or wanted):
             if city in wanted or run.date == newest:
-                found.setdefault(city, run)
-    return found
+                by_city.setdefault(city, run)
+    return by_city
 
 
 def store_status(files: Files, probe: Probe) -> dict[str, dict[str, Any]]:
@@ -73,10 +73,10 @@ def store_status(files: Files, probe: Probe) -> dict[str, dict[str, Any]]:
     tried = [city for run in runs.values() for city in run.cities if runs.get(city_key(city)) is run]
     calendar = {city_key(launch.city): launch for launch in launches}
     # A city that has left the calendar and never published is of no more concern.
-    names = {city_key(city): city for city in (*published, *([one.city for one in launches] or tried))}
+    names = {city_key(city): city for city in (*published, *([launch.city for launch in launches] or tried))}
     cities = {key: _city_status(files, name, runs.get(key), probe) for key, name in sorted(names.items())}
     days = [run.date for run in runs.values()] + [
-        date.fromisoformat(one["date"]) for one in cities.values() if one["date"]
+        date.fromisoformat(state["date"]) for state in cities.values() if state["date"]
     ]
     for key, status in cities.items():
         if not status["release_id"] and not status["alarms"]:
@@ -120,7 +120,7 @@ def _city_status(files: Files, city: str, last: RunRecord | None, probe: Probe) 
     if last and last.error:
         problems.append(f"The run for {last.date} failed: {last.error}")
     elif last and (outcome := outcomes.get(city_key(city))):
-        problems += [f"The run for {last.date} was blocked: {one.message}" for one in outcome.blocking]
+        problems += [f"The run for {last.date} was blocked: {failure.message}" for failure in outcome.blocking]
         problems += [*outcome.warnings, *outcome.exploration_warnings]
     night = _last_night(last, outcomes.get(city_key(city))) if last else None
     return status | {"problems": problems, "last_night": night}

@@ -14,7 +14,6 @@ from firstbite.ingest.logs.cleaning import RawSplit
 from firstbite.ingest.row_statuses import STORED
 from firstbite.ingest.tables import Table
 from firstbite.store.files import Files
-from firstbite.store.lake import FOLDER
 from firstbite.store.lake.parts import INDEX, Part, read_chunks, write_part
 from firstbite.store.parquet import from_parquet
 
