@@ -14,7 +14,8 @@ from firstbite.cli.inputs import open_input
 from firstbite.errors import NotReadyError
 from firstbite.pipeline.context import RunOptions, open_context
 from firstbite.pipeline.graph import JOBS
-from firstbite.pipeline.outputs import Reports
+from firstbite.pipeline.outputs import Reports, Verdicts
+from firstbite.pipeline.read_ahead import ReadAhead
 from firstbite.pipeline.run import Run, recorded
 from firstbite.store.folder import Folder
 from firstbite.store.forgotten import add_forgotten
@@ -22,6 +23,7 @@ from firstbite.store.locations import open_files
 from firstbite.store.user_buckets import PERSONAL_TABLES
 from personal_tables import bucket_paths
 from seed import seed
+from servers import wait_until
 from shop import DAY, Shop, cli
 
 pytestmark = pytest.mark.slow
@@ -91,6 +93,17 @@ def test_a_run_that_read_its_input_before_leaves_no_trace_either(shop, last_job)
     except NotReadyError:
         outcome = "stopped"
     assert (outcome, traces(shop, GONE)) == ("published" if last_job == "publish" else "stopped", [])
+
+
+def test_a_day_that_was_read_ahead_and_abandoned_leaves_no_trace(shop):
+    shop.publish(day=DAY - timedelta(3))
+    source, settings = open_input(shop.input, None)
+    with open_context(source, open_files(shop.store), DAY, settings, RunOptions()) as context, ReadAhead() as reader:
+        assert cli("forget", "--store", shop.store, "--user", GONE).code == 0
+        reader.start(run := Run(context))
+        wait_until(lambda: Verdicts in run.outputs)
+        assert traces(shop, GONE)
+    assert traces(shop, GONE) == []
 
 
 def test_a_mistyped_id_or_store_is_noticed(live, tmp_path):

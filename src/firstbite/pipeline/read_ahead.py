@@ -2,13 +2,15 @@
 
 import resource
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
 from typing import Self
 
 from firstbite import progress
+from firstbite.errors import FirstbiteError
 from firstbite.limits import usable_cores, usable_memory
 from firstbite.pipeline.graph import JOBS
 from firstbite.pipeline.job import Job
-from firstbite.pipeline.run import Run
+from firstbite.pipeline.run import Run, erase_again
 
 _INPUT_JOBS = [job for job in JOBS.values() if job.scope == "input"]
 
@@ -30,8 +32,12 @@ class ReadAhead:
         return self
 
     def __exit__(self, *_: object) -> None:
-        for thread in reversed(self._threads):
+        for thread in self._threads:
             thread.shutdown(cancel_futures=True)
+        # Runs are left only after a failure, which is the one to report. The earliest knows of the fewest erasures.
+        if abandoned := next(iter(self._started), None):
+            with suppress(FirstbiteError):
+                erase_again(abandoned.context)
 
     def start(self, run: Run) -> None:
         before, said = None, list[str]()

@@ -67,6 +67,11 @@ def recorded(context: RunContext) -> Iterator[None]:
 
 
 def _leave_record(context: RunContext) -> None:
-    if forgotten(context.store) != context.forgotten:  # This run may have stored again what was erased meanwhile.
-        erase(context.store)
+    erase_again(context)
     context.record.save(context.store)
+
+
+def erase_again(context: RunContext) -> None:
+    """If someone was forgotten while the run was under way, it may have stored their rows again."""
+    if forgotten(context.store) != context.forgotten:
+        erase(context.store)
