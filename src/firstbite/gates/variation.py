@@ -16,7 +16,7 @@ _MOST_SURPRISE = 99.0
 
 
 class _EarlierRows(pd.api.indexers.BaseIndexer):  # type: ignore[misc]
-    """Windows that end before each row and stay in its group. A grouped `rolling` takes several times as long."""
+    """Windows that end before each row and stay in its group. A grouped `rolling` is slower."""
 
     groups: Array  # In order.
 

@@ -52,22 +52,24 @@ def backfill(
     result, days = Backfill(city=options.cities[0], is_dry_run=dry_run), [first + dt.timedelta(n) for n in range(count)]
     with scratch_folder() as scratch:
         store = Overlay(store, Folder(scratch)) if dry_run else store
-        log = CityLog(store, result.city)
-        result.live_before = entry.live.release_id if (entry := log.newest()) else None
+        result.live_before = entry.live.release_id if (entry := _newest_entry(store, result.city)) else None
         with ExitStack() as resources:
             start = partial(open_context, source, store, first, settings, options)
             rebuilder = _Rebuilder(lambda: resources.enter_context(start()), reason)
             result.days = list(rebuilder.rebuild(days))
             # A nightly run may move the live date on meanwhile, from input that it read before the correction.
-            while (entry := log.newest()) and entry.live.date > (result.live_day or result.days[-1]).date:
+            while (entry := _newest_entry(store, result.city)) and entry.live.date > (
+                result.live_day or result.days[-1]
+            ).date:
                 (result.live_day,) = rebuilder.rebuild([entry.live.date])
     if entry:
         result.live_after, result.is_held = entry.live.release_id, entry.held
     return result
 
 
-def _newest_entry(context: RunContext) -> LogEntry | None:
-    return CityLog(context.store, context.options.cities[0]).newest()
+def _newest_entry(store: Files, city: str) -> LogEntry | None:
+    """Opens the log anew, since another run may have been the first to publish the city meanwhile."""
+    return CityLog(store, city).newest()
 
 
 class _Started(NamedTuple):
@@ -120,7 +122,7 @@ def _finish(run: Run, receipt_path: str, reader: ReadAhead, *, is_last: bool) ->
     progress.say(f"\n{city}, {context.day}")
     if not reader.has(run) and (release_id := _built_already(context, receipt_path)):
         return Day(date=context.day, release_id=release_id, was_done=True)
-    before = _newest_entry(context)
+    before = _newest_entry(context.store, city)
     with recorded(context):
         reader.wait_for(run)
         run.get(GatedReleases)
@@ -142,7 +144,7 @@ def _built_already(context: RunContext, receipt_path: str) -> str | None:
 
 def _still_stands(context: RunContext, release_id: str | None) -> bool:
     """Returns whether an earlier try's release is still whole, the newest of its day, and from the model to use."""
-    entry, model = _newest_entry(context), live_model(context)
+    entry, model = _newest_entry(context.store, context.options.cities[0]), live_model(context)
     same_day = [release for release in entry.releases if release.date == context.day] if entry else []
     with suppress(StoreError):
         if same_day and same_day[-1].release_id == release_id:
