@@ -1,11 +1,13 @@
 """Asks whether the ranker works in a city that it has never seen, by pretending that each older city is new."""
 
 from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
 
 import pandas as pd
+from threadpoolctl import threadpool_limits
 
 from firstbite import progress
 from firstbite.errors import RejectedError
@@ -76,16 +78,20 @@ def check_portability(logs: Logs, launching: str) -> tuple[list[str], list[Trans
     if len(older) < 2:
         return older, []
     fewer = training.model_copy(update={"max_examples": min(training.max_examples, _EXAMPLES)})
-    logs = replace(logs, settings=logs.settings.model_copy(update={"training": fewer}))
-    halves, transfers = (older[:_CITIES:2], older[1:_CITIES:2]), []
-    for held_out, learned in halves, halves[::-1]:
-        with progress.step(f"Hold out {' and '.join(held_out)}"), suppress(RejectedError):  # It has nothing to rank.
-            model = logs.train({city: before[city] for city in learned})
-            as_new = [replace(windows[city], quota=_ORDERS_A_CITY).with_past(0) for city in held_out]
-            ranked = rank_orders(logs, {"portable": model}, as_new)
-            # Anyone can recommend a repeat order, and nearest-first is not even trying to.
-            first_orders = ranked[ranked.users == "new users"].groupby("city")
-            transfers += [_transfer(city, rows) for city, rows in first_orders if len(rows) >= _ENOUGH_ORDERS]
+    logs = replace(logs, settings=logs.settings.model_copy(update={"training": fewer}), cities_a_round=1)
+    halves, models, transfers = (older[:_CITIES:2], older[1:_CITIES:2]), [], []
+    # A fit takes one core, so the engine goes on beside it. The limit is the process's, and must outlast both.
+    with threadpool_limits(1, "blas"), ThreadPoolExecutor(1) as fitting:
+        for held_out, learned in halves, halves[::-1]:
+            with progress.step(f"Learn from {' and '.join(learned)}"), suppress(RejectedError):
+                models.append((held_out, fitting.submit(logs.fit, logs.gather({c: before[c] for c in learned}))))
+        for held_out, model in models:
+            with progress.step(f"Hold out {' and '.join(held_out)}"), suppress(RejectedError):  # Nothing to rank.
+                as_new = [replace(windows[city], quota=_ORDERS_A_CITY).with_past(0) for city in held_out]
+                ranked = rank_orders(logs, {"portable": model.result()}, as_new)
+                # Anyone can recommend a repeat order, and nearest-first is not even trying to.
+                first_orders = ranked[ranked.users == "new users"].groupby("city")
+                transfers += [_transfer(city, rows) for city, rows in first_orders if len(rows) >= _ENOUGH_ORDERS]
     return older, sorted(transfers)
 
 

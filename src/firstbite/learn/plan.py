@@ -16,7 +16,7 @@ from firstbite.aggregate.snapshots import Snapshot
 from firstbite.learn.specs import RankerSpec
 
 _WINDOWS = 6
-_CITIES_A_ROUND, _RESTAURANTS_A_ROUND = 4, 40_000
+_RESTAURANTS_A_ROUND = 40_000
 _MOST_PAIRS = 400_000_000
 _SHORTEST_SPAN_DAYS = 56
 _HIDDEN_SHARE = 0.3
@@ -63,9 +63,9 @@ def examples_of(share: float, most: int, restaurants: int) -> int:
     return min(round(share * most), _MOST_PAIRS // restaurants)
 
 
-def rounds_of(place: int, cities: int, restaurants: int) -> range:
-    """Each snapshot costs a pass over its city. So many cities take the rounds in turn, and a huge one skips some."""
-    stride = min(_WINDOWS, math.ceil(max(cities / _CITIES_A_ROUND, restaurants / _RESTAURANTS_A_ROUND)))
+def rounds_of(place: int, turns: float, restaurants: int) -> range:
+    """Each snapshot costs a pass over its city. So the cities take the rounds in turns, and a huge one skips some."""
+    stride = min(_WINDOWS, math.ceil(max(turns, restaurants / _RESTAURANTS_A_ROUND)))
     return range(place % stride, _WINDOWS, stride)
 
 

@@ -55,6 +55,7 @@ class Logs:
     load_impressions: Callable[[date], None]
     fitter: MarketFitter
     store: Files | None = None  # Its releases have the values that declared features had on past days.
+    cities_a_round: int = 4
 
     def replay(self, windows: Sequence[Window]) -> Iterator[Callable[[], tuple[Scene, Batches]]]:
         if windows:
@@ -89,7 +90,7 @@ class Logs:
                 examples_of(weights[city], settings.training.max_examples, len(self.catalogues[city])),
                 settings.popularity.history_days,
                 spec.promotion.held_out_days,
-                rounds_of(place, len(daily), len(self.catalogues[city])),
+                rounds_of(place, len(daily) / self.cities_a_round, len(self.catalogues[city])),
             )
         ]
         declared = self.declared(max((day for days in daily.values() for day in days), default=date.min))
@@ -101,10 +102,12 @@ class Logs:
         return gathered
 
     def train(self, daily: Daily, absent: tuple[str, ...] = ()) -> Model:
-        examples = self.gather(daily, absent)
-        return (
-            fit_model(examples, self.settings) if examples.is_enough(self.settings) else untrained_model(self.settings)
-        )
+        return self.fit(self.gather(daily, absent))
+
+    def fit(self, examples: TrainingSet) -> Model:
+        """This part of training needs no engine."""
+        settings = self.settings
+        return fit_model(examples, settings) if examples.is_enough(settings) else untrained_model(settings)
 
 
 def _examples_of(declared: DeclaredHistory, stage: Callable[[], tuple[Scene, Batches]]) -> tuple[Scene, list[Examples]]:
