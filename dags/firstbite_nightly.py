@@ -17,6 +17,7 @@ from firstbite_links import linked, note_pages
 Night = dict[str, str]  # A city and its date.
 Outcomes = dict[str, dict[str, str]]  # By city: its result, its release and its pages.
 _LAST_JOB = list(CITY_JOBS)[-1]
+_QUICK_JOBS = ("wait", "starters", "archive")  # Each takes less than a process's start, so the next job's task runs it.
 _FORM = {
     "date": Param(None, type=["null", "string"], format="date", title="Day", description="Empty is yesterday."),
     "city": Param(None, type=["null", "string"], title="City", description="Empty is every city."),
@@ -124,6 +125,7 @@ def firstbite_nightly() -> None:
         tasks = {
             name: linked(run_city_job.override(task_id=name, doc_md=title)(name, date, nights), "Validation")
             for name, title in (RUN_JOBS | CITY_JOBS).items()
+            if name not in _QUICK_JOBS
         }
         chain(reading[-1], *tasks.values(), jobs_settled)
         model_settled >> tasks["posterior"]

@@ -84,7 +84,7 @@ def test_a_rejected_city_fails_at_once_and_stops_no_other(airflow, tmp_path):
         row["status"] = "cancelled"
     run = airflow.run("nightly", shop.write(), f"{DAY + timedelta(1)}T02:00:00+00:00")
 
-    jobs = [name for name, job in JOBS.items() if job.scope in ("run", "city")]
+    jobs = {name for name, job in JOBS.items() if job.scope == "city"} - {"starters", "archive"}
     assert {run["tasks"][f"date.{job}[0]"] for job in jobs} == {"success"}, airflow.log[-5000:]
     assert {run["tasks"][f"date.{job}[1]"] for job in jobs} == {"skipped"}
     assert (run["tasks"]["city.release[0]"], run["tasks"]["city.release[1]"], run["tries"]["city.release[1]"]) == (
@@ -97,6 +97,7 @@ def test_a_rejected_city_fails_at_once_and_stops_no_other(airflow, tmp_path):
     status = shop.status(ODD_CITY)
     assert run["events"] == [{"city": ODD_CITY, "date": "2027-03-19", "release_id": status["release_id"]}]
     assert not (airflow.home / "x").exists()
+    assert all(JOBS[name].title in airflow.log for name in ("wait", "starters", "archive"))
     for link in "Validation", "Report":
         page = unquote(run["links"][f"city.release _link_{link}"].removeprefix("http://127.0.0.1:8600/pages/"))
         assert (shop.store / "private" / page).is_file()
