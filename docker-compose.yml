@@ -64,7 +64,7 @@ services:
     healthcheck: { test: pg_isready --host 127.0.0.1 --username airflow, interval: 3s, retries: 30 }
 
   s3:
-    image: chrislusf/seaweedfs:4.18
+    image: chrislusf/seaweedfs:4.48  # Versions 4.12 to 4.20 can keep a core busy for ever while idle.
     command: >-
       server -dir=/data -s3 -ip.bind=0.0.0.0 -master.telemetry=false
       -volume.port=8334 -volume.max=32 -master.volumeSizeLimitMB=1024
