@@ -17,7 +17,8 @@ test-slow: install
 
 # The long runs. They need Java 17, PostgreSQL's server, Chromium, Node.js and unshare.
 test-system: install
-	$(PYTEST) -m system
+	$(RUN) pytest -m timed
+	$(PYTEST) -m "system and not timed"
 
 airflow: install
 	$(RUN) python deploy/local_airflow.py

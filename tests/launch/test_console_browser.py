@@ -255,6 +255,7 @@ def test_a_whole_launch_needs_no_terminal(shop, browser, width, tmp_path):
 
 
 @pytest.mark.system
+@pytest.mark.timed
 def test_with_20_000_restaurants_each_page_opens_within_a_second(tmp_path, browser):
     shop = Shop(tmp_path, cities=())
     shop.add_city("Puri", DAY - timedelta(10), restaurants=20_000)
