@@ -15,6 +15,7 @@ import time
 from contextlib import closing, suppress
 from dataclasses import dataclass
 from datetime import timedelta
+from functools import cache
 from importlib.resources import files
 from pathlib import Path
 
@@ -108,19 +109,40 @@ def plain() -> None:
     cost("Plain PySpark", Path(__file__).with_name("plain_spark.py"), input_of(USUAL), fresh("plain"), EVE)
 
 
-def forget() -> None:
-    """A regular customer is forgotten between two nights."""
-    source, store = input_of(USUAL), fresh("store")
+@cache
+def _built_until_the_eve(market: Marketplace) -> Path:
+    source, store = input_of(market), fresh(f"eve-{market.orders}")
     for path in source.glob(f"*/{LAST_DAY}.*"):
         path.unlink()
     run("", source, store, EVE)
+    return store
+
+
+def _store_on_the_eve(market: Marketplace) -> Path:
+    return Path(shutil.copytree(_built_until_the_eve(market), fresh("store")))
+
+
+def _beside_a_usual_night(title: str, market: Marketplace, store: Path) -> None:
+    """One follows the other at once, since a machine's speed drifts."""
+    night = run(title, input_of(market), store)
+    print_jobs(store)
+    usual = run("  A usual night", input_of(USUAL), _store_on_the_eve(USUAL))
+    print_jobs(Path("store"))
+    print(f"  {night.seconds / usual.seconds:.2f} times as long")
+
+
+def forget() -> None:
+    """A regular customer is forgotten between two nights."""
+    store = _store_on_the_eve(USUAL)
     cost("Forget", "-m", "firstbite", "forget", "--store", store, "--user", "u7")
-    run("  The next night", input_of(USUAL), store)
+    _beside_a_usual_night("The night after", USUAL, store)
 
 
 def history() -> None:
     """The same users and the same traffic a day as in `builds`."""
-    two_nights("four times the history", Marketplace(4 * USUAL.orders, 360, orders_a_user=40))
+    _built_until_the_eve(USUAL)
+    longer = Marketplace(4 * USUAL.orders, 360, orders_a_user=40)
+    _beside_a_usual_night("A night with four times the history", longer, _store_on_the_eve(longer))
 
 
 def ten_times() -> None:
