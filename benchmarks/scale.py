@@ -83,12 +83,16 @@ def run(title: str, source: Path, store: Path, day: object = LAST_DAY, *options:
     return cost(title, "-m", "firstbite", "run", "--input", source, "--store", store, "--date", day, *options)
 
 
+def run_the_eve(title: str, market: Marketplace, store: Path, *options: object) -> Cost:
+    """The last day's files have not come yet."""
+    for path in (source := input_of(market)).glob(f"*/{LAST_DAY}.*"):
+        path.unlink()
+    return run(title, source, store, EVE, *options)
+
+
 def two_nights(name: str, market: Marketplace, *options: object) -> tuple[Cost, Cost]:
     """The second finds one more file in each log."""
-    source, store = input_of(market), fresh("store")
-    for path in source.glob(f"*/{LAST_DAY}.*"):
-        path.unlink()
-    first = run(f"First build, {name}", source, store, EVE, *options)
+    first = run_the_eve(f"First build, {name}", market, store := fresh("store"), *options)
     print_jobs(store)
     later = run("  The next night", input_of(market), store, LAST_DAY, *options)
     print_jobs(store)
@@ -111,10 +115,7 @@ def plain() -> None:
 
 @cache
 def _built_until_the_eve(market: Marketplace) -> Path:
-    source, store = input_of(market), fresh(f"eve-{market.orders}")
-    for path in source.glob(f"*/{LAST_DAY}.*"):
-        path.unlink()
-    run("", source, store, EVE)
+    run_the_eve("", market, store := fresh(f"eve-{market.orders}"))
     return store
 
 
